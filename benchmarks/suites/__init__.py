@@ -1,0 +1,1 @@
+"""Each module has `run(folder)`, which yields `Row`s and leaves out peers that are not installed."""

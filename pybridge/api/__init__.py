@@ -1,0 +1,1 @@
+"""The public functions: they check arguments once and call the stages below."""

@@ -1,0 +1,68 @@
+"""The `pybridge` command. Each module in `_COMMANDS` adds its own subcommands."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import pybridge
+from pybridge.cli import effects
+from pybridge.errors import NotIdentifiedError, PybridgeError, PybridgeWarning, UndecidedError
+
+_COMMANDS = (effects,)
+ANSWERED, NOT_IDENTIFIED, BAD_INPUT, UNDECIDED = range(4)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(BAD_INPUT, f"pybridge: {message}. See {self.prog} --help.\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    parser = _Parser(prog="pybridge", description=pybridge.__doc__)
+    parser.add_argument("--version", action="version", version=f"pybridge {pybridge.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in _COMMANDS:
+        module.register(commands)
+    options = parser.parse_args(arguments)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", PybridgeWarning)  # the result prints its own
+            result = options.run(options)
+        print(_as_json(result) if options.json else _as_text(result))
+    except NotIdentifiedError as error:
+        witness = error.witness and error.witness.to_dict()
+        print(_as_json({"identified": False, "message": str(error), "witness": witness}) if options.json else error)
+        return NOT_IDENTIFIED
+    except UndecidedError as error:
+        print(_as_json({"identified": None, "message": str(error)}) if options.json else error)
+        return UNDECIDED
+    except BrokenPipeError:
+        return ANSWERED
+    except (PybridgeError, OSError) as error:
+        print("pybridge:", " ".join(str(error).split()), file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return 130
+    return NOT_IDENTIFIED if getattr(result, "identified", None) is False else ANSWERED
+
+
+def _is_table(result: Any) -> bool:
+    return hasattr(result, "to_string")
+
+
+def _as_text(result: Any) -> str:
+    return str(result.to_string(index=any(result.index.names)) if _is_table(result) else result)
+
+
+def _as_json(result: Any) -> str:
+    if _is_table(result):
+        from pybridge.results import plain
+
+        result = plain(result)
+    return json.dumps(result.to_dict() if hasattr(result, "to_dict") else result, indent=2)

@@ -1,0 +1,53 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import pybridge as pb
+from pybridge.graph.kinds import EDGES_OF_KIND
+
+if TYPE_CHECKING:
+    Commands = argparse._SubParsersAction[Any]
+
+
+def add_command(
+    commands: Commands, name: str, run: Callable[[argparse.Namespace], Any], *, data: bool = True
+) -> argparse.ArgumentParser:
+    """Add a command on a graph, and perhaps on data. The docstring of `run` is its help."""
+    parser: argparse.ArgumentParser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+    parser.set_defaults(run=run)
+    if data:
+        parser.add_argument("data", help="a CSV, Excel or Parquet file, or a folder of Parquet files")
+    parser.add_argument("graph", help="a graph file")
+    parser.add_argument("--kind", type=str.lower, choices=EDGES_OF_KIND, help="needed if the graph has -- edges")
+    parser.add_argument("--cpdag", action="store_true", help="use the CPDAG of the graph")
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    if data:
+        parser.add_argument("--missing", choices=("error", "drop"), default="error", help="what a missing value does")
+        parser.add_argument("--weights", metavar="COLUMN", help="a column of weights")
+        parser.add_argument("--weight-type", choices=("sampling", "frequency"), default="sampling")
+        parser.add_argument("--cluster", metavar="COLUMN", help="a column of cluster ids")
+        add_names(parser, "--discrete", help="a column of integer codes that are categories")
+    return parser
+
+
+def add_names(parser: argparse.ArgumentParser, *flags: str, help: str) -> None:
+    """Add an option that takes a name and can be repeated."""
+    parser.add_argument(*flags, action="append", metavar="NAME", help=f"{help}; can be repeated")
+
+
+def add_roles(parser: argparse.ArgumentParser) -> None:
+    add_names(parser, "-t", "--treatment", help="by default, the one that the graph marks")
+    add_names(parser, "-o", "--outcome", help="by default, the one that the graph marks")
+
+
+def graph_of(options: argparse.Namespace) -> pb.Graph:
+    graph = pb.read_graph(options.graph, options.kind)
+    return graph.cpdag() if options.cpdag else graph
+
+
+def row_keywords(options: argparse.Namespace) -> dict[str, Any]:
+    return {key: getattr(options, key) for key in ("missing", "weights", "weight_type", "cluster", "discrete")}

@@ -1,0 +1,1 @@
+"""The graph type and the algorithms that need nothing but a graph."""

@@ -1,0 +1,232 @@
+"""The one immutable graph type."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property, partial
+from itertools import chain
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from pybridge.errors import GraphError, suggestion
+from pybridge.graph import kinds, matrices
+from pybridge.graph.meek import Pattern, compelled_parents
+from pybridge.graph.names import Edge, Names, as_edges, as_names, edge_text
+from pybridge.graph.projection import projected_edges
+from pybridge.graph.text import MARKS, Statements, parse, write
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+
+MAX_NODES = 1_000_000
+MAX_EDGES = 5_000_000
+_NONE = frozenset[str]()
+
+
+class Graph:
+    """A causal graph: a DAG, ADMG, CPDAG, MPDAG, chain graph or segregated graph.
+
+    Make one from text, as in `Graph("X -> M -> Y; X <-> Y")`, or from lists of edges. It is
+    checked once and never changes. A graph with `--` edges must state its `kind`; a CPDAG or
+    MPDAG is closed under Meek's rules. `hidden` nodes are not measured, `selected` ones decide
+    who is in the sample, and `treatment` and `outcome` are the defaults of a query.
+
+    `parents`, `children`, `neighbors` (by `--`) and `siblings` (by `<->`) map each node to a set.
+    """
+
+    kind: str
+    nodes: tuple[str, ...]
+    directed: tuple[Edge, ...]
+    undirected: tuple[Edge, ...]
+    bidirected: tuple[Edge, ...]
+    hidden: tuple[str, ...]
+    selected: tuple[str, ...]
+    treatment: tuple[str, ...]
+    outcome: tuple[str, ...]
+    parents: Mapping[str, frozenset[str]]
+    children: Mapping[str, frozenset[str]]
+    neighbors: Mapping[str, frozenset[str]]
+    siblings: Mapping[str, frozenset[str]]
+    position: Mapping[str, int]
+    """Each node's place in a causal order in which blocks and buckets stand together."""
+
+    def __init__(
+        self,
+        text: str | None = None,
+        kind: str | None = None,
+        *,
+        nodes: Names | None = None,
+        directed: Iterable[Any] = (),
+        undirected: Iterable[Any] = (),
+        bidirected: Iterable[Any] = (),
+        hidden: Names | None = None,
+        selected: Names | None = None,
+        treatment: Names | None = None,
+        outcome: Names | None = None,
+    ) -> None:
+        if not isinstance(text, str | None):
+            raise GraphError(
+                f"Graph() takes text such as 'A -> B', not a {type(text).__name__}. Use directed=[...], "
+                "Graph.from_networkx, Graph.from_adjacency or read_graph."
+            )
+        said = parse(text) if text else Statements()
+        arrows = list(dict.fromkeys(said.directed + as_edges(directed, "directed")))
+        lines = _unordered(said.undirected + as_edges(undirected, "undirected"))
+        arcs = _unordered(said.bidirected + as_edges(bidirected, "bidirected"))
+        names = tuple(dict.fromkeys(chain(as_names(nodes), said.nodes, *arrows, *lines, *arcs)))
+        if len(names) > MAX_NODES or len(arrows) + len(lines) + len(arcs) > MAX_EDGES:
+            raise GraphError(f"A graph may have at most {MAX_NODES:,} nodes and {MAX_EDGES:,} edges.")
+        kind = kinds.settle_kind(said.kind if kind is None else kind, lines, arcs)
+
+        pattern = Pattern(names, arrows, lines)
+        _check_edges(pattern, lines, arcs)
+        if kind == "cpdag" or (kind == "mpdag" and lines):
+            arrows += kinds.close_pattern(pattern, arrows, kind)
+            lines = [(a, b) for a, b in lines if b in pattern.neighbors[a]]
+        siblings = Pattern(names, (), arcs).neighbors
+        kinds.check_segregated(pattern.neighbors, siblings)
+        order = kinds.causal_order(pattern, pattern.neighbors, arrows_inside=kind in kinds.PARTLY_KNOWN)
+
+        fields = vars(self)
+        fields.update(kind=kind, nodes=names, directed=tuple(arrows), undirected=tuple(lines))
+        fields.update(bidirected=tuple(arcs), position=MappingProxyType({v: i for i, v in enumerate(order)}))
+        fields.update(parents=_frozen(pattern.parents), children=_frozen(pattern.children))
+        fields.update(neighbors=_frozen(pattern.neighbors), siblings=_frozen(siblings))
+        for mark, marked in zip(MARKS, (hidden, selected, treatment, outcome)):
+            fields[mark] = tuple(dict.fromkeys((*said.marks[mark], *as_names(marked))))
+            for name in fields[mark]:
+                if name not in self.position:
+                    raise GraphError(f"The {mark} node {name!r} is not in the graph. {suggestion(name, names)}")
+        if self.hidden and self.partly_known:
+            raise GraphError(
+                f"A {kind.upper()} assumes that every node is measured, but {self.hidden[0]!r} is hidden. "
+                "Direct the undirected edges and use a DAG, or remove the mark."
+            )
+
+    @classmethod
+    def from_adjacency(
+        cls, matrix: Any, convention: str | None = None, nodes: Names | None = None, kind: str | None = None
+    ) -> Graph:
+        """Read a 0/1 matrix. A 1 in row A, column B is A -> B under "from-to" and B -> A under "pcalg"."""
+        names, directed, undirected = matrices.read_matrix(matrix, convention, nodes)
+        return cls(nodes=names, directed=directed, undirected=undirected, kind=kind)
+
+    @classmethod
+    def from_networkx(cls, graph: nx.Graph[Any], kind: str | None = None) -> Graph:
+        """Read a networkx graph. With a kind that has `--` edges, two opposite arrows are one such edge."""
+        from pybridge.graph.networkx import read_networkx
+
+        return cls(**read_networkx(graph, kind))
+
+    @property
+    def partly_known(self) -> bool:
+        """Whether some edge's direction is unknown."""
+        return bool(self.undirected) and self.kind in kinds.PARTLY_KNOWN
+
+    def in_order(self, nodes: Iterable[str]) -> list[str]:
+        """Sort `nodes` so that causes come before their effects."""
+        return sorted(nodes, key=self.position.__getitem__)
+
+    def cpdag(self) -> Graph:
+        """Return the CPDAG: what observational data alone can tell of this DAG or MPDAG."""
+        if self.bidirected or self.hidden or (self.undirected and not self.partly_known):
+            raise GraphError("Only a DAG or an MPDAG without hidden nodes has a CPDAG.")
+        order = list(self.position)
+        if self.undirected:
+            order = Pattern(self.nodes, self.directed, self.undirected).member_order()
+        place = {node: i for i, node in enumerate(order)}
+        member = [*self.directed, *((a, b) if place[a] < place[b] else (b, a) for a, b in self.undirected)]
+        compelled = compelled_parents(order, Pattern(self.nodes, member, ()).parents)
+        return self.replace(
+            kind="cpdag",
+            directed=[(a, b) for a, b in member if a in compelled[b]],
+            undirected=[(a, b) for a, b in member if a not in compelled[b]],
+        )
+
+    def project(self) -> Graph:
+        """Return the graph of the observed nodes: an ADMG, or a segregated graph if there are blocks."""
+        return self if self.partly_known else self._projection
+
+    @cached_property
+    def _projection(self) -> Graph:
+        hidden = set(self.hidden)
+        directed, bidirected = projected_edges(self, list(self.position), hidden)
+        observed = {key: [v for v in getattr(self, key) if v not in hidden] for key in ("nodes", *MARKS)}
+        kind = "segregated" if self.kind in ("chain", "segregated") else "admg"
+        return self.replace(kind=kind, directed=directed, bidirected=bidirected, **observed)
+
+    def replace(self, **changes: Any) -> Graph:
+        """Return a graph with some of the constructor's keywords changed."""
+        return Graph(**{**self.to_dict(), **changes})
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain lists from which `Graph(**d)` makes this graph again."""
+        edges = {key: [list(edge) for edge in getattr(self, key)] for key in ("directed", "undirected", "bidirected")}
+        return {"kind": self.kind, "nodes": list(self.nodes), **edges, **self._marks()}
+
+    def to_adjacency(self, convention: str | None = None) -> pd.DataFrame:
+        """Return the 0/1 matrix in the convention "pcalg" or "from-to"."""
+        if self.hidden or self.selected:
+            raise GraphError("A 0/1 matrix cannot mark hidden or selected nodes. Use to_networkx() or str(graph).")
+        return matrices.write_matrix(self.nodes, self.directed, self.undirected, self.bidirected, convention)
+
+    def to_networkx(self) -> nx.DiGraph[str]:
+        """Return a networkx graph whose edges carry a `type`; `--` and `<->` go both ways."""
+        from pybridge.graph.networkx import write_networkx
+
+        return write_networkx(self._statements())
+
+    def _marks(self) -> dict[str, list[str]]:
+        return {mark: list(getattr(self, mark)) for mark in MARKS}
+
+    def _statements(self) -> Statements:
+        edges = list(self.directed), list(self.undirected), list(self.bidirected)
+        return Statements(self.kind, list(self.nodes), *edges, self._marks())
+
+    @cached_property
+    def _identity(self) -> tuple[object, ...]:
+        parts = self.nodes, self.directed, self.undirected, self.bidirected, self.hidden, self.selected
+        return self.kind, *map(frozenset, parts)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Graph) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def __str__(self) -> str:
+        return write(self._statements())
+
+    def __repr__(self) -> str:
+        text = str(self).replace("\n", "; ")
+        edges = len(self.directed) + len(self.undirected) + len(self.bidirected)
+        return f"Graph({text!r})" if len(text) <= 400 else f"<{self.kind}: {len(self.nodes)} nodes, {edges} edges>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Graph, **self.to_dict()), ()
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("A Graph never changes. Use graph.replace(...) to make another.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        self.__setattr__(name, None)
+
+
+def _unordered(edges: list[Edge]) -> list[Edge]:
+    return list(dict.fromkeys((a, b) if a <= b else (b, a) for a, b in edges))
+
+
+def _frozen(adjacency: dict[str, set[str]]) -> Mapping[str, frozenset[str]]:
+    return MappingProxyType({node: frozenset(others) if others else _NONE for node, others in adjacency.items()})
+
+
+def _check_edges(pattern: Pattern, undirected: list[Edge], bidirected: list[Edge]) -> None:
+    for mark, edges in ("--", undirected), ("<->", bidirected):
+        for a, b in edges:
+            if a == b:
+                raise GraphError(f"The edge {edge_text((a, b), mark)} joins a node to itself. Remove it.")
+    for a, b in undirected:
+        if b in pattern.children[a] or b in pattern.parents[a]:
+            arrow = (a, b) if b in pattern.children[a] else (b, a)
+            raise GraphError(f"The graph has both {edge_text(arrow)} and {edge_text((a, b), '--')}. Keep one.")

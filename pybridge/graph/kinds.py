@@ -1,0 +1,154 @@
+"""The six kinds of graph, and the checks that show where a graph is not of its kind."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NoReturn
+
+from pybridge.errors import GraphError, suggestion
+from pybridge.graph.meek import Pattern, compelled_parents
+from pybridge.graph.names import Edge, edge_text, quoted
+from pybridge.graph.walks import Adjacency, Partial, boundary, components, shortest_path
+
+EDGES_OF_KIND = {
+    "dag": ("->",),
+    "admg": ("->", "<->"),
+    "cpdag": ("->", "--"),
+    "mpdag": ("->", "--"),
+    "chain": ("->", "--"),
+    "segregated": ("->", "--", "<->"),
+}
+PARTLY_KNOWN = ("cpdag", "mpdag")
+
+
+def settle_kind(kind: object, undirected: Sequence[Edge], bidirected: Sequence[Edge]) -> str:
+    """Return the stated kind if it can hold the edges; without one, the kind that they imply."""
+    if kind is None:
+        if undirected:
+            raise GraphError(
+                f"The edge {edge_text(undirected[0], '--')} can mean two things, so state the graph's kind: "
+                "'cpdag' or 'mpdag' if its direction is unknown, 'chain' or 'segregated' if the two "
+                "depend on each other."
+            )
+        return "admg" if bidirected else "dag"
+    name = str(kind).lower()
+    if name not in EDGES_OF_KIND:
+        raise GraphError(f"{kind!r:.60} is not a kind of graph. {suggestion(name[:60], EDGES_OF_KIND)}")
+    present = {mark: edges[0] for mark, edges in (("--", undirected), ("<->", bidirected)) if edges}
+    for mark, edge in present.items():
+        if mark not in EDGES_OF_KIND[name]:
+            fitting = [repr(other) for other, marks in EDGES_OF_KIND.items() if set(present) <= set(marks)]
+            raise GraphError(
+                f"A graph of kind {name!r} cannot hold the edge {edge_text(edge, mark)}. "
+                f"Remove it, or state the kind {' or '.join(fitting)}."
+            )
+    return name
+
+
+def path_text(graph: Partial, path: Sequence[str]) -> str:
+    """Write a path of directed and undirected edges as graph text."""
+    words = [quoted(path[0])]
+    for a, b in pairwise(path):
+        mark = "->" if b in graph.children[a] else "--" if b in graph.neighbors[a] else "<-"
+        words.append(f"{mark} {quoted(b)}")
+    return " ".join(words if len(words) <= 60 else [*words[:30], "...", *words[-30:]])
+
+
+def causal_order(
+    graph: Partial, ties: Adjacency, fault: str = "The graph has a cycle", *, arrows_inside: bool = False
+) -> list[str]:
+    """Order the nodes so that those joined by `ties` stand together and other arrows point forward.
+
+    An MPDAG's buckets may have `arrows_inside`; a block may not. Names settle what is left open,
+    so the order does not depend on how the graph was typed.
+    """
+    members = {min(part): sorted(part) for part in components(graph.parents, ties)}
+    leader = {node: first for first, part in members.items() for node in part}
+    arrows_in = {first: sum(len(graph.parents[node]) for node in part) for first, part in members.items()}
+    if arrows_inside:
+        for first, part in members.items():
+            if len(part) > 1:
+                arrows_in[first] = sum(leader[p] != first for node in part for p in graph.parents[node])
+    ready = sorted(first for first, count in arrows_in.items() if not count)
+    order = []
+    while ready:
+        for node in members[heapq.heappop(ready)]:
+            order.append(node)
+            for child in graph.children[node]:
+                first = leader[child]
+                arrows_in[first] -= 1
+                if not arrows_in[first]:
+                    heapq.heappush(ready, first)
+    if len(order) == len(leader):
+        return order
+    # Walk against the arrows among the nodes left until a part repeats.
+    first, entered = min(first for first, count in arrows_in.items() if count), {}
+    while first not in entered:
+        entered[first] = min((p, v) for v in members[first] for p in graph.parents[v] if arrows_in[leader[p]])
+        first = leader[entered[first][0]]
+    tail, head = entered[first]
+    cycle = [*shortest_path([head], {tail}, graph.children, ties), head]
+    raise GraphError(f"{fault}: {path_text(graph, cycle)}. Remove or reverse one of these edges.")
+
+
+def check_segregated(neighbors: Adjacency, siblings: Adjacency) -> None:
+    """Raise unless no node has both an undirected and a bidirected edge."""
+    for node, others in siblings.items():
+        if others and neighbors[node]:
+            raise GraphError(
+                f"{node!r} has both {edge_text((node, min(neighbors[node])), '--')} and "
+                f"{edge_text((node, min(others)), '<->')}, which a segregated graph forbids. Remove one."
+            )
+
+
+def close_pattern(pattern: Pattern, directed: Sequence[Edge], kind: str) -> list[Edge]:
+    """Close a CPDAG or MPDAG under Meek's rules, and return the edges that this oriented."""
+    order = pattern.member_order()
+    if len(order) < len(pattern.parents):
+        _explain_no_member(pattern, directed, set(pattern.parents).difference(order))
+    if kind == "cpdag":
+        position = {node: i for i, node in enumerate(order)}
+        member = {
+            node: parents.union(v for v in pattern.neighbors[node] if position[v] < position[node])
+            for node, parents in pattern.parents.items()
+        }
+        compelled = compelled_parents(order, member)
+        for tail, head in directed:
+            if tail not in compelled[head]:
+                raise GraphError(
+                    f"This is not a CPDAG: no unshielded collider forces {edge_text((tail, head))}. "
+                    "State the kind 'mpdag' if you know that direction, or call .cpdag() on a DAG."
+                )
+    return pattern.close(directed)
+
+
+def _explain_no_member(pattern: Pattern, directed: Sequence[Edge], stuck: set[str]) -> NoReturn:
+    fault = "The graph stands for no DAG"
+    no_ties = dict.fromkeys(pattern.parents, frozenset[str]())
+    causal_order(pattern, no_ties)
+    remedy = "Direct, reverse or remove one of these edges."
+    for tail, head in pattern.close(sorted(directed)):
+        for other in sorted(pattern.parents[head] - {tail}):
+            if not pattern.adjacent(tail, other):
+                causes = sorted(p for p in pattern.parents[tail] if not pattern.adjacent(p, head))
+                forced = f"{edge_text((causes[0], tail))} forces" if causes else "Meek's rules force"
+                raise GraphError(
+                    f"{fault}: {edge_text((tail, head), '--')} fits neither way. {forced} "
+                    f"{edge_text((tail, head))}, which makes a new collider with "
+                    f"{edge_text((other, head))}. {remedy}"
+                )
+    causal_order(pattern, no_ties, f"{fault}: its arrows force a cycle")
+    steps = pattern.parents, pattern.children, pattern.neighbors
+    for node in sorted(stuck):
+        around = boundary([node], *steps)
+        for start in sorted(pattern.neighbors[node] & stuck):
+            ends = {v for v in pattern.neighbors[node] - {start} if not pattern.adjacent(start, v)}
+            if ends and (path := shortest_path([start], ends, *steps, within=(stuck - around - {node}) | ends)):
+                raise GraphError(
+                    f"{fault}: however the chordless cycle {path_text(pattern, [node, *path, node])} "
+                    f"is directed, it makes a cycle or a new collider. {remedy}"
+                )
+    edges = [edge_text((a, b), "--") for a in sorted(stuck) for b in sorted(pattern.neighbors[a]) if a < b]
+    raise GraphError(f"{fault}: {'; '.join(edges[:20])} cannot all be directed. {remedy}")

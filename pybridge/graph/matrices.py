@@ -1,0 +1,96 @@
+"""Adjacency matrices in both conventions, to and from edges."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from pybridge.errors import GraphError, listing
+from pybridge.graph.names import Edge, Names, as_names, edge_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def read_matrix(
+    matrix: Any, convention: str | None, nodes: Names | None
+) -> tuple[tuple[str, ...], list[Edge], list[Edge]]:
+    """Return the nodes, directed and undirected edges of a square 0/1 matrix."""
+    import numpy as np
+
+    transposed = _is_transposed(convention)
+    try:
+        values = np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix, dtype=float)
+    except (TypeError, ValueError):
+        raise GraphError("An adjacency matrix holds only 0 and 1. Move a column of names into the index.") from None
+    if values.ndim != 2 or values.shape[0] != values.shape[1]:
+        raise GraphError(f"An adjacency matrix must be square, but this one has the shape {values.shape}.")
+    names, row_names = _labels(matrix, nodes, len(values))
+    if row_names != names:
+        row_of = {name: i for i, name in enumerate(row_names)}
+        values = values[[row_of[name] for name in names]]
+    rows, columns = np.nonzero(values)
+    entries = values[rows, columns]
+    for k in np.flatnonzero(entries != 1)[:1]:
+        raise GraphError(
+            f"The matrix holds {entries[k]:g} in row {names[rows[k]]!r}, column {names[columns[k]]!r}, but "
+            "only 0 and 1 are edges. Settle conflict or circle marks first; for weights, pass matrix != 0."
+        )
+    both_ways = values[columns, rows].tolist()
+    tails, heads = (columns, rows) if transposed else (rows, columns)
+    marks = list(zip(tails.tolist(), heads.tolist(), both_ways))
+    directed = [(names[i], names[j]) for i, j, both in marks if not both]
+    return names, directed, [(names[i], names[j]) for i, j, both in marks if both and i <= j]
+
+
+def write_matrix(
+    nodes: Sequence[str],
+    directed: Sequence[Edge],
+    undirected: Sequence[Edge],
+    bidirected: Sequence[Edge],
+    convention: str | None,
+) -> pd.DataFrame:
+    """Return the 0/1 matrix of these edges, with names on both axes."""
+    import numpy as np
+    import pandas as pd
+
+    transposed = _is_transposed(convention)
+    if bidirected:
+        raise GraphError(
+            f"A 0/1 matrix cannot hold {edge_text(bidirected[0], '<->')}. Use to_networkx() or str(graph)."
+        )
+    index = {node: i for i, node in enumerate(nodes)}
+    values = np.zeros((len(nodes), len(nodes)), dtype=int)
+    for tail, head in [*directed, *undirected, *((b, a) for a, b in undirected)]:
+        values[index[tail], index[head]] = 1
+    return pd.DataFrame(values.T if transposed else values, index=list(nodes), columns=list(nodes))
+
+
+def _is_transposed(convention: str | None) -> bool:
+    if convention not in ("pcalg", "from-to"):
+        raise GraphError(
+            "State the matrix's convention, since packages read it in opposite directions: 'from-to' if a 1 "
+            "in row A, column B means A -> B, or 'pcalg' if it means B -> A."
+        )
+    return convention == "pcalg"
+
+
+def _labels(matrix: Any, nodes: Names | None, size: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the names of the columns and of the rows. An axis numbered 0, 1, ... has none of its own."""
+    axes = [list(getattr(matrix, axis, ())) if hasattr(matrix, "columns") else [] for axis in ("columns", "index")]
+    if sorted(map(str, axes[0])) == sorted(map(str, axes[1])) and axes[0] != axes[1]:
+        columns, rows = map(as_names, axes)
+    else:
+        columns, rows = (() if axis == list(range(size)) else as_names(axis) for axis in axes)
+    stated = as_names(nodes)
+    names = columns or rows or stated or (as_names(axes[0]) if nodes is None else ())
+    if len(names) != size:
+        raise GraphError(f"The matrix has {size} rows and {len(names)} names. Pass one name a row as nodes=.")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise GraphError(f"The matrix names {listing(repeated)} more than once. Give each node its own name.")
+    for other, what in (rows, "its rows"), (stated, "nodes="):
+        if other and sorted(other) != sorted(names):
+            odd = sorted(set(other) ^ set(names))
+            raise GraphError(f"The names in the matrix's columns and in {what} differ: {listing(odd)}.")
+    return names, rows or names

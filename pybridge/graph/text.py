@@ -1,0 +1,143 @@
+"""The graph text, such as `kind: mpdag; A -> B -- "blood pressure"`: its reader and its writer."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from pybridge.errors import GraphError, suggestion
+from pybridge.graph.names import Edge, as_name, edge_text, quoted
+
+MAX_TEXT_LENGTH = 64_000_000
+MARKS = ("hidden", "selected", "treatment", "outcome")
+
+_TOKEN = re.compile(
+    r"""[^\S\r\n]++ | \#[^\r\n]*+
+    | (?P<end>[;\r\n])
+    | (?P<arrow><->|-->?|->|<--?)(?![-<>])
+    | (?P<double>"(?:[^"\\\r\n]|\\.)*+")
+    | (?P<single>'[^'\r\n]*+')
+    | (?P<bare>\w(?:[\w.'()/+%\u0300-\u036f]|-(?=\w))*+)
+    | (?P<sign>[:,])
+    | (?P<other>.)""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+@dataclass
+class Statements:
+    """What a graph text says, not yet checked as a graph."""
+
+    kind: str | None = None
+    nodes: list[str] = field(default_factory=list)
+    directed: list[Edge] = field(default_factory=list)
+    undirected: list[Edge] = field(default_factory=list)
+    bidirected: list[Edge] = field(default_factory=list)
+    marks: dict[str, list[str]] = field(default_factory=lambda: {mark: [] for mark in MARKS})
+
+
+def parse(text: str) -> Statements:
+    """Read graph text in one pass. Raises `GraphError` with the line at fault."""
+    if len(text) > MAX_TEXT_LENGTH:
+        raise GraphError(f"The graph text is longer than the limit of {MAX_TEXT_LENGTH:,} characters.")
+    found = Statements()
+    for tokens in _statements(text):
+        if len(tokens) > 1 and tokens[1][0] == ":":
+            _read_declaration(tokens, found)
+        else:
+            _read_path(tokens, found)
+    return found
+
+
+def write(statements: Statements) -> str:
+    """Return text that `parse` reads back: one statement a line."""
+    lines = [f"kind: {statements.kind}"]
+    lines += [f"{mark}: {', '.join(map(quoted, names))}" for mark, names in statements.marks.items() if names]
+    joined: set[str] = set()
+    for mark, edges in (
+        ("->", statements.directed),
+        ("--", statements.undirected),
+        ("<->", statements.bidirected),
+    ):
+        lines += [edge_text(edge, mark) for edge in edges]
+        joined.update(*edges)
+    return "\n".join(lines + [quoted(node) for node in statements.nodes if node not in joined])
+
+
+def _statements(text: str) -> Iterator[list[re.Match[str]]]:
+    tokens: list[re.Match[str]] = []
+    for token in _TOKEN.finditer(text.removeprefix("\ufeff") + "\n"):
+        if token.lastgroup == "end":
+            if tokens:
+                yield tokens
+            tokens = []
+        elif token.lastgroup == "other":
+            if token[0] in "\"'":
+                raise _fault(token, "a quote is never closed")
+            raise _fault(
+                token,
+                f"{token[0]!r} is not expected. Edges are ->, <-, -- and <->, "
+                "and a name with unusual characters goes in double quotes",
+            )
+        elif token.lastgroup:
+            tokens.append(token)
+
+
+def _read_declaration(tokens: list[re.Match[str]], found: Statements) -> None:
+    keyword = tokens[0][0].lower()
+    if keyword != "kind" and keyword not in MARKS:
+        hint = suggestion(keyword[:50], ("kind", *MARKS))
+        raise _fault(tokens[0], f"{keyword[:50]!r} is no keyword. {hint} A name with a colon goes in quotes")
+    if any(token[0] != "," for token in tokens[3::2]):
+        raise _fault(tokens[0], "separate the names with commas, and end the statement with ; or a new line")
+    names = [_name(token) for token in tokens[2::2]]
+    if keyword != "kind":
+        found.marks[keyword] += names
+    elif len(names) != 1 or found.kind not in (None, names[0]):
+        raise _fault(tokens[0], "state exactly one kind")
+    else:
+        found.kind = names[0]
+
+
+def _read_path(tokens: list[re.Match[str]], found: Statements) -> None:
+    for token in tokens[1::2]:
+        if token.lastgroup != "arrow":
+            raise _fault(
+                token,
+                f"an edge should come before {token[0][:50]!r}. Put a name with spaces or commas "
+                "in double quotes, and end each statement with ; or a new line",
+            )
+    names = [_name(token) for token in tokens[::2]]
+    if len(tokens) % 2 == 0:
+        raise _fault(tokens[-1], f"the edge {tokens[-1][0]} needs a node on its right")
+    found.nodes += names
+    for left, arrow, right in zip(names, tokens[1::2], names[1:]):
+        if arrow[0] == "--":
+            found.undirected.append((left, right))
+        elif arrow[0] == "<->":
+            found.bidirected.append((left, right))
+        else:
+            found.directed.append((left, right) if arrow[0].endswith(">") else (right, left))
+
+
+def _name(token: re.Match[str]) -> str:
+    if token.lastgroup == "bare":
+        return as_name(token[0])
+    if token.lastgroup == "single":
+        return as_name(token[0][1:-1])
+    if token.lastgroup != "double":
+        raise _fault(token, f"a name should come before {token[0]!r}")
+    try:
+        return as_name(json.loads(token[0], strict=False))
+    except json.JSONDecodeError:
+        raise _fault(token, "inside double quotes, write a backslash as \\\\") from None
+
+
+def _fault(token: re.Match[str], problem: str) -> GraphError:
+    text, at = token.string, token.start()
+    start = max(text.rfind("\n", 0, at) + 1, at - 40)
+    excerpt = text[start : at + 40].partition("\n")[0].strip()
+    line = text.count("\n", 0, at) + 1
+    return GraphError(f"Line {line} of the graph, near {excerpt!r}: {problem}.")

@@ -1,0 +1,1 @@
+"""Whether an effect can be learned, and by which formula. Nothing here sees data."""

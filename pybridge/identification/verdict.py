@@ -1,0 +1,94 @@
+"""The answer to "can this effect be learned?", for every kind of graph."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pybridge.errors import NotIdentifiedError, UndecidedError
+from pybridge.graph.names import quoted
+from pybridge.graph.walks import reach
+from pybridge.identification import mpdag, segregated
+from pybridge.identification.factorization import Factorization
+from pybridge.identification.formula import Formula
+from pybridge.identification.query import Query
+from pybridge.identification.witnesses import Witness
+
+
+@dataclass(frozen=True, repr=False)
+class Identification:
+    """Whether an effect is identified, with its formula or the reason why there is none."""
+
+    query: Query
+    witness: Witness | None
+
+    @property
+    def identified(self) -> bool:
+        return self.witness is None
+
+    @property
+    def estimand(self) -> Formula | None:
+        """The formula, or None. It is derived when first asked for."""
+        return self.factorization.formula if self.identified else None
+
+    @property
+    def y_star(self) -> frozenset[str]:
+        """The nodes with a partially directed path to the outcome that avoids the treatment."""
+        return frozenset(segregated.anterior(self.query))
+
+    @cached_property
+    def factorization(self) -> Factorization:
+        """The formula in the form that estimators use."""
+        query = self.require().query
+        if query.graph.partly_known:
+            return mpdag.derive(query)
+        if query.given and not query.graph.undirected:
+            # A subgroup fixed before treatment stays a subgroup, where that is possible.
+            movable = segregated.exchangeable(query)
+            fewer = segregated.as_treatments(query, movable & reach(query.treatment, query.graph.children))
+            query = segregated.as_treatments(query, movable) if segregated.find_witness(fewer) else fewer
+        return segregated.derive(query)
+
+    def require(self) -> Identification:
+        """Return this result if the effect is identified; otherwise raise `NotIdentifiedError`."""
+        if self.witness is not None:
+            raise NotIdentifiedError(str(self), self.witness)
+        return self
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as plain values, ready for JSON."""
+        estimand = self.estimand
+        return {
+            "identified": self.identified,
+            "treatment": list(self.query.treatment),
+            "outcome": list(self.query.outcome),
+            "given": list(self.query.given),
+            "estimand": estimand and str(estimand),
+            "latex": estimand and estimand.latex(),
+            "witness": self.witness and self.witness.to_dict(),
+        }
+
+    def __bool__(self) -> bool:
+        return self.identified
+
+    def __repr__(self) -> str:
+        treatment, outcome, given = (", ".join(map(quoted, names)) for names in self.query[1:])
+        effect = f"The effect of {treatment} on {outcome}" + (f" given {given}" if given else "")
+        if self.witness is not None:
+            return f"{effect} is not identified: {self.witness}"
+        return f"{effect} is identified:\n  P({outcome} | do({treatment}){given and ', ' + given}) = {self.estimand}"
+
+
+def decide(query: Query) -> Identification:
+    """Decide a checked query. Raises `UndecidedError` where no complete algorithm is known."""
+    graph, joint = query.graph, query
+    if query.given and not graph.undirected:
+        joint = segregated.as_treatments(query, segregated.exchangeable(query))
+    witness = mpdag.find_witness(joint) if graph.partly_known else segregated.find_witness(joint)
+    if witness and query.given and graph.undirected:
+        raise UndecidedError(
+            f"It is undecided whether this conditional effect is identified: on a graph of kind {graph.kind!r} it "
+            f"is derived from the joint effect on the outcome and the given variables, and there {witness}"
+        )
+    return Identification(query, witness)

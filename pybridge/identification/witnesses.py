@@ -1,0 +1,75 @@
+"""Proofs that an effect is not identified."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from pybridge.errors import listing
+from pybridge.graph.core import Graph
+from pybridge.graph.kinds import path_text
+from pybridge.graph.names import edge_text, quoted
+from pybridge.graph.walks import shortest_path
+
+MarkedEdge = tuple[str, str, str]
+
+
+@dataclass(frozen=True)
+class Witness:
+    """Why an effect is not identified. `edges` holds (from, mark, to)."""
+
+    nodes: tuple[str, ...]
+    edges: tuple[MarkedEdge, ...]
+    reason: str
+
+    def to_dict(self) -> dict[str, Any]:
+        edges = [list(edge) for edge in self.edges]
+        return {"type": type(self).__name__, "nodes": list(self.nodes), "edges": edges, "reason": self.reason}
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+@dataclass(frozen=True)
+class OpenPath(Witness):
+    """A proper possibly causal path that starts with an undirected edge, as `nodes` in order."""
+
+
+@dataclass(frozen=True)
+class Hedge(Witness):
+    """Two nested confounded forests with the same `roots`; only the larger, `nodes`, holds a treatment."""
+
+    inner: tuple[str, ...]
+    roots: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**super().to_dict(), "inner": list(self.inner), "roots": list(self.roots)}
+
+
+def open_path(graph: Graph, path: list[str], open_edges: list[tuple[str, str]]) -> OpenPath:
+    """Describe `path`. Knowing the directions of `open_edges` would settle the question."""
+    edges = tuple((a, "->" if b in graph.children[a] else "--", b) for a, b in pairwise(path))
+    named = ", ".join(edge_text(edge, "--") for edge in open_edges[:12]) + (", ..." if len(open_edges) > 12 else "")
+    reason = (
+        f"the path {path_text(graph, path)} starts with an edge of unknown direction, so the DAGs that the "
+        f"graph stands for disagree. Knowing the direction of {named} would settle it: add that with orient(), "
+        "or list the candidates with possible_effects()."
+    )
+    return OpenPath(tuple(path), edges, reason)
+
+
+def hedge(graph: Graph, outer: set[str], inner: set[str], treatment: set[str]) -> Hedge:
+    """Describe the hedge in which the district `inner` cannot be cut loose from `outer`."""
+    nodes = graph.in_order(outer)
+    edges = [(a, "->", b) for a in nodes for b in sorted(graph.children[a] & outer)]
+    edges += [(a, "<->", b) for a in nodes for b in sorted(graph.siblings[a] & outer) if a < b]
+    causal = shortest_path(outer & treatment, inner, graph.children, within=outer)
+    confounded = shortest_path(causal[:1], causal[1:2], graph.siblings, within=outer)
+    reason = (
+        f"hidden confounding ({' <-> '.join(map(quoted, confounded))}) cannot be told apart from the causal path "
+        f"{path_text(graph, causal)}. The nodes {listing(nodes)} form a hedge. Measure a confounder behind "
+        "these <-> edges, or a mediator that they do not reach, and add it to the graph."
+    )
+    roots = tuple(v for v in nodes if v in inner and graph.children[v].isdisjoint(inner))
+    return Hedge(tuple(nodes), tuple(edges), reason, tuple(graph.in_order(inner)), roots)

@@ -1,0 +1,1 @@
+"""Standard errors that all estimators share."""

@@ -1,0 +1,75 @@
+"""The covariance of an estimator from each row's influence on it, with weights and clusters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pybridge.errors import DataError
+from pybridge.inputs.columns import Array
+from pybridge.inputs.rows import Rows
+from pybridge.inputs.sample import Sample
+
+Influence = Callable[[Rows], Array]
+"""Gives one line for each estimate and one column for each row: estimate − truth ≈ their weighted mean."""
+
+_LARGE_SAMPLE = 100
+_ClusterSums = list[tuple[NDArray[np.intp], Array]]
+
+
+class Uncertainty(NamedTuple):
+    """A covariance matrix. Intervals use Student's t where `df` is set, else the normal."""
+
+    covariance: Array
+    df: float | None = None
+    clusters: int | None = None
+
+
+def degrees_of_freedom(residual: float) -> float | None:
+    """The residual degrees of freedom in a small sample, and None in a large one."""
+    return residual if residual < _LARGE_SAMPLE else None
+
+
+def require_clusters(count: int) -> None:
+    if count < 2:
+        raise DataError("All rows are in one cluster, and clustered errors need at least two. Leave out cluster=.")
+
+
+def sandwich(sample: Sample, influence: Influence, parameters: int = 1) -> Uncertainty:
+    """Return the robust covariance, or the clustered one if the sample has clusters."""
+    if not sample.options.cluster:
+        scatter = sample.fold(partial(_scatter, influence, sample.counted), np.add)
+        return Uncertainty(scatter / sample.tally.weight**2, degrees_of_freedom(sample.n - parameters))
+    pieces = sample.fold(partial(_cluster_sums, influence), _merge_cluster_sums)
+    sums = _compact(pieces)[1] / sample.tally.weight
+    count = sums.shape[1]
+    require_clusters(count)
+    return Uncertainty(sums @ sums.T * count / (count - 1) * (sample.n - 1) / sample.n, count - 1, count)
+
+
+def _scatter(influence: Influence, counted: bool, rows: Rows) -> Array:
+    values = influence(rows)
+    if rows.weights is not None:
+        values = values * (np.sqrt(rows.weights) if counted else rows.weights)
+    return values @ values.T
+
+
+def _cluster_sums(influence: Influence, rows: Rows) -> _ClusterSums:
+    assert rows.clusters is not None
+    return [_compact([(rows.clusters, influence(rows) * rows.full_weights)])]
+
+
+def _merge_cluster_sums(left: _ClusterSums, right: _ClusterSums) -> _ClusterSums:
+    """Append, and add up only when the new pieces outweigh the first, which keeps the cost linear."""
+    left += right
+    return [_compact(left)] if len(left) * len(left[-1][0]) > 2 * len(left[0][0]) else left
+
+
+def _compact(pieces: _ClusterSums) -> tuple[NDArray[np.intp], Array]:
+    clusters, index = np.unique(np.concatenate([ids for ids, _ in pieces]), return_inverse=True)
+    values = np.concatenate([sums for _, sums in pieces], axis=1)
+    return clusters, np.array([np.bincount(index, line, len(clusters)) for line in values], dtype=float)

@@ -1,0 +1,90 @@
+"""One column of any table, as numbers or as labels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pybridge.errors import DataError
+
+Array = NDArray[np.float64]
+_NUMBER_TYPES = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
+
+
+class Labels(NamedTuple):
+    """A discrete column: positions in `levels`, with -1 for missing. Declared levels keep their order."""
+
+    codes: NDArray[np.integer[Any]]
+    levels: Sequence[Any]
+    declared: bool
+
+
+Column = NDArray[Any] | Labels
+
+
+def read_column(values: Any, name: str, *, as_labels: bool = False) -> Column:
+    """Return numbers (NaN for missing) or labels, without copying a plain numeric column."""
+    library = type(values).__module__.partition(".")[0]
+    if library == "polars":
+        # The order of a polars Categorical is an accident of reading; only an Enum declares one.
+        values = (values.cast(str) if str(values.dtype).startswith("Categorical") else values).to_arrow()
+    if library in ("polars", "pyarrow"):
+        plain = str(values.type) in ("double", "float") or ("int" in str(values.type)[:4] and not values.null_count)
+        values = values.to_numpy(zero_copy_only=False) if plain else values.to_pandas(integer_object_nulls=True)
+    elif isinstance(values, np.ma.MaskedArray) or not hasattr(values, "dtype"):
+        if isinstance(values, str) or not hasattr(values, "__len__"):
+            raise DataError(f"The column {name!r} is a single value. Give one value for each row.")
+        values = pd.Series(values)
+    if values.ndim != 1:
+        raise DataError(f"The column {name!r} has {values.ndim} dimensions. Give one value for each row.")
+
+    dtype = values.dtype
+    if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
+        return read_column(values.array.__arrow_array__(), name, as_labels=as_labels)
+    if isinstance(dtype, pd.CategoricalDtype):
+        categorical = pd.Categorical(values)
+        return Labels(categorical.codes, categorical.categories.tolist(), declared=True)
+    if not as_labels:
+        if dtype.kind in "fiu":
+            plain = isinstance(dtype, np.dtype)
+            return np.asarray(getattr(values, "values", values)) if plain else values.to_numpy(float, na_value=np.nan)
+        if dtype.kind in "mMc":
+            raise DataError(f"The column {name!r} has the type {dtype}. Convert it to numbers or to labels.")
+        if dtype.kind == "O" and pd.api.types.infer_dtype(values) in _NUMBER_TYPES:
+            return pd.Series(values).astype(object).to_numpy(float, na_value=np.nan)
+    try:
+        codes, levels = pd.factorize(values)
+    except TypeError:
+        raise DataError(f"The column {name!r} holds lists or other objects. Give one plain value a row.") from None
+    return Labels(codes, levels.tolist(), declared=False)
+
+
+def column_length(column: Column) -> int:
+    return len(column.codes if isinstance(column, Labels) else column)
+
+
+def sorted_levels(levels: Sequence[Any]) -> list[Any]:
+    """Sort levels by value, numbers before text."""
+    return sorted(levels, key=lambda v: (0, v, "") if isinstance(v, int | float) else (1, 0, str(v)))
+
+
+def check_no_stray_words(name: str, levels: Sequence[Any]) -> None:
+    """Refuse a text column that is mostly numbers, since one typo would turn it into categories."""
+    words = [level for level in levels if not _reads_as_number(level)]
+    if words and len(levels) > 2 * len(words):
+        raise DataError(
+            f"The column {name!r} holds numbers, but also {words[0]!r:.50}. Correct that cell or leave it "
+            f"empty; if the values are categories, pass discrete=[{name!r}]."
+        )
+
+
+def _reads_as_number(level: Any) -> bool:
+    try:
+        float(level)
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -1,0 +1,1 @@
+"""Estimators that assume a linear model and need only sums over rows."""

@@ -1,0 +1,111 @@
+"""Means and covariances that merge stably, and least squares on them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pybridge.errors import DataError, listing
+from pybridge.inputs.columns import Array
+
+_COLLINEAR = 1e12  # a variance inflation beyond this is rounding error
+
+
+class Moments(NamedTuple):
+    """Weighted moments. The mean is `origin + offset`, kept apart so that a mean of 1e9 loses no digits."""
+
+    weight: float
+    origin: Array
+    offset: Array
+    scatter: Array
+
+    @classmethod
+    def of(cls, values: Array, weights: Array | None) -> Moments:
+        """The moments of the lines of `values`."""
+        w = np.ones(values.shape[1]) if weights is None else weights
+        weight = float(w.sum())
+        with np.errstate(over="ignore", invalid="ignore"):
+            origin = values @ w / weight
+            centred = values - origin[:, None]
+            offset = centred @ w / weight
+            if weights is not None:
+                centred *= np.sqrt(weights)
+            return cls(weight, origin, offset, centred @ centred.T - weight * offset[:, None] * offset)
+
+    def merge(self, other: Moments) -> Moments:
+        """The moments of both sets of rows (Chan, Golub and LeVeque 1983)."""
+        weight = self.weight + other.weight
+        gap = (other.origin - self.origin) + (other.offset - self.offset)
+        between = gap[:, None] * gap * (self.weight / weight * other.weight)
+        return Moments(
+            weight,
+            self.origin,
+            self.offset + gap * (other.weight / weight),
+            self.scatter + other.scatter + between,
+        )
+
+    @property
+    def mean(self) -> Array:
+        return self.origin + self.offset
+
+    @property
+    def covariance(self) -> Array:
+        return self.scatter / self.weight
+
+    def spread(self, labels: Sequence[str]) -> Array:
+        """Return the standard deviations. Raises `DataError` for a constant column."""
+        variance = self.scatter.diagonal() / self.weight
+        usable = (np.sqrt(np.abs(variance)) > 1e-15 * np.abs(self.origin)) & (variance > 0) & (variance < np.inf)
+        if not usable.all():
+            if not np.isfinite(variance).all():
+                huge = [label for label, v in zip(labels, variance) if not np.isfinite(v)]
+                raise DataError(f"The values of {listing(huge)} are too large to square. Rescale them.")
+            constant = [label for label, fine in zip(labels, usable) if not fine]
+            raise DataError(
+                f"The column {listing(constant)} is constant in the rows used, so no slope can be fitted. "
+                "Remove it from the graph, or add rows in which it varies."
+            )
+        return np.sqrt(variance)
+
+
+def resampled_covariance(centred: Array, weights: Array) -> Array:
+    """Return one covariance matrix of the lines of `centred` for each line of `weights`."""
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    means = shares @ centred.T
+    return (centred * shares[:, None, :]) @ centred.T - means[:, :, None] * means[:, None, :]
+
+
+def block(matrix: Array, rows: Any, columns: Any) -> Array:
+    """Take rows and columns of a matrix, or of each in a stack."""
+    return matrix.take(rows, -2).take(columns, -1)
+
+
+def invert(correlation: Array, labels: Sequence[str]) -> Array:
+    """Invert a covariance matrix of standardised columns, or a stack of them, naming collinear columns."""
+    try:
+        inverse = np.linalg.inv(correlation)
+        inflation = inverse.diagonal(0, -2, -1)
+        if not inflation.size or 0 < inflation.min() <= inflation.max() < _COLLINEAR:
+            return inverse
+    except np.linalg.LinAlgError:
+        pass
+    sizes, directions = np.linalg.eigh(correlation.reshape(-1, len(labels), len(labels))[0])
+    if sizes[0] < -1e-8:
+        raise DataError(f"The covariance matrix of {listing(labels)} is not positive definite. Check its entries.")
+    null = directions[:, sizes <= max(sizes[0], 1 / _COLLINEAR)]
+    involved = [label for label, size in zip(labels, np.abs(null).max(axis=1)) if size > 1e-5]
+    raise DataError(
+        f"The columns {listing(involved)} are collinear: one is a linear function of the others, so their "
+        "effects cannot be told apart. Remove one of them from the graph."
+    )
+
+
+def require_rows(n: float, coefficients: int, response: str) -> None:
+    """Raise unless a regression with this many coefficients leaves a residual."""
+    if n <= coefficients:
+        raise DataError(
+            f"Too few rows: the regression for {response!r} has {coefficients} coefficients and needs at least "
+            f"{coefficients + 1} rows, but there are {n:g}. Add rows, or use a graph with fewer parents."
+        )

@@ -1,0 +1,1 @@
+"""Estimators that put fitted factors into an identification formula."""

@@ -1,0 +1,1 @@
+"""Text, LaTeX, HTML and pictures of graphs, formulas and results."""

@@ -1,0 +1,1 @@
+"""The bridge from Python to R."""
