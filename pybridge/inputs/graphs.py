@@ -8,7 +8,7 @@ from pathlib import Path
 from pybridge.graph.core import Graph
 
 
-def read_graph(path: str | os.PathLike[str], kind: str | None = None) -> Graph:
+def read_graph(path: str | os.PathLike[str], kind: str | None = None, *, convention: str | None = None) -> Graph:
     """Read a graph from its text form or from a CSV edge list."""
     if Path(path).suffix.lower() == ".csv":
         import pandas as pd

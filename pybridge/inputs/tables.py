@@ -1,17 +1,81 @@
-"""Tables saved as files."""
+"""Tables saved as files: delimited text, workbooks and Parquet."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import pandas as pd
 
-from pybridge.errors import DataError
+from pybridge.errors import DataError, require_option
+from pybridge.inputs.files import FilePath, Unreadable, decode, read_bytes, suffix_of
+from pybridge.inputs.sheets import WORKBOOKS, Sheet, find_in_workbook, find_table
+
+MAX_TABLE_BYTES = 2_000_000_000
+_OTHER_PROGRAMS = (".rds", ".rda", ".rdata", ".dta", ".sav", ".sas7bdat", ".feather", ".json", ".pkl", ".zip")
 
 
-def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """Read a CSV file."""
+def read_table(
+    path: FilePath, *, text: bool | str | Iterable[str] = False, decimal: str | None = None, sheet: str | None = None
+) -> pd.DataFrame:
+    """Read a CSV or other delimited file, a workbook or a Parquet file, as people save them.
+
+    The separator, decimal mark, header row and spellings of a missing value are found from the
+    file; where it is ambiguous, a `DataError` says why. Row names become the index, and repeated
+    column names stay as they are. `text` names the columns to keep as written, such as ids, or
+    is True for all. `decimal` ("." or ",") and `sheet` settle what the file leaves open.
+    """
+    require_option("decimal", decimal, (None, ".", ","))
+    wanted = text if isinstance(text, bool) else [text] if isinstance(text, str) else list(text)
+    suffix = suffix_of(path)
     try:
-        return pd.read_csv(path)
-    except (OSError, ValueError) as error:
+        if suffix in (".parquet", ".pq"):
+            return _read_parquet(path, wanted)
+        if suffix in _OTHER_PROGRAMS:
+            raise Unreadable(f"{suffix} files are not read. Save it as CSV or Parquet, or pass it as a data frame.")
+        if suffix in WORKBOOKS:
+            return _frame(find_in_workbook(read_bytes(path, MAX_TABLE_BYTES), sheet), wanted, decimal)
+        return _frame(find_table(decode(read_bytes(path, MAX_TABLE_BYTES))), wanted, decimal)
+    except Unreadable as error:
         raise DataError(f"Cannot read {os.fspath(path)!r}: {error}") from None
+
+
+def _text_positions(names: Sequence[str], text: bool | list[str]) -> set[int]:
+    """Where the text columns stand. Row names are ids too, whenever any column is."""
+    if isinstance(text, bool):
+        return set(range(len(names) * text))
+    folded = {name.casefold() for name in text if name not in names}
+    return {
+        i for i, name in enumerate(names) if name in text or name.casefold() in folded or (text and not name and not i)
+    }
+
+
+def _frame(sheet: Sheet, text: bool | list[str], decimal: str | None) -> pd.DataFrame:
+    import pyarrow as pa
+
+    from pybridge.inputs.delimited import read_columns
+
+    columns = read_columns(sheet, _text_positions(sheet.names, text), decimal)
+    kept = [i for i, column in enumerate(columns) if sheet.names[i] or column.null_count < len(column)]
+    arrays = {str(i): columns[i].cast(pa.float64()) if columns[i].type == pa.null() else columns[i] for i in kept}
+    frame: pd.DataFrame = pa.table(arrays).to_pandas(use_threads=False)
+    if kept and not sheet.names[0] and kept[0] == 0:
+        frame = frame.set_index(str(kept.pop(0))).rename_axis(None)
+    frame.columns = pd.Index([sheet.names[i] for i in kept])
+    return frame
+
+
+def _read_parquet(path: FilePath, text: bool | list[str]) -> pd.DataFrame:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        table = pq.read_table(Path(path).expanduser())
+        frame: pd.DataFrame = table.to_pandas()
+        for i in _text_positions(list(map(str, frame.columns)), text):
+            name = frame.columns[i]
+            frame[name] = table[str(name)].cast(pa.string()).to_pandas().array
+    except (OSError, pa.ArrowException) as error:
+        raise Unreadable(f"It is not a Parquet file that can be opened ({error}).") from None
+    return frame

@@ -1,0 +1,174 @@
+"""Where the table stands in a delimited text or a workbook: its separator, its header and its body."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, pairwise
+from typing import Any, NamedTuple
+
+from pybridge.errors import listing
+from pybridge.inputs.files import Unreadable
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_HEAD_RECORDS = 60
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n|\Z)")
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
+
+
+class Record(NamedTuple):
+    """One row of cells, with its first line's number and the place in the text where it ends."""
+
+    cells: list[str]
+    line: int
+    end: int
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+    @property
+    def has_numbers(self) -> bool:
+        return any(map(_NUMBER.fullmatch, self.cells))
+
+
+class Sheet(NamedTuple):
+    """A table in `text`. `names` starts with "" if the rows have names, and `head` holds the first rows."""
+
+    text: str
+    separator: str
+    header: Record
+    names: list[str]
+    head: list[Record]
+
+    def body(self) -> Iterator[Record]:
+        """The rows below the header that are not empty."""
+        return (row for row in records(self.text, self.separator) if row.end > self.header.end and row.filled)
+
+
+def records(text: str, separator: str) -> Iterator[Record]:
+    """Split `text` into rows of cells without surrounding spaces."""
+    end = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal end
+        for match in _LINE.finditer(text):
+            end = match.end()
+            yield match[0].strip() if separator == " " else match[0]
+
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield Record([cell.strip() for cell in cells], line, end)
+            line = reader.line_num + 1
+    except csv.Error:
+        raise Unreadable(f"A cell on line {line} does not end. Close its quote.") from None
+
+
+def find_table(text: str, separator: str | None = None) -> Sheet:
+    """Find the separator and the header, passing over titles and empty rows."""
+    separator = separator or _separator(text)
+    head = list(islice(records(text, separator), _HEAD_RECORDS))
+    at = _header_position(head)
+    header, rows = head[at], [row for row in head[at + 1 :] if row.filled]
+    names = header.cells.copy()
+    names[0] = names[0].removeprefix("# ")  # as numpy writes it
+    widths = Counter(len(row.cells) for row in rows if row.filled > 1)
+    if set(widths) == {len(names) + 1}:
+        # R's write.table leaves out the header of the row names; other programs end each row with a separator.
+        if not any(row.cells[-1] for row in rows if row.filled > 1):
+            names.append("")
+        elif len({row.cells[0] for row in rows}) == len(rows):
+            names.insert(0, "")
+    elif not names[-1] and set(widths) == {len(names) - 1}:
+        names.pop()
+    if names[0] == "Unnamed: 0":
+        names[0] = ""
+    return Sheet(text, separator, header, names, rows)
+
+
+def _separator(text: str) -> str:
+    """The separator that cuts the most lines into equally many cells. Commas lose a tie: they may be decimal."""
+    if stated := re.match(r'"?sep=([^\r\n"])"?[\r\n]', text):
+        return stated[1]
+
+    def agreement(separator: str) -> float:
+        try:
+            widths = [len(row.cells) for row in islice(records(text, separator), _HEAD_RECORDS) if row.filled]
+        except Unreadable:
+            return 0
+        counts = Counter(width for width in widths if width > 1)
+        if not counts:
+            return 0
+        width, count = counts.most_common(1)[0]
+        short_header = width > 2 and widths[0] == width - 1 and separator != ","
+        return (count + short_header) * (0.5 if separator == " " and "," not in text[:200] else 1) - (
+            separator == " "
+        ) / 2
+
+    scores = {separator: agreement(separator) for separator in "\t;|, "}
+    return max(scores, key=scores.__getitem__) if max(scores.values()) > 0 else ","
+
+
+def _header_position(head: Sequence[Record]) -> int:
+    most = max((row.filled for row in head), default=0)
+    if not most:
+        raise Unreadable("It is empty.")
+    wide = [i for i, row in enumerate(head) if row.filled > most / 2 and row.cells[0] != "sep="]
+    wide = [i for i in wide if not head[i].cells[0].startswith("#")] if _has_comments(head) else wide
+    if not wide:
+        raise Unreadable("It has no row of column names.")
+    for at, below in pairwise(wide[1:7]):
+        # Words above numbers are the header if an empty row, or a row of group names, comes before them.
+        upper, row = head[at - 1], head[at]
+        groups = at - 1 == wide[0] and len(set(upper.cells[1:]) - {""}) < len(set(row.cells[1:]) - {""})
+        distinct = len(set(row.cells) - {""}) == row.filled >= most - 1
+        if distinct and not row.has_numbers and head[below].has_numbers and (groups or not upper.filled):
+            return at
+    return wide[0]
+
+
+def _has_comments(head: Sequence[Record]) -> bool:
+    """Whether lines that start with # stand above the header, as opposed to being the header."""
+    first = next((row for row in head if row.filled and not row.cells[0].startswith("#")), None)
+    return first is not None and not first.has_numbers and first.line > 1 and head[0].cells[:1] not in (["#"], [])
+
+
+def as_text(rows: Iterable[Iterable[Any]], separator: str = ",") -> str:
+    """Write rows as delimited text. Whole numbers, which a workbook holds as floats, lose their ".0"."""
+    text = io.StringIO()
+    whole = ([int(v) if isinstance(v, float) and v.is_integer() and abs(v) < 1e15 else v for v in row] for row in rows)
+    csv.writer(text, delimiter=separator).writerows(whole)
+    return text.getvalue()
+
+
+def find_in_workbook(raw: bytes, sheet: str | None = None) -> Sheet:
+    """Find the table on the named sheet, or else on the first that holds one."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
+        if sheet is not None and sheet not in book.sheet_names:
+            raise Unreadable(f"It has no sheet {sheet!r}. Its sheets are {listing(book.sheet_names)}.")
+        pages = (book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names))
+        filled = [page for page in pages if page.height]
+        tables = [page for page in filled if page.height > 1 and page.width > 1] or filled
+        if not tables:
+            raise Unreadable("It is empty.")
+        found = find_table(as_text(tables[0].to_python(skip_empty_area=False)), ",")
+        for other in tables[1:]:
+            if (
+                find_table(as_text(other.to_python(skip_empty_area=False, nrows=_HEAD_RECORDS)), ",").names
+                == found.names
+            ):
+                raise Unreadable(
+                    f"The sheets {tables[0].name!r} and {other.name!r} have the same columns. "
+                    "Keep one, or choose with read_table(path, sheet=...)."
+                )
+    except CalamineError as error:
+        raise Unreadable(f"It is not a workbook that can be opened ({error}). Save it again, or as CSV.") from None
+    return found
