@@ -11,8 +11,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-VENV, RENV = ROOT / ".venv", ROOT / ".renv"
-PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+RENV = ROOT / ".renv"
 IN_CI = os.environ.get("CI", "").lower() in ("1", "true")
 
 FROM_CONDA = "reticulate generics testthat igraph dagitty bnlearn Matrix tibble data.table jsonlite remotes"
@@ -34,45 +33,56 @@ def once(stamp, wanted, *command):
     return True
 
 
-def install_extra(extra):
-    project = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
-    return once(VENV / f"{extra}.installed", project, PYTHON, "-m", "pip", "install", "-q", "-e", f".[{extra}]")
-
-
-def put_first(variable, path):
-    os.environ[variable] = os.pathsep.join(filter(None, [str(path), os.environ.get(variable)]))
+def put_first(folder):
+    os.environ["PATH"] = os.pathsep.join([str(folder), os.environ.get("PATH", "")])
 
 
 def use_conda_r():
-    """Put conda-forge's R on the path, if there is a program to install it."""
+    """Put conda-forge's R on the path, and say whether that worked."""
     conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
     if not conda or os.name == "nt":
-        return
-    packages = ["r-base=4.5", *(f"r-{name.lower()}" for name in FROM_CONDA.split())]
+        return False
+    python = f"python={sys.version_info.major}.{sys.version_info.minor}"
+    packages = [python, "r-base=4.5", *(f"r-{name.lower()}" for name in FROM_CONDA.split())]
     action = "install" if (RENV / "conda-meta").is_dir() else "create"
-    command = [conda, action, "-qy", "-p", RENV, "--override-channels", "-c", "conda-forge", *packages]
+    command = [conda, action, "-q", "-y", "-p", RENV, "--override-channels", "-c", "conda-forge", *packages]
     if not once(RENV / "installed", " ".join(packages), *command):
         print("R could not be installed from conda-forge. Looking for an installed R.", flush=True)
-        return
-    put_first("PATH", RENV / "bin")
+        return False
+    put_first(RENV / "bin")
     os.environ.pop("R_HOME", None)
-    # This R needs its own C++ library, and numpy would load the system's older one first.
-    if (library := RENV / "lib/libstdc++.so.6").exists():
-        link = RENV / "c++" / library.name
-        if not link.is_symlink():
-            link.parent.mkdir()
-            link.symlink_to(Path("..", "lib", library.name))
-        put_first("LD_LIBRARY_PATH", link.parent)
+    return True
 
 
-def set_up_r():
+def make_venv():
+    """Return the Python of the tests' environment.
+
+    conda-forge's R needs newer system libraries than another Python would load, so it brings its own.
+    """
+    base, folder = sys.executable, ROOT / ".venv"
+    if use_conda_r():
+        base = RENV / "bin/python"
+        if folder.exists() and (folder / "bin/python").resolve() != base.resolve():
+            folder = RENV / "venv"  # .venv was made with another Python, and stays as it is
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    if not (python.exists() or succeeds(base, "-m", "venv", folder)):
+        sys.exit(f"The environment {folder} could not be made.")
+    put_first(python.parent)
+    return python
+
+
+def install_extra(python, extra):
+    stamp, project = python.parents[1] / f"{extra}.installed", (ROOT / "pyproject.toml").read_text(encoding="utf-8")
+    return once(stamp, project, python, "-m", "pip", "install", "-q", "-e", f".[{extra}]")
+
+
+def set_up_bridges(python):
     """Return what keeps R tests from running, or None."""
-    use_conda_r()
     if not shutil.which("Rscript"):
         return "The R tests could not run: there is no R. Install R, or micromamba or conda, and run this again."
-    os.environ["RETICULATE_PYTHON"] = str(PYTHON)
+    os.environ["RETICULATE_PYTHON"] = str(python)
     os.environ.setdefault("RPY2_CFFI_MODE", "ABI")  # needs no compiler
-    if not install_extra("r"):
+    if not install_extra(python, "r"):
         return "The tests of r_compat could not run: rpy2 did not install."
     script = "cat(Filter(function(name) !nzchar(system.file(package = name)), commandArgs(TRUE)))"
     command = ["Rscript", "-e", script, *FROM_CONDA.split(), *NOT_ON_CONDA.split()]
@@ -84,14 +94,14 @@ def set_up_r():
 def main():
     if sys.version_info < (3, 11):  # noqa: UP036
         return "pybridge needs Python 3.11 or later."
-    if not (PYTHON.exists() or succeeds(sys.executable, "-m", "venv", VENV)) or not install_extra("test"):
-        return "The project could not be installed into .venv."
-    obstacle = set_up_r()
+    python = make_venv()
+    if not install_extra(python, "test"):
+        return "The project could not be installed."
+    obstacle = set_up_bridges(python)
     if obstacle and IN_CI:
         return obstacle
-    put_first("PATH", PYTHON.parent)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    status = subprocess.run([PYTHON, "-m", "pytest", *sys.argv[1:]], cwd=ROOT).returncode
+    status = subprocess.run([python, "-m", "pytest", *sys.argv[1:]], cwd=ROOT).returncode
     if obstacle:
         print(f"\n{obstacle}")
     return status
