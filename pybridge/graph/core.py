@@ -18,6 +18,7 @@ from pybridge.graph.text import MARKS, Statements, parse, write
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
+    from matplotlib.axes import Axes
 
 MAX_NODES = 1_000_000
 MAX_EDGES = 5_000_000
@@ -176,6 +177,33 @@ class Graph:
         from pybridge.graph.networkx import write_networkx
 
         return write_networkx(self._statements())
+
+    def to_dagitty(self) -> str:
+        """Return dagitty's model code, for dagitty.net and for R."""
+        from pybridge.show.exports import dagitty
+
+        return dagitty(self._statements())
+
+    def to_dot(self) -> str:
+        """Return DOT, for Graphviz."""
+        from pybridge.show.exports import dot
+
+        return dot(self._statements())
+
+    def plot(
+        self,
+        treatment: Names | None = None,
+        outcome: Names | None = None,
+        given: Names | None = None,
+        *,
+        witness: Any = True,
+        direction: str = "down",
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Draw the graph in layers, "down" or "right". If the effect is not identified, its `witness` is marked."""
+        from pybridge.api.plotting import plot_graph
+
+        return plot_graph(self, treatment, outcome, given, witness, direction, ax)
 
     def _marks(self) -> dict[str, list[str]]:
         return {mark: list(getattr(self, mark)) for mark in MARKS}

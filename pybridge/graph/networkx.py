@@ -8,8 +8,7 @@ from typing import Any
 import networkx as nx
 
 from pybridge.errors import GraphError, listing
-from pybridge.graph.kinds import EDGES_OF_KIND
-from pybridge.graph.names import Edge, as_name
+from pybridge.graph.names import as_name
 from pybridge.graph.text import MARKS, Statements
 
 
@@ -20,19 +19,17 @@ def read_networkx(graph: nx.Graph[Any], kind: str | None) -> dict[str, Any]:
     names = {node: as_name(node) for node in graph}
     if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
         raise GraphError(f"Several nodes are written {listing(repeated)}. Give each its own name.")
-    kind = kind or graph.graph.get("kind")
-    pairs_are_lines = "--" in EDGES_OF_KIND.get(str(kind).lower(), ())
-    edges: dict[str, list[Edge]] = {"->": [], "--": [], "<->": []}
-    for tail, head, mark in graph.edges(data="type"):
-        if not isinstance(mark, str) or mark not in edges:
-            line = not graph.is_directed() or (pairs_are_lines and graph.has_edge(head, tail))
-            mark = "--" if line else "->"
+    marks = {mark: [names[node] for node, data in graph.nodes.items() if data.get(mark) is True] for mark in MARKS}
+    said = Statements(graph.graph.get("kind"), list(names.values()), marks=marks)
+    for tail, head, data in graph.edges(data=True):
+        mark = data.get("type")
+        if not isinstance(mark, str) or mark not in ("->", "--", "<->"):
+            mark = "->" if graph.is_directed() else "--"
         elif mark == "->" and not graph.is_directed():
             raise GraphError("An undirected networkx graph loses the direction of '->' edges. Use a DiGraph.")
-        edges[mark].append((names[tail], names[head]))
-    marks = {mark: [names[node] for node, value in graph.nodes(data=mark) if value is True] for mark in MARKS}
-    lists = dict(zip(("directed", "undirected", "bidirected"), edges.values()))
-    return {"kind": kind, "nodes": list(names.values()), **lists, **marks}
+        said.add(names[tail], mark, names[head])
+    said.join_opposite_arrows(kind)
+    return said.keywords(kind)
 
 
 def write_networkx(said: Statements) -> nx.DiGraph[str]:

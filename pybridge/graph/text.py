@@ -6,13 +6,18 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from pybridge.errors import GraphError, suggestion
+from pybridge.graph.kinds import EDGES_OF_KIND
 from pybridge.graph.names import Edge, as_name, edge_text, quoted
 
 MAX_TEXT_LENGTH = 64_000_000
 MARKS = ("hidden", "selected", "treatment", "outcome")
 
+_LONG_ARROWS = {"-->": "->", "<--": "<-"}
+_CIRCLE = re.compile(r"[o@]-[->o@]|[<-]-@")
+_NO_CIRCLES = "circle marks, as in a PAG, are not supported. Replace each by an arrowhead or a tail"
 _TOKEN = re.compile(
     r"""[^\S\r\n]++ | \#[^\r\n]*+
     | (?P<end>[;\r\n])
@@ -37,6 +42,36 @@ class Statements:
     bidirected: list[Edge] = field(default_factory=list)
     marks: dict[str, list[str]] = field(default_factory=lambda: {mark: [] for mark in MARKS})
 
+    def add(self, a: str, mark: str, b: str) -> None:
+        """Add the edge `a mark b`, where `mark` is ->, <-, -- or <->."""
+        edges = self.undirected if mark == "--" else self.bidirected if mark == "<->" else self.directed
+        edges.append((b, a) if mark == "<-" else (a, b))
+
+    def edges(self) -> Iterator[tuple[str, str, str]]:
+        """Yield each edge as (from, mark, to)."""
+        for mark, edges in ("->", self.directed), ("--", self.undirected), ("<->", self.bidirected):
+            yield from ((a, mark, b) for a, b in edges)
+
+    def marks_by_node(self) -> dict[str, list[str]]:
+        """Map each node to its marks."""
+        found: dict[str, list[str]] = {node: [] for node in self.nodes}
+        for mark, nodes in self.marks.items():
+            for node in nodes:
+                found[node].append(mark)
+        return found
+
+    def join_opposite_arrows(self, kind: str | None) -> None:
+        """Read two opposite arrows as one `--` edge, as many programs write it, if the kind has such edges."""
+        if "--" in EDGES_OF_KIND.get(str(kind or self.kind).lower(), ()):
+            arrows = set(self.directed)
+            self.undirected += [(a, b) for a, b in self.directed if (b, a) in arrows]
+            self.directed = [(a, b) for a, b in self.directed if (b, a) not in arrows]
+
+    def keywords(self, kind: str | None = None) -> dict[str, Any]:
+        """Return the keywords of `Graph`. A `kind` overrides the stated one."""
+        edges = {"directed": self.directed, "undirected": self.undirected, "bidirected": self.bidirected}
+        return {"kind": kind or self.kind, "nodes": self.nodes, **edges, **self.marks}
+
 
 def parse(text: str) -> Statements:
     """Read graph text in one pass. Raises `GraphError` with the line at fault."""
@@ -55,14 +90,8 @@ def write(statements: Statements) -> str:
     """Return text that `parse` reads back: one statement a line."""
     lines = [f"kind: {statements.kind}"]
     lines += [f"{mark}: {', '.join(map(quoted, names))}" for mark, names in statements.marks.items() if names]
-    joined: set[str] = set()
-    for mark, edges in (
-        ("->", statements.directed),
-        ("--", statements.undirected),
-        ("<->", statements.bidirected),
-    ):
-        lines += [edge_text(edge, mark) for edge in edges]
-        joined.update(*edges)
+    lines += [edge_text((a, b), mark) for a, mark, b in statements.edges()]
+    joined = {end for a, _, b in statements.edges() for end in (a, b)}
     return "\n".join(lines + [quoted(node) for node in statements.nodes if node not in joined])
 
 
@@ -76,6 +105,8 @@ def _statements(text: str) -> Iterator[list[re.Match[str]]]:
         elif token.lastgroup == "other":
             if token[0] in "\"'":
                 raise _fault(token, "a quote is never closed")
+            if _CIRCLE.search(text, max(token.start() - 2, 0), token.start() + 3):
+                raise _fault(token, _NO_CIRCLES)
             raise _fault(
                 token,
                 f"{token[0]!r} is not expected. Edges are ->, <-, -- and <->, "
@@ -104,6 +135,8 @@ def _read_declaration(tokens: list[re.Match[str]], found: Statements) -> None:
 def _read_path(tokens: list[re.Match[str]], found: Statements) -> None:
     for token in tokens[1::2]:
         if token.lastgroup != "arrow":
+            if _CIRCLE.match(token.string, token.start()):
+                raise _fault(token, _NO_CIRCLES)
             raise _fault(
                 token,
                 f"an edge should come before {token[0][:50]!r}. Put a name with spaces or commas "
@@ -114,12 +147,7 @@ def _read_path(tokens: list[re.Match[str]], found: Statements) -> None:
         raise _fault(tokens[-1], f"the edge {tokens[-1][0]} needs a node on its right")
     found.nodes += names
     for left, arrow, right in zip(names, tokens[1::2], names[1:]):
-        if arrow[0] == "--":
-            found.undirected.append((left, right))
-        elif arrow[0] == "<->":
-            found.bidirected.append((left, right))
-        else:
-            found.directed.append((left, right) if arrow[0].endswith(">") else (right, left))
+        found.add(left, _LONG_ARROWS.get(arrow[0], arrow[0]), right)
 
 
 def _name(token: re.Match[str]) -> str:
@@ -136,7 +164,11 @@ def _name(token: re.Match[str]) -> str:
 
 
 def _fault(token: re.Match[str], problem: str) -> GraphError:
-    text, at = token.string, token.start()
+    return fault(token.string, token.start(), problem)
+
+
+def fault(text: str, at: int, problem: str) -> GraphError:
+    """Return the error for a `problem` at a place in a graph's text."""
     start = max(text.rfind("\n", 0, at) + 1, at - 40)
     excerpt = text[start : at + 40].partition("\n")[0].strip()
     line = text.count("\n", 0, at) + 1

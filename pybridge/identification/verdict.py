@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pybridge.errors import NotIdentifiedError, UndecidedError
 from pybridge.graph.names import quoted
@@ -14,6 +14,9 @@ from pybridge.identification.factorization import Factorization
 from pybridge.identification.formula import Formula
 from pybridge.identification.query import Query
 from pybridge.identification.witnesses import Witness
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,6 +71,10 @@ class Identification:
             "latex": estimand and estimand.latex(),
             "witness": self.witness and self.witness.to_dict(),
         }
+
+    def plot(self, *, direction: str = "down", ax: Axes | None = None) -> Axes:
+        """Draw the graph of the observed nodes, with the question and any witness."""
+        return self.query.graph.plot(*self.query[1:4], witness=self.witness, direction=direction, ax=ax)
 
     def __bool__(self) -> bool:
         return self.identified

@@ -42,19 +42,14 @@ def trimmed(cells: Cells) -> Cells:
 
 
 def decimal_marks(cells: Cells) -> str:
-    """The decimal marks, of "." and ",", with which every cell is a number or missing."""
+    """The decimal marks, of "." and ",", with which every cell is a number or missing. Very long ids are text."""
     marks = ".,"
     for part in cells[:50], cells:
         part = _blank(pc.utf8_lower(trimmed(part)), _MISSING_NUMBER)
         marks = "".join(mark for mark in marks if _all(pc.match_substring_regex(part, _number_pattern(mark))))
         if not marks:
-            break
-    return marks
-
-
-def is_ambiguous(cells: Cells, mark: str) -> bool:
-    """Whether a column that fits both decimal marks holds `mark`, as 1.234 or 1,234 does."""
-    return bool(pc.any(pc.match_substring(cells, mark)).as_py())
+            return ""
+    return "" if part.null_count < len(part) and _all(pc.match_substring_regex(part, r"^\d{19,}$")) else marks
 
 
 def as_numbers(cells: Cells, decimal: str) -> Cells:

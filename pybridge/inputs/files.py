@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -43,4 +44,7 @@ def decode(raw: bytes) -> str:
     match = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9, preemptive_behaviour=False).best()
     if match is None or "\0\0" in (text := str(match))[:4096]:
         raise Unreadable("It is not a text file. Save it as text in UTF-8.")
-    return text.removeprefix("\ufeff")
+    text = text.removeprefix("\ufeff")
+    if text.startswith("```"):  # copied from Markdown
+        return re.sub(r"\A```.*|```\s*\Z", "", text)
+    return text

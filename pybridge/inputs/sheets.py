@@ -1,4 +1,4 @@
-"""Where the table stands in a delimited text or a workbook: its separator, its header and its body."""
+"""Where the table stands in a delimited text: its separator, its header and its body."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
-from pybridge.errors import listing
 from pybridge.inputs.files import Unreadable
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_HEAD_RECORDS = 60
+HeaderTest = Callable[[list[str]], object]
+HEAD_RECORDS = 60
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n|\Z)")
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 
@@ -48,6 +48,14 @@ class Sheet(NamedTuple):
         """The rows below the header that are not empty."""
         return (row for row in records(self.text, self.separator) if row.end > self.header.end and row.filled)
 
+    def uneven(self, row: Record) -> Unreadable:
+        """The error for a row with too few or too many cells."""
+        return Unreadable(
+            f"Line {row.line} has {len(row.cells)} cell{'s' * (len(row.cells) != 1)}, but the header on line "
+            f"{self.header.line} has {len(self.names)}. Give each row one cell for each column, and put a value "
+            f"that holds {self.separator!r} in quotes."
+        )
+
 
 def records(text: str, separator: str) -> Iterator[Record]:
     """Split `text` into rows of cells without surrounding spaces."""
@@ -60,20 +68,23 @@ def records(text: str, separator: str) -> Iterator[Record]:
             yield match[0].strip() if separator == " " else match[0]
 
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
-    line = 1
+    line, start = 1, 0
     try:
         for cells in reader:
+            if end == len(text) and reader.line_num > line and text.count('"', start) % 2:
+                raise csv.Error
             yield Record([cell.strip() for cell in cells], line, end)
-            line = reader.line_num + 1
+            line, start = reader.line_num + 1, end
     except csv.Error:
         raise Unreadable(f"A cell on line {line} does not end. Close its quote.") from None
 
 
-def find_table(text: str, separator: str | None = None) -> Sheet:
+def find_table(text: str, separator: str | None = None, is_header: HeaderTest | None = None) -> Sheet:
     """Find the separator and the header, passing over titles and empty rows."""
     separator = separator or _separator(text)
-    head = list(islice(records(text, separator), _HEAD_RECORDS))
-    at = _header_position(head)
+    head = list(islice(records(text, separator), HEAD_RECORDS))
+    known = next((i for i, row in enumerate(head) if is_header and is_header(row.cells)), None)
+    at = _header_position(head) if known is None else known
     header, rows = head[at], [row for row in head[at + 1 :] if row.filled]
     names = header.cells.copy()
     names[0] = names[0].removeprefix("# ")  # as numpy writes it
@@ -82,7 +93,7 @@ def find_table(text: str, separator: str | None = None) -> Sheet:
         # R's write.table leaves out the header of the row names; other programs end each row with a separator.
         if not any(row.cells[-1] for row in rows if row.filled > 1):
             names.append("")
-        elif len({row.cells[0] for row in rows}) == len(rows):
+        elif _are_row_names([row.cells[0] for row in rows], separator):
             names.insert(0, "")
     elif not names[-1] and set(widths) == {len(names) - 1}:
         names.pop()
@@ -91,16 +102,23 @@ def find_table(text: str, separator: str | None = None) -> Sheet:
     return Sheet(text, separator, header, names, rows)
 
 
+def _are_row_names(cells: list[str], separator: str) -> bool:
+    """Row names differ. Between commas, numbers must also rise, or they may be halves of decimal numbers."""
+    if separator == "," and all(cell.lstrip("-").isdecimal() and len(cell) < 20 for cell in cells):
+        with suppress(ValueError):
+            return all(int(a) < int(b) for a, b in pairwise(cells))
+    return len(set(cells)) == len(cells)
+
+
 def _separator(text: str) -> str:
     """The separator that cuts the most lines into equally many cells. Commas lose a tie: they may be decimal."""
     if stated := re.match(r'"?sep=([^\r\n"])"?[\r\n]', text):
         return stated[1]
 
     def agreement(separator: str) -> float:
-        try:
-            widths = [len(row.cells) for row in islice(records(text, separator), _HEAD_RECORDS) if row.filled]
-        except Unreadable:
-            return 0
+        widths: list[int] = []
+        with suppress(Unreadable):
+            widths.extend(len(row.cells) for row in islice(records(text, separator), HEAD_RECORDS) if row.filled)
         counts = Counter(width for width in widths if width > 1)
         if not counts:
             return 0
@@ -144,31 +162,3 @@ def as_text(rows: Iterable[Iterable[Any]], separator: str = ",") -> str:
     whole = ([int(v) if isinstance(v, float) and v.is_integer() and abs(v) < 1e15 else v for v in row] for row in rows)
     csv.writer(text, delimiter=separator).writerows(whole)
     return text.getvalue()
-
-
-def find_in_workbook(raw: bytes, sheet: str | None = None) -> Sheet:
-    """Find the table on the named sheet, or else on the first that holds one."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-        if sheet is not None and sheet not in book.sheet_names:
-            raise Unreadable(f"It has no sheet {sheet!r}. Its sheets are {listing(book.sheet_names)}.")
-        pages = (book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names))
-        filled = [page for page in pages if page.height]
-        tables = [page for page in filled if page.height > 1 and page.width > 1] or filled
-        if not tables:
-            raise Unreadable("It is empty.")
-        found = find_table(as_text(tables[0].to_python(skip_empty_area=False)), ",")
-        for other in tables[1:]:
-            if (
-                find_table(as_text(other.to_python(skip_empty_area=False, nrows=_HEAD_RECORDS)), ",").names
-                == found.names
-            ):
-                raise Unreadable(
-                    f"The sheets {tables[0].name!r} and {other.name!r} have the same columns. "
-                    "Keep one, or choose with read_table(path, sheet=...)."
-                )
-    except CalamineError as error:
-        raise Unreadable(f"It is not a workbook that can be opened ({error}). Save it again, or as CSV.") from None
-    return found

@@ -10,7 +10,8 @@ import pandas as pd
 
 from pybridge.errors import DataError, require_option
 from pybridge.inputs.files import FilePath, Unreadable, decode, read_bytes, suffix_of
-from pybridge.inputs.sheets import WORKBOOKS, Sheet, find_in_workbook, find_table
+from pybridge.inputs.sheets import Sheet, find_table
+from pybridge.inputs.workbooks import WORKBOOKS, find_in_workbook
 
 MAX_TABLE_BYTES = 2_000_000_000
 _OTHER_PROGRAMS = (".rds", ".rda", ".rdata", ".dta", ".sav", ".sas7bdat", ".feather", ".json", ".pkl", ".zip")
@@ -58,7 +59,7 @@ def _frame(sheet: Sheet, text: bool | list[str], decimal: str | None) -> pd.Data
 
     columns = read_columns(sheet, _text_positions(sheet.names, text), decimal)
     kept = [i for i, column in enumerate(columns) if sheet.names[i] or column.null_count < len(column)]
-    arrays = {str(i): columns[i].cast(pa.float64()) if columns[i].type == pa.null() else columns[i] for i in kept}
+    arrays = {str(i): columns[i] for i in kept}
     frame: pd.DataFrame = pa.table(arrays).to_pandas(use_threads=False)
     if kept and not sheet.names[0] and kept[0] == 0:
         frame = frame.set_index(str(kept.pop(0))).rename_axis(None)

@@ -8,11 +8,12 @@ from matplotlib.axes import Axes
 
 # Without these, matplotlib would read a name such as "$x$" as mathematics, or hand it to LaTeX.
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
-INK = "#0072B2"
 
 
-def new_axes(width: float, height: float, layout: str | None = "constrained") -> Axes:
-    """Return the axes of a new figure of this size in inches."""
+def new_axes(width: float, height: float, layout: str | None = "constrained", columns: int = 1) -> Axes:
+    """Return the first axes of a new figure of this size in inches."""
     from matplotlib import pyplot
 
-    return pyplot.figure(figsize=(width, height), layout=layout).add_subplot()
+    figure = pyplot.figure(figsize=(width, height), layout=layout)
+    figure.subplots(1, columns)
+    return figure.axes[0]

@@ -7,26 +7,23 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from graphlib import TopologicalSorter
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from unicodedata import east_asian_width
 
 from pybridge.errors import GraphError, QueryError, require_option, suggestion
 from pybridge.graph.core import Graph
 from pybridge.graph.names import Names, as_names, quoted
 from pybridge.graph.walks import components
+from pybridge.identification.witnesses import MarkedEdge, Witness
 from pybridge.show import layers, routes
+from pybridge.show.colors import EDGE_COLORS, FILLS, WITNESS_COLOR
+from pybridge.show.proofs import traced_edges
 from pybridge.show.routes import Box
-
-if TYPE_CHECKING:
-    from pybridge.identification.witnesses import MarkedEdge, Witness
 
 MAX_NODES = 2_000
 MAX_BENDS = 50_000  # an edge bends once in each layer that it passes
 
-FILLS = {"treatment": "#BFE0F5", "outcome": "#FBDDA6", "given": "#C9E9D9", "selected": "#D9D9D9", "": "#FFFFFF"}
-EDGE_COLORS = {"->": "#444444", "--": "#0072B2", "<->": "#8E5BA6"}
-WITNESS_COLOR = "#D55E00"
-_BOX_HEIGHT, _PADDING, _NODE_GAP, _BEND_ROOM, _LONGEST_LABEL = 1.9, 1.1, 1.3, 1.0, 40
+_BOX_HEIGHT, _PADDING, _NODE_GAP, _BEND_ROOM = 1.9, 1.1, 1.3, 1.0
 
 
 class _Part(NamedTuple):
@@ -36,10 +33,10 @@ class _Part(NamedTuple):
     lines: dict[MarkedEdge, list[complex]]
 
 
-def label(name: str) -> str:
+def label(name: str, longest: int = 40) -> str:
     """A name as a picture shows it: on one line, and shortened if it is very long."""
     shown = name if name.isprintable() else quoted(name)
-    return shown if len(shown) <= _LONGEST_LABEL else f"{shown[: _LONGEST_LABEL - 13]}...{shown[-10:]}"
+    return shown if len(shown) <= longest else f"{shown[: longest - 13]}...{shown[-10:]}"
 
 
 def layout(
@@ -73,8 +70,9 @@ def layout(
         x, y = (along, [far.real - at for at in across]) if sideways else (across, [far.imag - at for at in along])
         return {"x": x, "y": y}
 
-    proof_nodes = set(witness.nodes if witness else ())
-    proof_edges = {e for a, mark, b in (witness.edges if witness else ()) for e in ((a, mark, b), (b, mark, a))}
+    proof = traced_edges(graph, witness) if witness else ()
+    proof_edges = {edge for a, mark, b in proof for edge in ((a, mark, b), (b, mark, a))}
+    proof_nodes = {a for a, _, _ in proof_edges}
     nodes = [
         {"name": v, "label": label(v), "width": sizes[v][0], "height": sizes[v][1]}
         | {axis: at for axis, (at,) in xy([boxes[v].centre]).items()}

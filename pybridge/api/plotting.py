@@ -1,0 +1,105 @@
+"""`plot`: the picture that suits a graph, a verdict, an estimate or a table of effects."""
+
+from __future__ import annotations
+
+import textwrap
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from pybridge.errors import QueryError, UndecidedError, require_option
+from pybridge.graph.core import Graph
+from pybridge.graph.names import Names, as_names
+from pybridge.identification.query import make_query
+from pybridge.identification.verdict import Identification, decide
+from pybridge.identification.witnesses import Witness
+from pybridge.show.layout import label, layout
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+    from pybridge.results import Estimate
+
+
+def plot(result: Graph | Identification | Estimate | pd.DataFrame, ax: Axes | None = None, **options: Any) -> Axes:
+    """Draw a graph, a verdict, an estimate, or the table of `possible_effects` or `total_effects`.
+
+    Draws on `ax` or on a new figure, and returns the axes: save with `ax.figure.savefig(path)`.
+    `options` are those of the object's own `plot` method. Needs matplotlib.
+    """
+    import pandas as pd
+
+    from pybridge.results import Estimate
+
+    if isinstance(result, Graph | Identification | Estimate):
+        return result.plot(ax=ax, **options)
+    if isinstance(result, pd.DataFrame) and len(result):
+        if {"treatment", "outcome", "identified", "estimate"} <= set(result.columns):
+            from pybridge.pictures.effects import heat_map
+
+            return heat_map(result, ax, **options)
+        if treatment := [name for name in result.columns if f"std_error_{name}" in result.columns]:
+            return _plot_possible_effects(result, treatment, ax, **options)
+    raise QueryError(
+        f"There is no picture of this {type(result).__name__}. Pass a Graph, the result of identify() or of an "
+        "estimator, or rows of possible_effects() or total_effects()."
+    )
+
+
+def plot_graph(
+    graph: Graph,
+    treatment: Names | None,
+    outcome: Names | None,
+    given: Names | None,
+    witness: Witness | bool,
+    direction: str,
+    ax: Axes | None,
+) -> Axes:
+    """Draw a graph. With `witness=True`, the reason is marked if the effect is not identified."""
+    from pybridge.pictures.graphs import draw_graph, text_width
+
+    proof = witness if isinstance(witness, Witness) else None
+    if witness is True:
+        with suppress(QueryError, UndecidedError):  # a graph without a question is still worth drawing
+            proof = decide(make_query(graph, treatment, outcome, given)).witness
+    return draw_graph(layout(graph, treatment, outcome, given, proof, direction=direction, measure=text_width()), ax)
+
+
+def plot_estimate(result: Estimate, terms: Names | None, ax: Axes | None) -> Axes:
+    """Draw the allocation curves if there are several allocations, and else a forest plot."""
+    from pybridge.pictures.effects import curves, forest
+
+    table = result.curve
+    several = table is not None and table["allocation"].nunique() > 1
+    if table is None or not several:
+        table = result.tidy()
+    if terms is not None:
+        wanted, known = as_names(terms, QueryError), list(dict.fromkeys(table["term"]))
+        for term in wanted or [""]:
+            require_option("terms", term, known)
+        table = table[table["term"].isin(wanted)]
+    treatment, outcome = ", ".join(map(label, result.treatment)), label(result.outcome)
+    if several:
+        return curves(table, treatment, outcome, ax)
+    title = result._report().title.rpartition(", by ")[0]
+    return forest([label(term, 60) for term in table["term"]], {"": table}, _wrapped(title), result.scale, ax)
+
+
+def _plot_possible_effects(table: pd.DataFrame, treatment: list[str], ax: Axes | None) -> Axes:
+    from pybridge.pictures.effects import forest
+    from pybridge.results import inference_columns
+
+    about = table.attrs.get("pybridge", {})
+    series = {
+        label(name): inference_columns(table[name].to_numpy(float), table[f"std_error_{name}"].to_numpy(float))
+        for name in treatment
+    }
+    rows = [_wrapped(str(text)) or "no assumption" for text in table.get("assumes", table.index)]
+    title = f"Possible effects of {', '.join(series)}" + (
+        f" on {label(about['outcome'])}" if "outcome" in about else ""
+    )
+    return forest(rows, series, _wrapped(title), "difference", ax)
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, 56, max_lines=3, placeholder=" ...", break_on_hyphens=False)
