@@ -1,4 +1,6 @@
 from . import simulate as simulate
+from .api.effects import distribution as distribution
+from .api.effects import estimate as estimate
 from .api.identification import identify as identify
 from .api.linear import g_regression as g_regression
 from .errors import DataError as DataError

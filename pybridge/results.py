@@ -155,7 +155,7 @@ def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
 def plain(value: Any) -> Any:
     """Return `value` in the types that JSON has. A table becomes its rows, and NaN becomes None."""
     if isinstance(value, pd.DataFrame):
-        value = (value.reset_index() if any(value.index.names) else value).to_dict("records")
+        value = (value.reset_index(allow_duplicates=True) if any(value.index.names) else value).to_dict("records")
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):

@@ -1,9 +1,9 @@
-"""The commands `identify` and `estimate`."""
+"""The commands `identify`, `estimate` and `distribution`."""
 
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pybridge as pb
 from pybridge.cli.options import add_command, add_names, add_roles, graph_of, row_keywords
@@ -19,6 +19,25 @@ def register(commands: Commands) -> None:
 
     parser = add_command(commands, "estimate", estimate)
     add_roles(parser)
+    _add_values(parser, "--given", "a subgroup")
+    parser.add_argument(
+        "--contrast",
+        nargs="+",
+        metavar="LEVEL",
+        help="two levels A B, for the effect of A against B; with several treatments, two of the form X=1,Z=0",
+    )
+    parser.add_argument("--scale", choices=("difference", "ratio", "odds_ratio"), default="difference")
+    parser.add_argument(
+        "--models", "--model", action="append", metavar="FORMULA", help="such as 'Y ~ A * age'; can be repeated"
+    )
+    parser.add_argument("--se", choices=("robust", "model", "bootstrap", "none"), default="robust")
+    parser.add_argument("--draws", type=int, default=1000, help="the number of bootstrap resamples")
+    parser.add_argument("--seed", type=int)
+
+    parser = add_command(commands, "distribution", distribution)
+    _add_values(parser, "--do", "a treatment and its level")
+    add_names(parser, "-o", "--outcome", help="by default, the one that the graph marks")
+    _add_values(parser, "--given", "a subgroup")
 
 
 def identify(options: argparse.Namespace) -> pb.Identification:
@@ -28,4 +47,45 @@ def identify(options: argparse.Namespace) -> pb.Identification:
 
 def estimate(options: argparse.Namespace) -> pb.Estimate:
     """Estimate an effect, with its standard error and interval."""
-    return pb.g_regression(options.data, graph_of(options), options.treatment, options.outcome, **row_keywords(options))
+    graph = graph_of(options)
+    return pb.estimate(
+        options.data,
+        graph,
+        options.treatment,
+        options.outcome,
+        _contrast(options.contrast, options.treatment or graph.treatment),
+        _values(options.given),
+        options.seed,
+        options.scale,
+        options.models,
+        se=None if options.se == "none" else options.se,
+        draws=options.draws,
+        **row_keywords(options),
+    )
+
+
+def distribution(options: argparse.Namespace) -> Any:
+    """Give the outcome's distribution under an intervention, from discrete data."""
+    keywords = {key: getattr(options, key) for key in ("weights", "weight_type", "missing")}
+    do, given = _values(options.do), _values(options.given)
+    return pb.distribution(options.data, graph_of(options), do, options.outcome, given, **keywords).to_frame()
+
+
+def _add_values(parser: argparse.ArgumentParser, flag: str, what: str) -> None:
+    parser.add_argument(flag, action="append", default=[], metavar="NAME=VALUE", help=f"{what}; can be repeated")
+
+
+def _values(assignments: list[str]) -> dict[str, str]:
+    values = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals or name in values:
+            raise pb.QueryError(f"Write {assignment!r} as NAME=VALUE, and give each name one value.")
+        values[name] = value
+    return values
+
+
+def _contrast(sides: list[str] | None, treatment: list[str]) -> list[Any] | None:
+    if sides and len(treatment) > 1:
+        return [_values(side.split(",")) for side in sides]
+    return sides[0].split(",") if sides and len(sides) == 1 else sides

@@ -128,9 +128,11 @@ def probability(of: Iterable[str], given: Iterable[str] = ()) -> Formula:
     return Probability(variables, tuple(sorted(given))) if variables else ONE
 
 
-def factors_of(formula: Formula) -> tuple[Formula, ...]:
-    """The factors of a product; anything else is its own only factor."""
-    return formula.factors if isinstance(formula, Product) else (formula,)
+def powers(formula: Formula) -> list[tuple[Formula, int]]:
+    """The probabilities and sums that `formula` multiplies, with the power 1, or divides by, with −1."""
+    if isinstance(formula, Quotient):
+        return powers(formula.numerator) + [(factor, -1) for factor, _ in powers(formula.denominator)]
+    return [(factor, 1) for factor in (formula.factors if isinstance(formula, Product) else [formula])]
 
 
 def product(factors: Iterable[Formula], divisors: Iterable[Formula] = ()) -> Formula:
@@ -138,11 +140,8 @@ def product(factors: Iterable[Formula], divisors: Iterable[Formula] = ()) -> For
     power = Counter[Formula]()
     for sign, formulas in (1, factors), (-1, divisors):
         for formula in formulas:
-            above, below = formula.parts if isinstance(formula, Quotient) else (formula, ONE)
-            for factor in factors_of(above):
-                power[factor] += sign
-            for factor in factors_of(below):
-                power[factor] -= sign
+            for factor, exponent in powers(formula):
+                power[factor] += sign * exponent
     above, below = (
         side[0] if len(side) == 1 else Product(side) for side in (tuple(power.elements()), tuple((-power).elements()))
     )

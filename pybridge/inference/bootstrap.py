@@ -22,11 +22,16 @@ Refit = Callable[[Rows, Array], Array]
 """Takes the rows and one line of weights for each draw; gives one line of estimates for each draw."""
 
 
+def _is_whole(number: Any) -> bool:
+    """Whether this is a whole number of any type: R sends 100 as 100.0."""
+    return isinstance(number, Integral) or (isinstance(number, float) and number.is_integer())
+
+
 def seed_sequence(seed: Any) -> np.random.SeedSequence:
     """Return the root of all randomness for a user's `seed`."""
     if isinstance(seed, np.random.Generator):
         return np.random.SeedSequence(seed.integers(2**63, size=2))
-    if seed is None or (isinstance(seed, Integral) and int(seed) >= 0):
+    if seed is None or (_is_whole(seed) and seed >= 0):
         return np.random.SeedSequence(None if seed is None else int(seed))
     raise QueryError(f"seed={seed!r:.50} is not a seed. Pass a whole number from 0 up, or None.")
 
@@ -43,9 +48,9 @@ def run_tasks(function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> l
 
 def bootstrap(rows: Rows, counted: bool, refit: Refit, draws: int, seed: Any) -> Uncertainty:
     """Return the covariance of `refit` over `draws` resamples."""
-    if not isinstance(draws, Integral) or not 2 <= draws <= MAX_DRAWS:
+    if not _is_whole(draws) or not 2 <= draws <= MAX_DRAWS:
         raise QueryError(f"draws={draws!r} must be a whole number from 2 to {MAX_DRAWS:,}.")
-    clusters = None
+    draws, clusters = int(draws), None
     if rows.clusters is not None:
         ids, index = np.unique(rows.clusters, return_inverse=True)
         rows, clusters = rows._replace(clusters=index), len(ids)

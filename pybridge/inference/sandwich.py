@@ -39,12 +39,17 @@ def require_clusters(count: int) -> None:
         raise DataError("All rows are in one cluster, and clustered errors need at least two. Leave out cluster=.")
 
 
-def sandwich(sample: Sample, influence: Influence, parameters: int = 1) -> Uncertainty:
-    """Return the robust covariance, or the clustered one if the sample has clusters."""
+def sandwich(sample: Sample, influence: Influence, parameters: int = 1, rows: Rows | None = None) -> Uncertainty:
+    """Return the robust covariance, or the clustered one if the sample has clusters.
+
+    `rows` are all of the sample's, if they have been collected.
+    """
     if not sample.options.cluster:
-        scatter = sample.fold(partial(_scatter, influence, sample.counted), np.add)
+        summarise = partial(_scatter, influence, sample.counted)
+        scatter = sample.fold(summarise, np.add) if rows is None else summarise(rows)
         return Uncertainty(scatter / sample.tally.weight**2, degrees_of_freedom(sample.n - parameters))
-    pieces = sample.fold(partial(_cluster_sums, influence), _merge_cluster_sums)
+    by_cluster = partial(_cluster_sums, influence)
+    pieces = sample.fold(by_cluster, _merge_cluster_sums) if rows is None else by_cluster(rows)
     sums = _compact(pieces)[1] / sample.tally.weight
     count = sums.shape[1]
     require_clusters(count)
@@ -72,4 +77,6 @@ def _merge_cluster_sums(left: _ClusterSums, right: _ClusterSums) -> _ClusterSums
 def _compact(pieces: _ClusterSums) -> tuple[NDArray[np.intp], Array]:
     clusters, index = np.unique(np.concatenate([ids for ids, _ in pieces]), return_inverse=True)
     values = np.concatenate([sums for _, sums in pieces], axis=1)
-    return clusters, np.array([np.bincount(index, line, len(clusters)) for line in values], dtype=float)
+    return clusters, np.array([np.bincount(index, line, len(clusters)) for line in values], dtype=float).reshape(
+        -1, len(clusters)
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 from pybridge.errors import DataError
 
 Array = NDArray[np.float64]
+_QUANTITY = re.compile(r"\s*[<>~$€£]?\s*[-+]?[\d.,]+\s*\D{0,6}")
+_R_MISSING = np.iinfo(np.int32).min  # R's integer NA, as reticulate and rpy2 pass it on
 _NUMBER_TYPES = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
 
 
@@ -41,6 +44,9 @@ def read_column(values: Any, name: str, *, as_labels: bool = False) -> Column:
         values = pd.Series(values)
     if values.ndim != 1:
         raise DataError(f"The column {name!r} has {values.ndim} dimensions. Give one value for each row.")
+
+    if values.dtype == np.int32 and len(values) and values.min() == _R_MISSING:
+        values = pd.arrays.IntegerArray(np.asarray(values), np.asarray(values) == _R_MISSING)
 
     dtype = values.dtype
     if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
@@ -73,12 +79,14 @@ def sorted_levels(levels: Sequence[Any]) -> list[Any]:
 
 
 def check_no_stray_words(name: str, levels: Sequence[Any]) -> None:
-    """Refuse a text column that is mostly numbers, since one typo would turn it into categories."""
+    """Refuse a text column that is meant as numbers, since one typo or unit would turn it into categories."""
     words = [level for level in levels if not _reads_as_number(level)]
-    if words and len(levels) > 2 * len(words):
+    stray = len(levels) - len(words) >= max(len(words), 2)
+    with_units = len(levels) > 10 and 2 * sum(bool(_QUANTITY.fullmatch(str(word))) for word in words) > len(levels)
+    if words and (stray or with_units):
         raise DataError(
-            f"The column {name!r} holds numbers, but also {words[0]!r:.50}. Correct that cell or leave it "
-            f"empty; if the values are categories, pass discrete=[{name!r}]."
+            f"The column {name!r} holds numbers, but also {words[0]!r:.50}. Write plain numbers, and leave a "
+            f"missing cell empty; if the values are categories, pass discrete=[{name!r}]."
         )
 
 

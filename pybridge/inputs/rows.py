@@ -33,6 +33,12 @@ class Rows(NamedTuple):
         """The weights, which are ones if there are none."""
         return np.ones(self.size) if self.weights is None else self.weights
 
+    @classmethod
+    def join(cls, blocks: list[Rows]) -> Rows:
+        values, weights, clusters = (None if x[0] is None else np.concatenate(x, axis=-1) for x in zip(*blocks))
+        assert values is not None
+        return cls(values, weights, clusters)
+
     def take(self, index: Any) -> Rows:
         """Return the rows that a mask, a slice or positions pick."""
         weights = None if self.weights is None else self.weights[index]

@@ -78,9 +78,9 @@ class Sample:
         """Whether the weights are counts."""
         return self.options.weights is not None and self.options.weight_type == "frequency"
 
-    def fold(self, summarise: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
-        """Summarise each block of rows, and merge the summaries in the order of the rows."""
-        total, self.tally = self._fold(self._reader, summarise, merge)
+    def fold(self, summarise: Callable[[Rows], T], merge: Callable[[T, T], T], size: int | None = None) -> T:
+        """Summarise each block of at most `size` rows, and merge the summaries in the order of the rows."""
+        total, self.tally = self._fold(self._reader, summarise, merge, size)
         if self.tally.dropped and self.options.missing == "error":
             shown = {name.replace(_CLUSTER, self.options.cluster or ""): n for name, n in self.tally.missing.items()}
             counts = ", ".join(f"{count:,} in {name!r}" for name, count in sorted(shown.items()))
@@ -101,15 +101,14 @@ class Sample:
                 )
             return left
 
-        blocks = self.fold(lambda rows: [rows], merge)
-        values, weights, clusters = (None if x[0] is None else np.concatenate(x, axis=-1) for x in zip(*blocks))
-        assert values is not None
-        return Rows(values, weights, clusters)
+        return Rows.join(self.fold(lambda rows: [rows], merge))
 
     def diagnostics(self) -> dict[str, Any]:
         """Say how rows and variables were treated."""
         said: dict[str, Any] = {"variables": {name: v.describe() for name, v in self.variables.items()}}
         said["dropped_rows"] = self.tally.dropped
+        if self.source.respelt:
+            said["columns"] = ", ".join(f"{column!r} as {name!r}" for name, column in self.source.respelt.items())
         if self.options.weights:
             said["weights"] = f"{self.options.weights} ({self.options.weight_type})"
         return said
@@ -119,12 +118,12 @@ class Sample:
         return Reader(tuple(names), codes, self.options.weights, self._cluster)
 
     def _fold(
-        self, reader: Reader, summarise: Callable[[Rows], T], merge: Callable[[T, T], T]
+        self, reader: Reader, summarise: Callable[[Rows], T], merge: Callable[[T, T], T], size: int | None = None
     ) -> tuple[list[T], Tally]:
         wanted = {name: self._wanted[name] for name in (*reader.names, reader.weights, reader.cluster) if name}
         total: list[T] = []
         tally = Tally()
-        for summary, seen in self.source.map(wanted, partial(_fold_part, reader, summarise, merge)):
+        for summary, seen in self.source.map(wanted, partial(_fold_part, reader, summarise, merge, size)):
             total = [reduce(merge, total + summary)] if total or summary else []
             tally.add(seen)
         return total, tally
@@ -180,10 +179,10 @@ _CLUSTER = "\0cluster"  # a column can be both a variable and the cluster
 
 
 def _fold_part(
-    reader: Reader, summarise: Callable[[Rows], T], merge: Callable[[T, T], T], part: Part
+    reader: Reader, summarise: Callable[[Rows], T], merge: Callable[[T, T], T], size: int | None, part: Part
 ) -> tuple[list[T], Tally]:
     tally = Tally()
-    summaries = map(summarise, reader.blocks(part, tally))
+    summaries = map(summarise, reader.blocks(part, tally, size))
     return [reduce(merge, summaries, first) for first in summaries], tally
 
 

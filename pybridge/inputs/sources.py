@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -26,20 +27,33 @@ class Source(ABC):
     """A table that is read one part at a time."""
 
     in_memory = False
+    from_file = False
 
     def __init__(self, labels: Iterable[Any]) -> None:
         self._labels = list(labels)
         self._by_name = dict(zip(map(str, self._labels), self._labels))
+        self.respelt: dict[str, str] = {}
 
     def __contains__(self, name: str) -> bool:
-        return name in self._by_name
+        return name in self._by_name or self._respell(name)
+
+    def _respell(self, name: str) -> bool:
+        """In a file, let the one header that differs from `name` only in case or spaces stand for it."""
+        alike = [label for label in self._labels if _folded(label) == _folded(name)] if self.from_file else []
+        if len(alike) == 1:
+            self._by_name[name] = self.respelt[name] = alike[0]
+        return len(alike) == 1
 
     def require(self, names: Iterable[str]) -> None:
         """Raise unless each of `names` is the name of exactly one column."""
-        repeats = len(self._by_name) < len(self._labels)
+        repeats = len(self._by_name) - len(self.respelt) < len(self._labels)
+        taken: dict[Any, str] = {}
         for name in names:
-            if name not in self._by_name:
-                raise DataError(f"The data have no column {name!r}. {suggestion(name, self._by_name)}")
+            if name not in self or taken.setdefault(self._by_name[name], name) != name:
+                absent = name if name not in self or name in self.respelt else taken[self._by_name[name]]
+                raise DataError(
+                    f"The data have no column {absent!r}. {suggestion(absent, list(map(str, self._labels)))}"
+                )
             if repeats and (count := list(map(str, self._labels)).count(name)) > 1:
                 raise DataError(f"The data have {count} columns named {name!r}. Keep one, or rename the others.")
 
@@ -59,6 +73,10 @@ class Source(ABC):
     @abstractmethod
     def map(self, wanted: Wanted, function: Callable[[Part], T]) -> Iterable[T]:
         """Apply `function` to each part, in order."""
+
+
+def _folded(name: Any) -> str:
+    return unicodedata.normalize("NFC", str(name)).casefold().strip()
 
 
 def _read_part(table: Any, keys: Mapping[str, tuple[Any, bool]]) -> Part:
@@ -99,6 +117,7 @@ class MemorySource(Source):
 class ParquetSource(Source):
     """A Parquet file, or a folder, pattern or list of them, read in batches."""
 
+    from_file = True
     _BATCH_CELLS = 1_000_000
 
     def __init__(self, paths: list[str]) -> None:
@@ -208,4 +227,6 @@ def _open_path(path: Path) -> Source:
     if path.suffix.lower() in (".parquet", ".pq") or path.is_dir():
         matches = [] if path.exists() else sorted(glob(str(path)))
         return ParquetSource(matches or [str(path)])
-    return open_source(read_table(path))
+    source = open_source(read_table(path))
+    source.from_file = True
+    return source

@@ -29,11 +29,15 @@ class Panel(NamedTuple):
     moments: Moments
     spread: Array
     correlation: Array
+    far_from_zero: bool
 
     def centre(self, lines: Array) -> Array:
-        """Return this panel's part of the expanded rows, less the moments' origin."""
+        """Return this panel's part of the expanded rows, centred."""
         own = lines if len(self.columns) == len(lines) else lines[self.columns]
-        return own - self.moments.origin[:, None]
+        centred = own - self.moments.origin[:, None]
+        if self.far_from_zero:
+            centred -= self.moments.offset[:, None]
+        return centred
 
 
 class Fit(NamedTuple):
@@ -47,7 +51,7 @@ class Fit(NamedTuple):
 
 
 class LinearData:
-    """The moments of each of `groups` of variables, from rows or from a `Covariance`.
+    """The moments of each of `groups` of variables, from rows, a `Sample` or a `Covariance`.
 
     Groups are packed into panels, and only moments within a panel are computed. So a long
     chain of small regressions costs its length, not its square.
@@ -62,7 +66,7 @@ class LinearData:
                 raise QueryError("weights, cluster and discrete need the rows, not a Covariance. Pass the table.")
             self.design, self.n = Design(map(Variable, names)), data.n
         else:
-            self.sample = Sample(data, names, options)
+            self.sample = data if isinstance(data, Sample) else Sample(data, names, options)
             self.design = Design(self.sample.variables.values())
         layout = [sorted(self.design.columns(panel)) for panel in packed]
         if self.sample is None:
@@ -81,7 +85,8 @@ class LinearData:
         for columns, part in zip(layout, moments):
             spread = part.spread([self.design.labels[c] for c in columns])
             correlation = part.covariance / spread / spread[:, None]
-            self.panels.append(Panel(columns, {c: i for i, c in enumerate(columns)}, part, spread, correlation))
+            place, far = {c: i for i, c in enumerate(columns)}, bool((np.abs(part.offset) > 1e-13 * spread).any())
+            self.panels.append(Panel(columns, place, part, spread, correlation, far))
             self.spread[columns], self.mean[columns] = spread, part.mean
 
     def panel_of(self, names: Sequence[str]) -> int:

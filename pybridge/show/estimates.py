@@ -50,7 +50,7 @@ def report(
     facts = [] if n is None else [f"n = {n:,.0f}"]
     if dropped := diagnostics.get("dropped_rows"):
         facts.append(f"{dropped:,} row{'s' * (dropped > 1)} with missing values dropped")
-    facts += [f"{key}: {diagnostics[key]}" for key in ("errors", "weights") if diagnostics.get(key)]
+    facts += [f"{key}: {diagnostics[key]}" for key in ("errors", "weights", "columns") if diagnostics.get(key)]
     notes = ["; ".join(facts)] if facts else []
     by_kind: dict[str, list[str]] = {}
     for name, description in diagnostics.get("variables", {}).items():
