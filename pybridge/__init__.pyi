@@ -1,8 +1,16 @@
 from . import simulate as simulate
+from .api.adjustment import adjustment_set as adjustment_set
+from .api.adjustment import adjustment_sets as adjustment_sets
+from .api.adjustment import is_adjustment_set as is_adjustment_set
+from .api.baselines import adjust as adjust
+from .api.baselines import joint_ida as joint_ida
+from .api.checking import check_graph as check_graph
 from .api.effects import distribution as distribution
 from .api.effects import estimate as estimate
 from .api.identification import identify as identify
 from .api.linear import g_regression as g_regression
+from .api.partial import possible_effects as possible_effects
+from .api.partial import total_effects as total_effects
 from .errors import DataError as DataError
 from .errors import GraphError as GraphError
 from .errors import NotIdentifiedError as NotIdentifiedError

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import math
 import os
+import sys
+from numbers import Real
 from typing import Any
 
-from pybridge.errors import GraphError
+from pybridge.errors import GraphError, QueryError
+from pybridge.graph import causal_learn
 from pybridge.graph.core import Graph
-from pybridge.graph.names import Names
+from pybridge.graph.names import Names, as_names
 from pybridge.identification.query import Query, make_query
 
 
-def as_graph(graph: Any) -> Graph:
-    """Return `graph` as a `Graph`. Graph text, a path object and a networkx graph are read."""
+def as_graph(graph: Any, data: Any = None) -> Graph:
+    """Return `graph` as a `Graph`. Graph text, a path object, and networkx and causal-learn graphs are read.
+
+    `data` is the table that the graph will be matched to, if there is one.
+    """
     if isinstance(graph, Graph):
         return graph
     if isinstance(graph, str):
@@ -23,12 +30,28 @@ def as_graph(graph: Any) -> Graph:
         return read_graph(graph)
     if any(cls.__module__.startswith("networkx.") for cls in type(graph).__mro__):
         return Graph.from_networkx(graph)
+    if causal_learn.learned_graph(graph) is not None:
+        causal_learn.check_default_names(graph, getattr(data, "column_names", getattr(data, "columns", None)))
+        return Graph.from_causal_learn(graph)
     raise GraphError(
         f"Expected a graph, not a {type(graph).__name__}. Make one with Graph(...), read_graph(...) or "
         "Graph.from_adjacency(...); the arguments come in the order data, graph, treatment, outcome."
     )
 
 
-def as_query(graph: Any, treatment: Names | None, outcome: Names | None, given: Names | None = None) -> Query:
+def as_query(
+    graph: Any, treatment: Names | None, outcome: Names | None, given: Names | None = None, *, data: Any = None
+) -> Query:
     """Check a question against its graph."""
-    return make_query(as_graph(graph), treatment, outcome, given)
+    if causal_learn.learned_graph(graph) is not None:
+        causal_learn.check_asked_names(graph, (*as_names(treatment, QueryError), *as_names(outcome, QueryError)))
+    return make_query(as_graph(graph, data), treatment, outcome, given)
+
+
+def as_limit(limit: Any) -> int:
+    """Return the most results that a user wants. None means no limit."""
+    if limit is None or (isinstance(limit, Real) and float(limit) == math.inf):
+        return sys.maxsize
+    if isinstance(limit, Real) and float(limit).is_integer() and float(limit) >= 1:
+        return int(float(limit))
+    raise QueryError(f"limit={limit!r:.50} must be a whole number from 1 up, or None.")

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import pybridge
-from pybridge.cli import effects
+from pybridge.cli import effects, partial
 from pybridge.errors import NotIdentifiedError, PybridgeError, PybridgeWarning, UndecidedError
 
-_COMMANDS = (effects,)
+_COMMANDS = (effects, partial)
 ANSWERED, NOT_IDENTIFIED, BAD_INPUT, UNDECIDED = range(4)
 
 

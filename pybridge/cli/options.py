@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import csv
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +24,14 @@ def add_command(
         parser.add_argument("data", help="a CSV, Excel or Parquet file, or a folder of Parquet files")
     parser.add_argument("graph", help="a graph file")
     parser.add_argument("--kind", type=str.lower, choices=EDGES_OF_KIND, help="needed if the graph has -- edges")
+    parser.add_argument("--convention", choices=("from-to", "pcalg"), help="needed if the graph is a 0/1 matrix")
     parser.add_argument("--cpdag", action="store_true", help="use the CPDAG of the graph")
+    knowledge = parser.add_argument_group("background knowledge", "Each of these can be repeated.")
+    knowledge.add_argument("--required", action="append", metavar="'A -> B'", help="a direction that holds")
+    knowledge.add_argument("--forbidden", action="append", metavar="'A -> B'", help="a direction that does not")
+    knowledge.add_argument(
+        "--tiers", "--tier", action="append", metavar="A,B", type=_names, help="the nodes of one time, earliest first"
+    )
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     if data:
         parser.add_argument("--missing", choices=("error", "drop"), default="error", help="what a missing value does")
@@ -45,8 +53,16 @@ def add_roles(parser: argparse.ArgumentParser) -> None:
 
 
 def graph_of(options: argparse.Namespace) -> pb.Graph:
-    graph = pb.read_graph(options.graph, options.kind)
-    return graph.cpdag() if options.cpdag else graph
+    graph = pb.read_graph(options.graph, options.kind, convention=options.convention)
+    if options.cpdag:
+        graph = graph.cpdag()
+    if options.required or options.forbidden or options.tiers:
+        return graph.orient("\n".join(options.required or ()), "\n".join(options.forbidden or ()), options.tiers or ())
+    return graph
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row if name]
 
 
 def row_keywords(options: argparse.Namespace) -> dict[str, Any]:

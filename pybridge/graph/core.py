@@ -120,6 +120,13 @@ class Graph:
 
         return cls(**read_networkx(graph, kind))
 
+    @classmethod
+    def from_causal_learn(cls, fit: Any, nodes: Names | None = None, kind: str | None = None) -> Graph:
+        """Read a result of causal-learn. `nodes`, the columns that it was given, replace its names X1, X2, ..."""
+        from pybridge.graph.causal_learn import read_causal_learn
+
+        return cls(**read_causal_learn(fit, nodes, kind))
+
     @property
     def partly_known(self) -> bool:
         """Whether some edge's direction is unknown."""
@@ -144,6 +151,19 @@ class Graph:
             directed=[(a, b) for a, b in member if a in compelled[b]],
             undirected=[(a, b) for a, b in member if a not in compelled[b]],
         )
+
+    def orient(self, required: Iterable[Any] = (), forbidden: Iterable[Any] = (), tiers: Iterable[Names] = ()) -> Graph:
+        """Add background knowledge, and return the MPDAG with all that follows from it.
+
+        `required` and `forbidden` are arrows, as pairs or as text such as "A -> B; C -> B". `tiers`
+        are groups of nodes, earliest first. Raises `GraphError` with the conflict if no DAG fits.
+        """
+        from pybridge.graph.knowledge import oriented_edges
+
+        arrows = oriented_edges(self, required, forbidden, tiers)
+        settled = {*arrows, *((b, a) for a, b in arrows)}
+        undirected = [edge for edge in self.undirected if edge not in settled]
+        return self.replace(kind="mpdag", directed=[*self.directed, *arrows], undirected=undirected)
 
     def project(self) -> Graph:
         """Return the graph of the observed nodes: an ADMG, or a segregated graph if there are blocks."""

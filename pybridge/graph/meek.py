@@ -4,9 +4,20 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Set as AbstractSet
+from typing import Self
 
 from pybridge.graph.names import Edge
-from pybridge.graph.walks import Adjacency
+from pybridge.graph.walks import Adjacency, Partial
+
+
+class _CopyOnUse(dict[str, set[str]]):
+    def __init__(self, original: Adjacency) -> None:
+        self._original = original
+
+    def __missing__(self, node: str) -> set[str]:
+        self[node] = others = set(self._original[node])
+        return others
 
 
 class Pattern:
@@ -22,6 +33,24 @@ class Pattern:
         for left, right in undirected:
             self.neighbors[left].add(right)
             self.neighbors[right].add(left)
+
+    @classmethod
+    def over(cls, graph: Partial) -> Self:
+        """A working copy of `graph` that copies a node's edges only when they are first used."""
+        pattern = cls((), (), ())
+        pattern.parents, pattern.children = _CopyOnUse(graph.parents), _CopyOnUse(graph.children)
+        pattern.neighbors = _CopyOnUse(graph.neighbors)
+        return pattern
+
+    @classmethod
+    def induced(cls, graph: Partial, nodes: AbstractSet[str]) -> Self:
+        """The part of `graph` on `nodes`."""
+        pattern = cls((), (), ())
+        pattern.parents, pattern.children, pattern.neighbors = (
+            {node: set(step[node] & nodes) for node in nodes}
+            for step in (graph.parents, graph.children, graph.neighbors)
+        )
+        return pattern
 
     def adjacent(self, a: str, b: str) -> bool:
         return b in self.neighbors[a] or b in self.children[a] or b in self.parents[a]
@@ -44,22 +73,38 @@ class Pattern:
                     oriented.append((tail, head))
         return oriented
 
+    def reopen(self, arrows: Iterable[Edge]) -> None:
+        """Undo `direct` for each of `arrows`."""
+        for tail, head in arrows:
+            self.children[tail].remove(head)
+            self.parents[head].remove(tail)
+            self.neighbors[tail].add(head)
+            self.neighbors[head].add(tail)
+
+    def assume(self, tail: str, head: str) -> list[Edge]:
+        """Direct one edge of a closed graph, close it again, and return all that this oriented."""
+        self.direct(tail, head)
+        return [(tail, head), *self.close([(tail, head)])]
+
+    def _apart(self, nodes: set[str], node: str) -> set[str]:
+        """Those of `nodes` that are neither `node` nor adjacent to it."""
+        return nodes - self.neighbors[node] - self.parents[node] - self.children[node] - {node}
+
     def _implied(self, a: str, b: str) -> Iterator[Edge]:
         """Yield the orientations whose rule has `a -> b` among its premises."""
-        parents, children, neighbors, adjacent = self.parents, self.children, self.neighbors, self.adjacent
-        for c in neighbors[b]:
-            if not adjacent(a, c):  # rule 1
-                yield b, c
-            elif (
-                c in parents[a]  # rule 2
-                or any(not adjacent(d, b) for d in parents[a] & neighbors[c])  # rule 4
-                or (c in neighbors[a] and any(d != a and not adjacent(d, a) for d in parents[b] & neighbors[c]))
-            ):  # the last is rule 3
-                yield c, b
-        for c in children[b] & neighbors[a]:  # rule 2
-            yield a, c
-        for c in (neighbors[a] & neighbors[b]) | (neighbors[a] & children[b]) | (neighbors[a] & parents[b]):
-            yield from ((c, d) for d in children[b] & neighbors[c] if not adjacent(a, d))  # rule 4
+        parents, children, neighbors = self.parents, self.children, self.neighbors
+        if neighbors[b]:
+            unshielded = self._apart(neighbors[b], a)
+            yield from ((b, c) for c in unshielded)  # rule 1
+            if shielded := neighbors[b] - unshielded:
+                yield from ((c, b) for c in shielded & parents[a])  # rule 2
+                if both := shielded & neighbors[a]:
+                    yield from ((c, b) for d in self._apart(parents[b], a) for c in both & neighbors[d])  # rule 3
+                yield from ((c, b) for d in self._apart(parents[a], b) for c in shielded & neighbors[d])  # rule 4
+        if neighbors[a] and children[b]:
+            yield from ((a, c) for c in children[b] & neighbors[a])  # rule 2
+            for d in self._apart(children[b], a):  # rule 4
+                yield from ((c, d) for c in neighbors[a] & neighbors[d] if self.adjacent(b, c))
 
     def member_order(self) -> list[str]:
         """Return a causal order of one DAG that this graph stands for (Dor and Tarsi 1992).
@@ -85,6 +130,14 @@ class Pattern:
                     waiting.add(other)
                     queue.append(other)
         return order[::-1]
+
+    def to_member(self) -> list[str]:
+        """Direct every undirected edge as in `member_order`, and return that order."""
+        order = self.member_order()
+        for tail in order:
+            for head in list(self.neighbors[tail]):
+                self.direct(tail, head)
+        return order
 
 
 def compelled_parents(order: Sequence[str], parents: Adjacency) -> dict[str, frozenset[str]]:

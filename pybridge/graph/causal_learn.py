@@ -1,0 +1,96 @@
+"""Graphs learned by causal-learn, which is never imported here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pybridge.errors import GraphError, QueryError, listing
+from pybridge.graph.meek import Pattern, compelled_parents
+from pybridge.graph.names import Edge, Names, as_names, edge_text
+
+_TAIL, _ARROW = -1, 1
+_NAMING = (
+    "Pass node_names=list(data.columns) to causal-learn, or use "
+    "Graph.from_causal_learn(fit, nodes=...) with the columns in the order that it saw."
+)
+
+
+def learned_graph(fit: Any) -> Any:
+    """Return the graph inside a result of `pc`, `ges`, `fci` and the like, or None if this is no such result."""
+    if isinstance(fit, tuple) and fit:
+        fit = fit[0]
+    graph = fit.get("G") if isinstance(fit, Mapping) else getattr(fit, "G", fit)
+    ours = any(cls.__module__.startswith("causallearn.") for cls in type(graph).__mro__)
+    return graph if ours and hasattr(graph, "get_node_names") else None
+
+
+def read_causal_learn(fit: Any, nodes: Names | None, kind: str | None) -> dict[str, Any]:
+    """Return the keywords of `Graph`. The entry in row i and column j is the mark at i of the edge to j."""
+    graph = learned_graph(fit)
+    if graph is None:
+        raise GraphError(f"Expected a result of causal-learn's pc or ges, not a {type(fit).__name__}.")
+    names, marks = _names(graph, nodes), graph.graph
+    if getattr(graph, "pag", False) or (abs(marks) > 1).any():
+        raise GraphError(
+            "This causal-learn graph is a PAG, as FCI returns, and PAGs are not supported. "
+            "Use pc or ges, or write an ADMG that fits it."
+        )
+    edges: dict[tuple[int, int], list[Edge]] = {}
+    for i, j in zip(*marks.nonzero()):
+        edges.setdefault((marks[i, j], marks[j, i]), []).append((names[i], names[j]))
+    directed, undirected = edges.get((_TAIL, _ARROW), []), edges.get((_TAIL, _TAIL), [])
+    bidirected = edges.get((_ARROW, _ARROW), [])
+    if kind is None:
+        if bidirected:
+            raise GraphError(
+                f"The search left {edge_text(bidirected[0], '<->')}, which marks two colliders in conflict. "
+                "Run pc with uc_priority=2 or another alpha, or state kind='admg' if it means hidden confounding."
+            )
+        kind = "dag" if type(graph).__name__ == "Dag" else _kind(names, directed, undirected)
+    return {"nodes": names, "directed": directed, "undirected": undirected, "bidirected": bidirected, "kind": kind}
+
+
+def check_default_names(fit: Any, columns: Iterable[Any] | None) -> None:
+    """Refuse the names X1, X2, ..., which are positions, unless the table has them in that order."""
+    names = learned_graph(fit).get_node_names()
+    if columns is not None and _are_default(names):
+        found = [label for label in map(str, columns) if label in {"X0", *names}]
+        if found != names:
+            raise GraphError(
+                f"causal-learn named the nodes {listing(names, 3)} by position, but the data's columns are "
+                f"{listing(columns, 5)}. {_NAMING}"
+            )
+
+
+def check_asked_names(fit: Any, asked: Iterable[str]) -> None:
+    """Explain why a name is not found in a graph that was learned without names."""
+    names = learned_graph(fit).get_node_names()
+    if _are_default(names) and (unknown := set(asked).difference(names)):
+        raise QueryError(f"{min(unknown)!r} is not a node: causal-learn named them {listing(names, 3)}. {_NAMING}")
+
+
+def _are_default(names: Iterable[Any]) -> bool:
+    return all(name == f"X{i}" for i, name in enumerate(names, 1))
+
+
+def _names(graph: Any, nodes: Names | None) -> tuple[str, ...]:
+    own = as_names(graph.get_node_names())
+    names = own if nodes is None else as_names(nodes)
+    if len(set(names)) != len(names) or len(names) != len(own) or isinstance(nodes, set | frozenset):
+        raise GraphError(f"The graph has {len(own)} nodes, and needs that many different names, in order. {_NAMING}")
+    if _are_default(own):
+        return names
+    if set(names) != set(own):
+        raise GraphError(f"The graph already has names of its own: {listing(own, 5)}. Leave out nodes=.")
+    return own
+
+
+def _kind(names: tuple[str, ...], directed: list[Edge], undirected: list[Edge]) -> str:
+    """A search that was given knowledge, or met conflicts, has arrows that no collider forces."""
+    member = Pattern(names, directed, undirected)
+    order = member.to_member()
+    if len(order) < len(names):
+        return "mpdag"  # `Graph` shows where it stands for no DAG
+    compelled = compelled_parents(order, member.parents)
+    return "cpdag" if all(tail in compelled[head] for tail, head in directed) else "mpdag"

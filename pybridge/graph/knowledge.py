@@ -1,0 +1,116 @@
+"""Background knowledge about the directions of edges (Meek 1995)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Set as AbstractSet
+from typing import Any, NamedTuple, Protocol
+
+from pybridge.errors import GraphError, suggestion
+from pybridge.graph.kinds import PARTLY_KNOWN
+from pybridge.graph.meek import Pattern
+from pybridge.graph.names import Edge, Names, as_edges, as_names, edge_text
+from pybridge.graph.text import parse
+from pybridge.graph.walks import Partial
+
+
+class _Graph(Partial, Protocol):
+    kind: str
+    nodes: tuple[str, ...]
+    undirected: tuple[Edge, ...]
+    bidirected: tuple[Edge, ...]
+
+
+class _Fact(NamedTuple):
+    """An adjacent pair's direction, and the keyword that gave it."""
+
+    arrow: Edge
+    source: str
+
+    def __str__(self) -> str:
+        tail, head = self.arrow
+        if self.source == "tiers":
+            return f"putting {tail!r} in an earlier tier than {head!r}"
+        return (
+            f"requiring {edge_text(self.arrow)}"
+            if self.source == "required"
+            else f"forbidding {edge_text((head, tail))}"
+        )
+
+
+def oriented_edges(graph: _Graph, required: Any, forbidden: Any, tiers: Any) -> list[Edge]:
+    """Return the undirected edges that the knowledge directs, with all that Meek's rules add."""
+    if graph.bidirected or (graph.undirected and graph.kind not in PARTLY_KNOWN):
+        raise GraphError(
+            f"A graph of kind {graph.kind!r} has no edges of unknown direction to orient. "
+            "If that is what its -- edges mean, state the kind 'cpdag' or 'mpdag'."
+        )
+    pattern = Pattern.over(graph)
+    cause: dict[Edge, _Fact] = {}
+    for fact in _facts(graph, pattern, required, forbidden, tiers):
+        tail, head = fact.arrow
+        if head in pattern.neighbors[tail]:
+            cause.update(dict.fromkeys(pattern.assume(tail, head), fact))
+        elif head in pattern.parents[tail]:
+            raise _conflict(fact, cause)
+    return list(cause)
+
+
+def _facts(graph: _Graph, pattern: Pattern, required: Any, forbidden: Any, tiers: Any) -> Iterator[_Fact]:
+    for tail, head in _arrows(graph, required, "required"):
+        if not pattern.adjacent(tail, head):
+            raise GraphError(
+                f"{edge_text((tail, head))} is required, but the graph has no edge between {tail!r} and {head!r}. "
+                "Knowledge only directs edges: add the edge to the graph, or use tiers for an order in time."
+            )
+        yield _Fact((tail, head), "required")
+    for tail, head in _arrows(graph, forbidden, "forbidden"):
+        yield _Fact((head, tail), "forbidden")
+    tier = _tier_of(graph, tiers)
+    for tail in sorted(tier, key=lambda node: (tier[node], node)):
+        for head in sorted(graph.neighbors[tail] | graph.parents[tail]):
+            if tier.get(head, -1) > tier[tail]:
+                yield _Fact((tail, head), "tiers")
+
+
+def _arrows(graph: _Graph, arrows: Any, keyword: str) -> list[Edge]:
+    if isinstance(arrows, str):
+        said = parse(arrows)
+        if said.undirected or said.bidirected or set(said.nodes) != set[str]().union(*said.directed):
+            raise GraphError(f"{keyword}={arrows!r:.60} must hold only arrows, such as 'A -> B; C -> B'.")
+        arrows = said.directed
+    pairs = as_edges(() if arrows is None else arrows, keyword)
+    _require_nodes(graph, (node for pair in pairs for node in pair), keyword)
+    return sorted(pairs) if isinstance(arrows, AbstractSet) else pairs
+
+
+def _tier_of(graph: _Graph, tiers: Iterable[Names] | None) -> dict[str, int]:
+    if isinstance(tiers, str | Mapping | AbstractSet) or not isinstance(tiers, Iterable | None):
+        raise GraphError("tiers takes a list of groups of nodes, earliest first, such as [['age', 'sex'], ['dose']].")
+    tier: dict[str, int] = {}
+    for place, group in enumerate(() if tiers is None else tiers):
+        for node in as_names(group):
+            if tier.setdefault(node, place) != place:
+                raise GraphError(f"{node!r} is in tiers {tier[node] + 1} and {place + 1}. Put it in one.")
+    _require_nodes(graph, tier, "tiers")
+    return tier
+
+
+def _require_nodes(graph: _Graph, names: Iterable[str], keyword: str) -> None:
+    for name in names:
+        if name not in graph.parents:
+            raise GraphError(f"{name!r} in {keyword} is not a node of the graph. {suggestion(name, graph.nodes)}")
+
+
+def _conflict(fact: _Fact, cause: dict[Edge, _Fact]) -> GraphError:
+    opposite = fact.arrow[1], fact.arrow[0]
+    if opposite not in cause:
+        return GraphError(
+            f"The knowledge contradicts the graph: {fact} conflicts with its edge {edge_text(opposite)}. "
+            "Drop that knowledge, or change the graph."
+        )
+    other, reason = cause[opposite], ""
+    if other.arrow != opposite:
+        earlier = "" if other == next(iter(cause.values())) else "with the knowledge before it "
+        reason = f", which {earlier}forces {edge_text(opposite)} (or there would be a cycle or a new collider)"
+    return GraphError(f"The knowledge contradicts itself: {fact} conflicts with {other}{reason}. Drop one of them.")

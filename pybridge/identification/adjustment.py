@@ -1,0 +1,117 @@
+"""Adjustment sets in DAGs, ADMGs, CPDAGs and MPDAGs.
+
+A set is valid if it holds no forbidden node and separates treatment from outcome in the proper
+back-door graph (Shpitser, VanderWeele and Robins 2010). Where an MPDAG identifies the effect, all
+its DAGs have the same valid sets (Perković, Kalisch and Maathuis 2017), so one of them serves.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Collection, Iterator
+from collections.abc import Set as AbstractSet
+
+from pybridge.errors import QueryError
+from pybridge.graph.meek import Pattern
+from pybridge.graph.names import edge_text
+from pybridge.graph.walks import Adjacency, boundary, components, connected_nodes, reach
+from pybridge.identification.mpdag import offending_path
+from pybridge.identification.query import Query
+
+
+class BackDoorGraph:
+    """The ancestors of the treatment, the outcome and `extra`, without the first edges of the causal paths."""
+
+    parents: Adjacency
+    children: Adjacency
+    neighbors: Adjacency
+
+    def __init__(self, query: Query, extra: Collection[str] = ()) -> None:
+        graph, self.treatment, self.outcome = query.graph, set(query.treatment), set(query.outcome)
+        if graph.undirected and not graph.partly_known:
+            raise QueryError(
+                f"Adjustment sets are not defined here for a graph of kind {graph.kind!r}, in which "
+                f"{edge_text(graph.undirected[0], '--')} means mutual dependence. Use identify() and estimate()."
+            )
+        self.amenable = not offending_path(graph, self.treatment, self.outcome)
+        starts = {*self.treatment, *self.outcome, *extra}
+        self.parents, self.children, self.neighbors = graph.parents, graph.children, graph.neighbors
+        self.siblings = graph.siblings
+        if graph.partly_known:
+            member = Pattern.induced(graph, reach(starts, graph.parents, graph.neighbors))
+            member.to_member()
+            self.parents, self.children, self.neighbors = member.parents, member.children, member.neighbors
+        self.nodes = reach(starts, self.parents)
+        leading = reach(self.outcome, self.parents, avoid=self.treatment)
+        self.causal = reach(self.treatment, self.children, within=leading) - self.treatment
+        self.forbidden = reach(self.causal, self.children, within=self.nodes) | self.treatment | self.outcome
+        self.parents = _Cut(self.parents, self.causal, self.treatment)
+        self.children = _Cut(self.children, self.treatment, self.causal)
+
+    def is_valid(self, nodes: AbstractSet[str]) -> bool:
+        """Whether `nodes`, which must have been given as `extra`, meet the adjustment criterion."""
+        return self.forbidden.isdisjoint(nodes) and self._needed(nodes) is not None
+
+    def optimal_set(self) -> set[str] | None:
+        """The valid set that is nearest to the outcome, or None if none is valid.
+
+        Without hidden confounding it is pa(cn) without forb (Henckel, Perković and Maathuis 2022).
+        """
+        return self._needed(self.nodes - self.forbidden)
+
+    def minimal_sets(self, exclude: Collection[str] = ()) -> Iterator[frozenset[str]]:
+        """Yield the minimal valid sets, which are the minimal separators of the moral graph.
+
+        Each comes from another by moving one node to the outcome's side (Berry, Bordat and Cogis 2000).
+        """
+        if not self.amenable:
+            return
+        moral, hubs = self._moral_graph()
+        fixed = self.forbidden.union(exclude, hubs)
+
+        def around(side: set[str]) -> set[str]:
+            """The nodes that can cut `side` off, as near to it as they can be."""
+            return boundary(reach(side, moral, within=fixed), moral)
+
+        if not reach(self.outcome, moral, within=fixed).isdisjoint(self.treatment):
+            return
+        immovable = around(self.treatment)
+        seen: set[frozenset[str]] = set()
+        queue = deque([(frozenset[str](), list[str]())])
+        while queue:
+            before, moved = queue.popleft()
+            side = (reach(self.outcome, moral, avoid=before) if before else self.outcome).union(moved)
+            separator = frozenset(boundary(reach(self.treatment, moral, avoid=around(side)), moral))
+            if separator not in seen:
+                seen.add(separator)
+                yield separator
+                queue.extend((separator, [node]) for node in sorted(separator - immovable))
+
+    def _needed(self, given: AbstractSet[str]) -> set[str] | None:
+        """The part of `given` that open walks from the outcome meet, or None if they meet the treatment."""
+        if not self.amenable:
+            return None
+        met = set(connected_nodes(self, self.outcome, given, keep=self.nodes.__contains__))
+        return met.intersection(given) if met.isdisjoint(self.treatment) else None
+
+    def _moral_graph(self) -> tuple[Adjacency, list[str]]:
+        """Each district and its parents form a clique; a hub stands for it, which keeps the size linear."""
+        moral: dict[str, set[str]] = {node: set() for node in self.nodes}
+        hubs, prefix = [], "#" * (1 + max(map(len, self.nodes)))
+        for i, district in enumerate(components(self.nodes, self.siblings)):
+            hubs.append(hub := f"{prefix}{i}")
+            moral[hub] = district | boundary(district, self.parents)
+            for node in moral[hub]:
+                moral[node].add(hub)
+        return moral, hubs
+
+
+class _Cut(dict[str, AbstractSet[str]]):
+    """`step` without the edges from `starts` to `ends`."""
+
+    def __init__(self, step: Adjacency, starts: set[str], ends: set[str]) -> None:
+        super().__init__({node: step[node] - ends for node in starts})
+        self._step = step
+
+    def __missing__(self, node: str) -> AbstractSet[str]:
+        return self._step[node]

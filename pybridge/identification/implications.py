@@ -1,0 +1,44 @@
+"""The conditional independences that a graph of any kind implies: one for each pair that can be separated."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from pybridge.graph.core import Graph
+from pybridge.graph.meek import Pattern
+from pybridge.graph.walks import boundary, reach
+
+
+class Implication(NamedTuple):
+    """`node` is independent of each of `others` given `given`."""
+
+    node: str
+    others: list[str]
+    given: tuple[str, ...]
+
+
+def implications(graph: Graph, among: Collection[str]) -> Iterator[Implication]:
+    """Separate each node from the earlier ones by its Markov blanket among the pair's ancestors.
+
+    That is its parents in a DAG, its parents and neighbours in a block, and otherwise its district
+    with the district's parents (Richardson 2003). All DAGs of an MPDAG imply the same, so one serves.
+    """
+    order, edges = list(graph.position), Pattern.induced(graph, set(graph.nodes))
+    if graph.partly_known:
+        order = edges.to_member()
+    order = [node for node in order if node in among]
+    anterior = cache(lambda node: reach([node], edges.parents, edges.neighbors))
+    for place, node in enumerate(order):
+        adjacent = {*edges.parents[node], *edges.neighbors[node], *graph.siblings[node]}
+        others = [other for other in order[:place] if other not in adjacent]
+        groups = {frozenset(adjacent): others}
+        if graph.siblings[node]:
+            groups, whole = {}, reach([node], graph.siblings)
+            for other in others:
+                district = reach([node], graph.siblings, within=(whole & anterior(node)) | (whole & anterior(other)))
+                blanket = frozenset(district | boundary(district, edges.parents)) - {node}
+                if other not in blanket:
+                    groups.setdefault(blanket, []).append(other)
+        yield from (Implication(node, some, tuple(sorted(given))) for given, some in groups.items() if some)

@@ -1,0 +1,133 @@
+"""Removing from variables what a set of others, discrete or continuous, says about them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from pybridge.inputs.columns import Array
+
+_MOST_TERMS = 100
+_ROWS_PER_TERM = 15
+_TOLERANCE = 1e-10
+
+
+class Conditioning:
+    """Weighted least squares within the cells of the discrete variables, on a polynomial in the continuous ones.
+
+    `discrete` holds the indicator lines of each discrete variable, and `continuous` standardised
+    lines. The model is rich enough to hold the mean of `response`, the lines of one variable: for a
+    discrete one it takes in a multinomial logit. `copies` is how many observations each row stands for.
+    """
+
+    def __init__(
+        self,
+        discrete: Sequence[Array],
+        continuous: Array,
+        response: Array,
+        categorical: bool,
+        weights: Array,
+        copies: Array,
+    ) -> None:
+        self.weights, n = weights, float(copies.sum())
+        indicators = np.concatenate([continuous[:0], *discrete])
+        self.cells = _cells(discrete, len(weights))
+        saturated = self.cells.max() < n / 2
+        if not saturated:
+            self.cells = np.zeros_like(self.cells)
+        self._cell_weights = np.bincount(self.cells, weights)
+        terms = _terms(indicators, continuous, self.cells, min(n / _ROWS_PER_TERM, _MOST_TERMS))
+        self.probabilities = None
+        if categorical and (len(continuous) or not saturated):
+            basis = _orthonormal(np.concatenate([np.ones((1, len(weights))), terms]), weights)
+            self.probabilities = p = _multinomial_logit(basis * weights.sum() ** 0.5, response, weights)
+            # With the fit's slopes among the terms, its estimation error is removed as well.
+            linear = np.concatenate([np.ones((1, len(weights))), indicators, continuous])
+            terms = np.concatenate([terms, p, *(line * (1 - line) * linear for line in p)])
+        self._basis = _orthonormal(terms - self.cell_means(terms), weights)
+        leverage = (1 / self._cell_weights[self.cells] + (self._basis**2).sum(axis=0)) * weights / copies
+        self.inflation: Array = np.where(leverage < 1 - 1e-8, 1 / np.maximum(1 - leverage, 1e-8), 0)
+        """1 / (1 − leverage): what undoes the shrinking of a squared residual."""
+
+    def cell_means(self, lines: Array) -> Array:
+        if len(self._cell_weights) == 1:
+            return (lines @ self.weights / self._cell_weights)[:, None]
+        sums = [np.bincount(self.cells, line * self.weights) for line in lines]
+        return (np.reshape(sums, (len(lines), len(self._cell_weights))) / self._cell_weights)[:, self.cells]
+
+    def residuals(self, lines: Array) -> Array:
+        """Return the residuals of `lines`, scaled to a mean square of 1, or 0 where nothing is left."""
+        left = lines - self.cell_means(lines)
+        left -= (left @ (self._basis * self.weights).T) @ self._basis
+        size = np.sqrt((left * left) @ self.weights / self._cell_weights.sum())
+        left *= np.where(size > _TOLERANCE, 1 / np.maximum(size, _TOLERANCE), 0)[:, None]
+        return left
+
+
+def _cells(discrete: Sequence[Array], size: int) -> np.ndarray:
+    cells = np.zeros(size, dtype=np.intp)
+    for lines in discrete:
+        codes = (np.arange(1, len(lines) + 1) @ lines).astype(np.intp)
+        cells = np.unique(cells * (len(lines) + 1) + codes, return_inverse=True)[1]
+    return cells
+
+
+def _terms(indicators: Array, continuous: Array, cells: np.ndarray, most: float) -> Array:
+    """The linear terms, and then each further group of terms that the rows can afford."""
+    count, size = len(continuous), cells.max() + 1
+    if not count:
+        return indicators if size == 1 else continuous
+    by_cell = size * (count + 1)
+    terms = [continuous, indicators]
+    if size > 1 and by_cell <= most:
+        within = cells == np.arange(size)[:, None]
+        terms = [within, *(line * within for line in continuous)]
+    elif len(indicators) * (count + 1) + count <= most:
+        terms += [line * indicators for line in continuous]
+    for degree in 2, 3:
+        room = most - sum(map(len, terms))
+        if count**degree / degree <= room:
+            products = combinations_with_replacement(continuous, degree)
+            terms.append(np.array([np.prod(factors, axis=0) for factors in products]))
+        elif count <= room:
+            terms.append(continuous**degree)
+    return np.concatenate(terms)
+
+
+def _orthonormal(lines: Array, weights: Array) -> Array:
+    """A basis of the span of `lines`, orthonormal under `weights`."""
+    if not len(lines):
+        return lines
+    root = np.sqrt(weights)
+    directions, sizes, _ = np.linalg.svd((lines * root).T, full_matrices=False)
+    basis: Array = directions.T[sizes > _TOLERANCE * weights.sum() ** 0.5] / root
+    return basis
+
+
+def _multinomial_logit(basis: Array, indicators: Array, weights: Array) -> Array:
+    """The fitted probabilities of all levels but the first. A slight ridge keeps separated data finite."""
+    levels, width = len(indicators), len(basis)
+    ridge, theta = 1e-3, np.zeros((levels, width))
+
+    def evaluate(theta: Array) -> tuple[float, Array]:
+        eta = theta @ basis
+        total = np.logaddexp.reduce(eta, axis=0, initial=0)
+        return ((eta * indicators).sum(axis=0) - total) @ weights - ridge * (theta**2).sum() / 2, np.exp(eta - total)
+
+    likelihood, p = evaluate(theta)
+    for _ in range(50):
+        spread = (p[:, None] * basis).reshape(levels * width, -1)
+        information = ridge * np.eye(theta.size) - (spread * weights) @ spread.T
+        for k, line in enumerate(p):
+            own = slice(k * width, (k + 1) * width)
+            information[own, own] += (basis * (line * weights)) @ basis.T
+        score = ((indicators - p) * weights) @ basis.T - ridge * theta
+        step = np.linalg.solve(information, score.ravel()).reshape(theta.shape)
+        if (step * score).sum() < 1e-12 * weights.sum():
+            break
+        while (tried := evaluate(theta + step))[0] < likelihood and np.abs(step).max() > 1e-12:
+            step /= 2
+        theta, (likelihood, p) = theta + step, tried
+    return p
