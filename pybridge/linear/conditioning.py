@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from itertools import combinations_with_replacement
 
 import numpy as np
+from numpy.typing import NDArray
 
+from pybridge.inference.glm import class_probabilities, fit_multinomial
 from pybridge.inputs.columns import Array
 
 _MOST_TERMS = 100
@@ -66,15 +68,18 @@ class Conditioning:
         return left
 
 
-def _cells(discrete: Sequence[Array], size: int) -> np.ndarray:
+def _codes(indicators: Array) -> NDArray[np.intp]:
+    return (np.arange(1, len(indicators) + 1) @ indicators).astype(np.intp)
+
+
+def _cells(discrete: Sequence[Array], size: int) -> NDArray[np.intp]:
     cells = np.zeros(size, dtype=np.intp)
     for lines in discrete:
-        codes = (np.arange(1, len(lines) + 1) @ lines).astype(np.intp)
-        cells = np.unique(cells * (len(lines) + 1) + codes, return_inverse=True)[1]
+        cells = np.unique(cells * (len(lines) + 1) + _codes(lines), return_inverse=True)[1]
     return cells
 
 
-def _terms(indicators: Array, continuous: Array, cells: np.ndarray, most: float) -> Array:
+def _terms(indicators: Array, continuous: Array, cells: NDArray[np.intp], most: float) -> Array:
     """The linear terms, and then each further group of terms that the rows can afford."""
     count, size = len(continuous), cells.max() + 1
     if not count:
@@ -107,27 +112,6 @@ def _orthonormal(lines: Array, weights: Array) -> Array:
 
 
 def _multinomial_logit(basis: Array, indicators: Array, weights: Array) -> Array:
-    """The fitted probabilities of all levels but the first. A slight ridge keeps separated data finite."""
-    levels, width = len(indicators), len(basis)
-    ridge, theta = 1e-3, np.zeros((levels, width))
-
-    def evaluate(theta: Array) -> tuple[float, Array]:
-        eta = theta @ basis
-        total = np.logaddexp.reduce(eta, axis=0, initial=0)
-        return ((eta * indicators).sum(axis=0) - total) @ weights - ridge * (theta**2).sum() / 2, np.exp(eta - total)
-
-    likelihood, p = evaluate(theta)
-    for _ in range(50):
-        spread = (p[:, None] * basis).reshape(levels * width, -1)
-        information = ridge * np.eye(theta.size) - (spread * weights) @ spread.T
-        for k, line in enumerate(p):
-            own = slice(k * width, (k + 1) * width)
-            information[own, own] += (basis * (line * weights)) @ basis.T
-        score = ((indicators - p) * weights) @ basis.T - ridge * theta
-        step = np.linalg.solve(information, score.ravel()).reshape(theta.shape)
-        if (step * score).sum() < 1e-12 * weights.sum():
-            break
-        while (tried := evaluate(theta + step))[0] < likelihood and np.abs(step).max() > 1e-12:
-            step /= 2
-        theta, (likelihood, p) = theta + step, tried
-    return p
+    """The fitted probabilities of all levels but the first."""
+    fit = fit_multinomial(basis, _codes(indicators), len(indicators) + 1, weights)
+    return class_probabilities(fit.coefficients @ basis)[1:]
