@@ -66,7 +66,7 @@ def test_positivity_names_the_cell_unless_its_weight_is_zero():
     assert pb.distribution(rows, "A -> M -> Y; A -> Y", {"A": 0}, "Y", weights="p")[1] == pytest.approx(0.1)
     with pytest.raises(pb.DataError, match="A = 2"):
         pb.distribution(rows, "A -> Y", {"A": 2}, "Y", weights="p")
-    with pytest.raises(pb.DataError, match="rows with .*X = 1, Z = 0"):
+    with pytest.raises(pb.DataError, match=r"rows with .*X = 1, Z = 0"):
         pb.distribution(NAPKIN_ROWS.query("not (X == 1 and Z == 0)"), NAPKIN, {"X": 1}, "Y", weights="p")
 
 

@@ -103,9 +103,9 @@ def test_killing_a_worker_in_mid_run_changes_nothing(table, client, tmp_path):
 
 
 def test_an_empty_first_part_is_no_obstacle(table):
-    frame = dd.from_pandas(table, npartitions=4)
+    frame = dd.from_pandas(table.assign(row=table.index), npartitions=4)
     question = QUESTIONS["g_regression"]
-    assert_allclose(numbers(question(frame[frame.index >= 3000])), numbers(question(table[3000:])), rtol=1e-9)
+    assert_allclose(numbers(question(frame[frame["row"] >= 3000])), numbers(question(table[3000:])), rtol=1e-9)
 
 
 def test_an_empty_file_is_an_error(tmp_path):

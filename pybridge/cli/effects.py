@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import pybridge as pb
@@ -85,7 +86,7 @@ def _values(assignments: list[str]) -> dict[str, str]:
     return values
 
 
-def _contrast(sides: list[str] | None, treatment: list[str]) -> list[Any] | None:
+def _contrast(sides: list[str] | None, treatment: Sequence[str]) -> list[Any] | None:
     if sides and len(treatment) > 1:
         return [_values(side.split(",")) for side in sides]
     return sides[0].split(",") if sides and len(sides) == 1 else sides

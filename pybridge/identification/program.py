@@ -74,13 +74,13 @@ def unroll(factorization: Factorization, graph: Graph, modelled: Collection[str]
     observed = {name: Copy(name) for name in factorization.baseline if name not in exact | dependent}
     drawn = []
     for draw in order.static_order():
-        names, given = {c.name for c in draw.of}, {c.name for c in draw.given}
+        names, parents = {c.name for c in draw.of}, {c.name for c in draw.given}
         if (
             all(copy.scope for copy in draw.of)
             and not exact
             and names.isdisjoint(observed)
             and all(observed.get(copy.name) == copy for copy in draw.given)
-            and separated(graph, names, observed.keys() - given, given)
+            and separated(graph, names, observed.keys() - parents, parents)
         ):
             observed.update({copy.name: copy for copy in draw.of})
         else:

@@ -24,8 +24,9 @@ class LogisticFit(NamedTuple):
 def class_probabilities(scores: Array) -> Array:
     """The probability of each class, from the log odds of the others against the first."""
     top = np.maximum(scores.max(axis=0, initial=0), 0)
-    odds = np.exp(np.vstack([-top, scores - top]))
-    return np.divide(odds, odds.sum(axis=0), out=odds)
+    odds: Array = np.exp(np.vstack([-top, scores - top]))
+    odds /= odds.sum(axis=0)
+    return odds
 
 
 def fit_logistic(x: Array, y: NDArray[Any], weights: Array | None = None) -> LogisticFit:

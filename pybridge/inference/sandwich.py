@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -46,7 +47,7 @@ def sandwich(sample: Sample, influence: Influence, parameters: int = 1, rows: Ro
     """
     if not sample.options.cluster:
         summarise = partial(_scatter, influence, sample.counted)
-        scatter = sample.fold(summarise, np.add) if rows is None else summarise(rows)
+        scatter = sample.fold(summarise, operator.add) if rows is None else summarise(rows)
         return Uncertainty(scatter / sample.tally.weight**2, degrees_of_freedom(sample.n - parameters))
     by_cluster = partial(_cluster_sums, influence)
     pieces = sample.fold(by_cluster, _merge_cluster_sums) if rows is None else by_cluster(rows)

@@ -26,7 +26,7 @@ class Rows(NamedTuple):
 
     @property
     def size(self) -> int:
-        return self.values.shape[1]
+        return int(self.values.shape[1])
 
     @property
     def full_weights(self) -> Array:

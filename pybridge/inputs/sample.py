@@ -199,7 +199,7 @@ def _levels_in_part(part: Part) -> dict[str, tuple[list[Any], list[Any], bool]]:
 
 def _distinct(lines: list[tuple[int, bool]], rows: Rows) -> list[set[float]]:
     """Each line's distinct values: all of them for labels, and no more than three for numbers."""
-    found = []
+    found: list[set[float]] = []
     for line, labelled in lines:
         x = rows.values[line]
         if labelled:

@@ -54,7 +54,8 @@ class PathEffects(Slopes):
 
     def _slopes_from(self, correlations: list[Array]) -> Array:
         fits = [self.data.fit(bucket, correlations) for bucket in self.buckets]
-        return self._trace(fits, correlations[0].shape[:1])[:, self.target] * self.units
+        slopes: Array = self._trace(fits, correlations[0].shape[:1])[:, self.target] * self.units
+        return slopes
 
     def _terms(self, n: float) -> Iterator[_Term]:
         to_outcome = np.zeros(len(self.data.spread))
@@ -73,7 +74,7 @@ class PathEffects(Slopes):
         covariance = np.zeros((len(self.sources),) * 2)
         for panel, inputs, left, both, right in self._terms(n):
             correlation = self.data.panels[panel].correlation
-            residual_variance = max(right @ block(correlation, both, both) @ right, 0)
+            residual_variance = max(float(right @ block(correlation, both, both) @ right), 0)
             covariance += left.T @ block(correlation, inputs, inputs) @ left * (residual_variance / n)
         return covariance
 

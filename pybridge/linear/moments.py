@@ -74,18 +74,20 @@ def resampled_covariance(centred: Array, weights: Array) -> Array:
     """Return one covariance matrix of the lines of `centred` for each line of `weights`."""
     shares = weights / weights.sum(axis=1, keepdims=True)
     means = shares @ centred.T
-    return (centred * shares[:, None, :]) @ centred.T - means[:, :, None] * means[:, None, :]
+    products: Array = (centred * shares[:, None, :]) @ centred.T
+    return products - means[:, :, None] * means[:, None, :]
 
 
 def block(matrix: Array, rows: Any, columns: Any) -> Array:
     """Take rows and columns of a matrix, or of each in a stack."""
-    return matrix.take(rows, -2).take(columns, -1)
+    part: Array = matrix.take(rows, -2).take(columns, -1)
+    return part
 
 
 def invert(correlation: Array, labels: Sequence[str]) -> Array:
     """Invert a covariance matrix of standardised columns, or a stack of them, naming collinear columns."""
     try:
-        inverse = np.linalg.inv(correlation)
+        inverse: Array = np.linalg.inv(correlation).astype(float, copy=False)
         inflation = inverse.diagonal(0, -2, -1)
         if not inflation.size or 0 < inflation.min() <= inflation.max() < _COLLINEAR:
             return inverse

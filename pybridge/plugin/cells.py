@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping, Sequence
 from functools import partial
 from math import prod
@@ -91,7 +92,8 @@ class Counter:
 
     def shares(self, sample: Sample) -> Array:
         """The share of the total weight in each cell."""
-        return sample.fold(self._count, np.add, max(_BLOCK_ROWS, self.size // len(self.shapes))) / sample.tally.weight
+        counts: Array = sample.fold(self._count, operator.add, max(_BLOCK_ROWS, self.size // len(self.shapes)))
+        return counts / sample.tally.weight
 
     def look_up(self, vectors: Array, rows: Rows) -> Array:
         """For each vector and row, the sum of the vector's entries in the cells that the row falls in."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from opt_einsum.paths import greedy
@@ -76,7 +76,8 @@ class Plan:
         result = [number[axis] for axis in kept]
 
         def einsum(operands: Sequence[Array], inputs: Sequence[list[int]], output: list[int]) -> Array:
-            return np.asarray(np.einsum(*(item for pair in zip(operands, inputs) for item in pair), output))
+            arguments: list[Any] = [item for pair in zip(operands, inputs) for item in pair]
+            return np.asarray(np.einsum(*arguments, output))
 
         def backward(slope: Array, _: Array, *values: Array) -> list[Array]:
             # Ones in a table's place bring back the axes that only it has.

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pybridge.errors import DataError, listing
 from pybridge.inference.glm import class_probabilities, fit_multinomial
@@ -61,7 +62,8 @@ class Basis:
                     f"Positivity fails in the model for {self._response!r}: {listing(involved)} are constant or "
                     "collinear in the data, but not under the intervention. Merge levels, or simplify the model."
                 )
-        return self._whiten @ standard
+        whitened: Array = self._whiten @ standard
+        return whitened
 
 
 class Factor(ABC):
@@ -93,7 +95,10 @@ class Factor(ABC):
 
     @abstractmethod
     def influence(self, gradient: Array) -> Array:
-        """Each fitted row's influence on a quantity with this gradient: a line for each score, a column for each input and 1."""
+        """Each fitted row's influence on a quantity with this gradient.
+
+        The gradient has a line for each score, a column for each input, and a last column for a constant input.
+        """
 
 
 class NormalFactor(Factor):
@@ -127,8 +132,10 @@ class NormalFactor(Factor):
 
     def influence(self, gradient: Array) -> Array:
         on_spread = ((self._residuals / self._spread) ** 2 - 1) / 2
-        total: Array = (gradient[0, :-1] @ self._x) * self._residuals + gradient[1, -1] * on_spread
-        return total * self._small_sample
+        total: Array = (
+            (gradient[0, :-1] @ self._x) * self._residuals + gradient[1, -1] * on_spread
+        ) * self._small_sample
+        return total
 
 
 class LevelFactor(Factor):
@@ -153,7 +160,7 @@ class LevelFactor(Factor):
         self._residuals = (is_class - class_probabilities(self._coefficients @ self._x))[1:]
         return self
 
-    def _at(self, p: Array, classes: Array, weights: Array) -> Branches:
+    def _at(self, p: Array, classes: NDArray[Any], weights: Array) -> Branches:
         scores = (classes == np.arange(self.count)[:, None, None]) - p[:, :, None]
         return Branches(self.levels[:, classes], weights, scores[1:])
 
@@ -167,5 +174,5 @@ class LevelFactor(Factor):
 
     def influence(self, gradient: Array) -> Array:
         direction = (self._inverse @ gradient[:, :-1].ravel()).reshape(-1, self.width)
-        total: Array = ((direction @ self._x) * self._residuals).sum(axis=0)
-        return total * self._small_sample
+        total: Array = ((direction @ self._x) * self._residuals).sum(axis=0) * self._small_sample
+        return total

@@ -104,7 +104,7 @@ class FactorModels:
     def means(self, settings: Sequence[Mapping[str, float]], seed: Any) -> tuple[Array, Uncertainty, float | None]:
         """Return the outcome's mean under each setting, their covariance, and the relative Monte Carlo error."""
         root = seed_sequence(seed)
-        if all(step.count for step in self._steps):
+        if all(step.ways for step in self._steps):
             return *self._summarise([self._round(setting, root, 1) for setting in settings]), None
 
         # All settings share a round's random numbers, so that their differences are precise.
@@ -132,7 +132,7 @@ class FactorModels:
     def _round(self, setting: Mapping[str, float], seed: np.random.SeedSequence, copies: int) -> particles.Totals:
         """Run `copies` of each averaged row through the steps."""
         rng = np.random.default_rng(seed)
-        size = max(_CHUNK // (copies * prod(step.count or 1 for step in self._steps)), 1)
+        size = max(_CHUNK // (copies * prod(step.ways or 1 for step in self._steps)), 1)
         by_row, gradients = [], [np.zeros(())] * len(self._steps)
         for first in range(0, len(self._averaged), size):
             rows = self.rows.take(np.tile(self._averaged[first : first + size], copies))

@@ -18,11 +18,11 @@ _MOST_PER_ROW = 4_096
 
 
 class Step(NamedTuple):
-    """A draw and its model. `count` is the number of branches, or 0 to draw one at random."""
+    """A draw and its model. `ways` is the number of branches, or 0 to draw one at random."""
 
     draw: Draw
     factor: Factor
-    count: int = 0
+    ways: int = 0
 
 
 class Totals(NamedTuple):
@@ -46,7 +46,7 @@ def plan_branches(steps: Sequence[Step], pinned: Mapping[Copy, float], rows: int
         counts = [count(step, nodes) for step in steps]
         if prod(counts) <= np.clip(_BUDGET // rows, 2 * _NODES[0], _MOST_PER_ROW):
             break
-    return [step._replace(count=count) for step, count in zip(steps, counts)]
+    return [step._replace(ways=count) for step, count in zip(steps, counts)]
 
 
 def run(
@@ -92,10 +92,10 @@ def _branch(step: Step, x: Array, pinned: Mapping[Copy, float], rng: np.random.G
     factor, of = step.factor, step.draw.of
     if isinstance(factor, NormalFactor) and of[0] in pinned:
         return factor.pinned(x, pinned[of[0]])
-    if not step.count:
+    if not step.ways:
         uniform = rng.random(x.shape[1] // 2)
         return factor.draw(x, np.concatenate([uniform, 1 - uniform]))
-    branches = factor.branches(x, step.count)
+    branches = factor.branches(x, step.ways)
     for copy, line in zip(of, branches.values):
         if copy in pinned:
             branches = branches._replace(weights=branches.weights * (line == pinned[copy]))

@@ -22,6 +22,7 @@ _QUOTED = r"""(`[^`]*`|"[^"]*"|'[^']*')"""
 
 def read_models(models: Mapping[Any, str] | Sequence[str] | str | None) -> dict[str, str]:
     """Return each modelled variable's right-hand side, from {"Y": "A + C"}, {"Y": "Y ~ A + C"} or "Y ~ A + C"."""
+    pairs: list[tuple[str, Any]]
     if isinstance(models, Mapping):
         pairs = [(as_name(name, QueryError), text) for name, text in models.items()]
     else:
@@ -112,7 +113,8 @@ class FormulaTerms:
             raise
         except Exception as error:  # a formula runs the user's expressions, which can raise anything
             cause = re.sub(r"\x1b\[[\d;]*m", "", str(error)).partition("\n")[0]
+            allowed = listing(variable.name for variable in self._variables) or "no variable"
             raise QueryError(
                 f"The model {self._response} ~ {self.text} cannot be used: {cause} By the graph, it may use "
-                f"{listing(variable.name for variable in self._variables) or 'no variable'}; put unusual names in backticks."
+                f"{allowed}; put unusual names in backticks."
             ) from None

@@ -34,7 +34,8 @@ class Tape:
         return len(self._steps) - 1
 
     def run(self, leaves: Mapping[int, Array]) -> None:
-        self.values = values = []
+        values = self.values
+        values.clear()
         for i, step in enumerate(self._steps):
             values.append(leaves[i] if step is None else step.forward(*(values[j] for j in step.inputs)))
 

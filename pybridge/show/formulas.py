@@ -68,7 +68,7 @@ def _shared_sums(formula: Formula) -> list[Formula]:
     length: dict[Formula, int] = {}
     for term in terms:
         length[term] = sum(length[part] for part in term.parts) or 1
-    shared = []
+    shared: list[Formula] = []
     for term in reversed(terms):
         if isinstance(term, Sum) and uses[term] > 1 and length[term] > _SHORT:
             shared.append(term)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ from pybridge.inputs.columns import Array
 ERROR_TYPES = ("normal", "t", "logistic", "uniform")
 
 # For each type: the range of its parameter, and the variance that a parameter gives.
-_PARAMETERS = {
+_PARAMETERS: dict[str, tuple[tuple[float, float], Callable[[Array], Array]]] = {
     "normal": ((0.5, 6.0), lambda variance: variance),
     "t": ((0.5, 1.5), lambda squared_scale: squared_scale * 5 / 3),
     "logistic": ((0.4, 0.7), lambda scale: (scale * np.pi) ** 2 / 3),
@@ -58,13 +58,13 @@ class LinearModel:
         """Draw `n` rows of the observed nodes."""
         rng = np.random.default_rng(seed_sequence(seed))
         shape = len(self.graph.nodes), n
-        noise = {
+        standard_noise: dict[str, Callable[[], Array]] = {
             "normal": lambda: rng.standard_normal(shape),
             "t": lambda: rng.standard_t(5, shape) * np.sqrt(3 / 5),
             "logistic": lambda: rng.logistic(0, np.sqrt(3) / np.pi, shape),
             "uniform": lambda: rng.uniform(-np.sqrt(3), np.sqrt(3), shape),
-        }[self.errors]()
-        return pd.DataFrame(self._observed_values(noise))
+        }
+        return pd.DataFrame(self._observed_values(standard_noise[self.errors]()))
 
     def covariance(self) -> pd.DataFrame:
         """The exact covariance matrix of the observed nodes."""

@@ -46,7 +46,7 @@ def test_real_files_give_their_expected_edges(shared):
                 pb.read_graph(path)
             cycle = str(refusal.value).split(": ")[1].split(". ")[0].split(" -> ")
             assert cycle[0] == cycle[-1]
-            assert all((a, "->", b) in rows for a, b in zip(cycle, cycle[1:]))  # noqa: RUF007
+            assert all((a, "->", b) in rows for a, b in zip(cycle, cycle[1:]))
         else:
             graph = pb.read_graph(path)
             assert edges_of(graph) == rows == edges_of(pb.read_graph(expected, graph.kind))

@@ -1,0 +1,57 @@
+"""`distribution` and the estimators behind `estimate`, which have no peer, beside the cost of reading the rows."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import pybridge as pb
+from benchmarks import workloads
+from benchmarks.harness import SHARED, Row, cli_seconds, python_seconds, seconds
+
+
+def run(folder: Path) -> Iterator[Row]:
+    edges = SHARED / "data" / "discrete_networks" / "alarm" / "edges.csv"
+    if edges.exists():
+        alarm, file = pb.read_graph(edges), folder / "alarm.csv"
+        codes = workloads.discrete_rows(alarm, 100_000)
+        for name, data, level in ("codes", codes, 1), ("words", codes.astype(str).radd("level "), "level 1"):
+            data.to_csv(file, index=False)
+            reading = seconds(partial(pd.read_csv, file))
+            for treatment, outcome in ("CO", "BP"), ("VENTMACH", "BP"):
+                ours = seconds(partial(pb.distribution, data, alarm, {treatment: level}, outcome))
+                yield Row("distribution", "Python", f"alarm as {name}, {treatment} on BP", ours, "read_csv", reading, 1)
+        ours = cli_seconds("distribution", file, edges, "--do", "CO=level 1", "-o", "BP")
+        reading = python_seconds("-c", f"import pandas; pandas.read_csv({str(file)!r})")
+        yield Row("distribution", "CLI", "alarm, 100,000 rows", ours, "a process that reads it", reading, 0.5)
+
+    graph = pb.Graph("C -> A -> M -> Y; C -> M; C -> Y; A <-> Y")
+    binary = {"cell frequencies": "CAMY", "linear closed form": "", "factor models": "AY"}
+    for estimator, names in binary.items():
+        times = []
+        for rows in 100_000, 1_000_000:
+            data = workloads.noise(graph, rows)
+            data = data.assign(**{name: (data[name] > 0).astype(int) for name in names})
+            times.append(seconds(partial(pb.estimate, data, graph, "A", "Y")))
+        yield Row(
+            f"estimate, {estimator}",
+            "Python",
+            "front-door, 1,000,000 rows",
+            times[1],
+            "10 × 100,000 rows",
+            10 * times[0],
+            0.7,
+        )
+
+    for estimator in "cell frequencies", "linear closed form":
+        times = []
+        for nodes in 1000, 10_000:
+            graph = workloads.chain(nodes).replace(kind="admg", bidirected=[("V0", f"V{nodes - 1}")])
+            data = workloads.noise(graph, 1000)
+            data = np.sign(data) if estimator == "cell frequencies" else data
+            times.append(seconds(partial(pb.estimate, data, graph, "V0", graph.nodes[-1])))
+        yield Row(
+            f"estimate, {estimator}", "Python", "chain of 10,000", times[1], "10 × 1,000 nodes", 10 * times[0], 0.7
+        )
