@@ -1,0 +1,1 @@
+"""Auto-g-computation: direct and spillover effects from one observed network."""

@@ -1,0 +1,127 @@
+"""Each chain's estimate of the mean outcome and of the direct effect, at a cost linear in the ties.
+
+The direct effect needs each unit's outcome with its own treatment switched and no other. Switching one unit a
+run would cost N². So three small random groups are switched, in all eight combinations and on the same noise.
+A unit's outcome is a polynomial in the number of others switched, and is extrapolated from one, two and three
+groups to none. That is exact for groups of one, and for all interactions of fewer than three other units.
+"""
+
+from __future__ import annotations
+
+from itertools import combinations
+from math import comb, prod
+from typing import NamedTuple
+
+import numpy as np
+
+from pybridge.identification.program import Copy
+from pybridge.inputs.columns import Array
+from pybridge.networks._lanes import LANES
+from pybridge.networks.gibbs import Mixing, Values
+from pybridge.networks.world import Chains, World
+
+TERMS = ("mean", "direct", "spillover", "total", "overall")
+_SHIFT = 0.12  # the log odds by which switching one group may move the other units
+
+
+class Setting(NamedTuple):
+    """How one allocation is simulated. With a `group_size` of 0, its direct effect is not."""
+
+    allocation: float
+    mixing: dict[Copy, Mixing]
+    group_size: int
+
+
+def term_weights(allocation: float, baseline: float) -> Array:
+    """The five terms, as combinations of the mean and direct effect at `allocation` and those at `baseline`."""
+    mean, direct, base_mean, base_direct = np.eye(4)
+    untreated, base_untreated = mean - allocation * direct, base_mean - baseline * base_direct
+    spillover = untreated - base_untreated
+    return np.array([mean, direct, spillover, spillover + direct, mean - base_mean])
+
+
+def prepare(world: World, allocation: float, direct: bool, chains: int, tolerance: float, seed: np.random.SeedSequence) -> Setting:
+    """Find how long each block takes to forget its start at this allocation."""
+    rng = np.random.default_rng(seed)
+    mixing: dict[Copy, Mixing] = {}
+    if not world.linear:
+        pilot = world.chains(np.tile(world.theta, (chains, 1)), rng)
+        world.outcomes(pilot, _allocate(world, allocation, chains, rng), mixing, tolerance=tolerance)
+    return Setting(allocation, mixing, _group_size(world) * direct)
+
+
+def simulate(world: World, setting: Setting, theta: Array, seed: np.random.SeedSequence, groups: int = 3) -> Array:
+    """Return, for each line of `theta`, one chain's mean, direct effect and error of extrapolation.
+
+    Each chain keeps one treatment vector until it reaches equilibrium. The same `seed` gives the same noise.
+    """
+    rng = np.random.default_rng(seed)
+    chains, units = world.chains(theta, rng), world.averaged
+    order = rng.permutation(units) if not world.linear else units
+    treated = _allocate(world, setting.allocation, len(theta), rng)
+    outcomes = world.outcomes(chains, treated, setting.mixing)
+    found = np.zeros((3, len(treated), LANES))
+    found[0] = _average(outcomes, units)
+    if setting.group_size and world.linear:
+        # The direct effect is a trace, which random signs probe without bias (Hutchinson 1989).
+        signs = rng.integers(2, size=treated.shape, dtype=np.int8) * np.int8(2) - np.int8(1)
+        treated += signs
+        change = world.outcomes(chains, treated, setting.mixing) - outcomes
+        found[1] = _average(np.multiply(change, signs, out=change), units)
+    elif setting.group_size:
+        cells = _groups(order, len(theta), world.network.size, setting.group_size, groups if setting.group_size > 1 else 0)
+        before = outcomes.reshape(-1)[cells]
+        del outcomes
+        found[1:] = _switch(world, chains, setting, treated, cells, before)
+    return found.reshape(3, -1).T
+
+
+def _allocate(world: World, allocation: float, chains: int, rng: np.random.Generator) -> Values:
+    shape = chains // LANES, world.network.size, LANES
+    if world.linear or allocation in (0, 1):
+        return np.full(shape, allocation, np.float32 if world.linear else np.uint8)
+    return (rng.random(shape, np.float32) < allocation).view(np.uint8)
+
+
+def _average(values: Values, units: Values) -> Array:
+    used = values if len(units) == values.shape[1] else values[:, units]
+    average: Array = used.mean(axis=1, dtype=float)
+    return average
+
+
+def _groups(order: Values, chains: int, units: int, size: int, groups: int) -> Values:
+    """Flat cells of the shape (group, member, batch, lane). The last group is never switched, unless it is alone."""
+    places = np.arange((groups + 1) * size).reshape(-1, size, 1) + max(groups, 1) * size * np.arange(chains)
+    batch, lane = np.divmod(np.arange(chains), LANES)
+    cells: Values = (batch * units + order[places % len(order)]) * LANES + lane
+    return cells.reshape(groups + 1, size, -1, LANES)
+
+
+def _switch(world: World, chains: Chains, setting: Setting, treated: Values, cells: Values, before: Values) -> Array:
+    """The direct effect, and what the same extrapolation gives for units left alone, which should be 0."""
+    groups, size, flat = max(len(cells) - 1, 1), cells.shape[1], treated.reshape(-1)
+    signs = 1 - 2.0 * flat[cells[:groups]]
+    direct, error = np.zeros((2, *cells.shape[2:]))
+    others = [count * size - 1 for count in range(1, groups + 1)]
+    for count, here in enumerate(others, 1):
+        lagrange = prod(there / (there - here) for there in others if there != here)
+        for chosen in map(list, combinations(range(groups), count)):
+            flat[cells[chosen]] ^= 1
+            change = world.outcomes(chains, treated, setting.mixing, cells) - before
+            flat[cells[chosen]] ^= 1
+            direct += lagrange / comb(groups, count) * (signs[chosen] * change[chosen]).mean(axis=(0, 1))
+            if size > 1:
+                error -= (-1) ** count * change[-1].mean(axis=0, dtype=float)
+    return np.array([direct, error])
+
+
+def _group_size(world: World) -> int:
+    """As many units as can be switched at once while the others' log odds move by about `_SHIFT`."""
+    reach = float(world.network.reach.mean())
+    moves, largest = {world.plan.treatment: 1.0}, 1.0
+    for copy, fit in world.fits.items():
+        slopes = zip(fit.model.varying, np.abs(fit.theta[fit.fixed_count :]))
+        shift = sum(slope * moves.get(x.copy, 0) * (reach if x.neighbors else 1) for x, slope in slopes)
+        moves[copy] = shift / 4 if fit.binary else shift
+        largest = max(largest, shift) if fit.binary else largest
+    return max(int(len(world.averaged) * _SHIFT / largest), 1)
