@@ -9,6 +9,7 @@ from .api.effects import distribution as distribution
 from .api.effects import estimate as estimate
 from .api.identification import identify as identify
 from .api.linear import g_regression as g_regression
+from .api.network import auto_g as auto_g
 from .api.partial import possible_effects as possible_effects
 from .api.partial import total_effects as total_effects
 from .errors import DataError as DataError

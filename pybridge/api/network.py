@@ -172,7 +172,9 @@ def _statements(graph: Any) -> Statements:
 
         graph = read_graph(graph, "segregated")
     if not isinstance(graph, str | Graph):
-        raise GraphError(f"graph= takes text such as 'A -> Y; nb(A) -> Y', a Graph or a Path, not a {type(graph).__name__}.")
+        raise GraphError(
+            f"graph= takes text such as 'A -> Y; nb(A) -> Y', a Graph or a Path, not a {type(graph).__name__}."
+        )
     return parse(str(graph))
 
 

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import pybridge
-from pybridge.cli import effects, partial
+from pybridge.cli import effects, network, partial
 from pybridge.errors import NotIdentifiedError, PybridgeError, PybridgeWarning, UndecidedError
 
-_COMMANDS = (effects, partial)
+_COMMANDS = (effects, partial, network)
 ANSWERED, NOT_IDENTIFIED, BAD_INPUT, UNDECIDED = range(4)
 
 

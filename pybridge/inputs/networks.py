@@ -144,7 +144,9 @@ def _tie_ends(network: Any, ids: pd.Index[Any]) -> list[pd.Series[Any]]:
         headless = (_find(header, ids) >= 0).any() and header.tolist() != ["0", "1"]
         if header.tolist() == ["0", "1"] and (_find(header, ids) >= 0).all():
             raise DataError("The first line of the ties, 0 and 1, may be a header or a tie. Add the header from,to.")
-        return [pd.concat([header[i : i + 1], end], ignore_index=True) for i, end in enumerate(ends)] if headless else ends
+        return (
+            [pd.concat([header[i : i + 1], end], ignore_index=True) for i, end in enumerate(ends)] if headless else ends
+        )
     if isinstance(network, list | tuple | np.ndarray):
         if not all(isinstance(tie, list | tuple | np.ndarray) and len(tie) >= 2 for tie in network[:100]):
             raise DataError("A list of ties must hold pairs of ids, such as [(1, 2), (2, 3)].")

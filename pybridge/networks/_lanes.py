@@ -29,7 +29,10 @@ def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """The address of `LANES` elements of the array in the first argument, from the index in the second."""
     kind, index_kinds = signature.args[:2]
     array = context.make_array(kind)(context, builder, arguments[0])
-    index = [context.cast(builder, *pair, types.intp) for pair in zip(cgutils.unpack_tuple(builder, arguments[1]), index_kinds)]
+    index = [
+        context.cast(builder, *pair, types.intp)
+        for pair in zip(cgutils.unpack_tuple(builder, arguments[1]), index_kinds)
+    ]
     first = cgutils.get_item_pointer(context, builder, kind, array, index)
     return builder.bitcast(first, ir.VectorType(context.get_data_type(kind.dtype), LANES).as_pointer())
 

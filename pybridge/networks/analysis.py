@@ -31,7 +31,12 @@ class Analysis:
     """Simulates the terms at several allocations against one baseline. No result depends on the threads."""
 
     def __init__(
-        self, world: World, allocations: Sequence[float], baseline: float, precision: float, seed: np.random.SeedSequence
+        self,
+        world: World,
+        allocations: Sequence[float],
+        baseline: float,
+        precision: float,
+        seed: np.random.SeedSequence,
     ) -> None:
         self.world, self.precision, self._seed = world, precision, seed
         size = world.network.size

@@ -40,7 +40,9 @@ def term_weights(allocation: float, baseline: float) -> Array:
     return np.array([mean, direct, spillover, spillover + direct, mean - base_mean])
 
 
-def prepare(world: World, allocation: float, direct: bool, chains: int, tolerance: float, seed: np.random.SeedSequence) -> Setting:
+def prepare(
+    world: World, allocation: float, direct: bool, chains: int, tolerance: float, seed: np.random.SeedSequence
+) -> Setting:
     """Find how long each block takes to forget its start at this allocation."""
     rng = np.random.default_rng(seed)
     mixing: dict[Copy, Mixing] = {}
@@ -69,7 +71,9 @@ def simulate(world: World, setting: Setting, theta: Array, seed: np.random.SeedS
         change = world.outcomes(chains, treated, setting.mixing) - outcomes
         found[1] = _average(np.multiply(change, signs, out=change), units)
     elif setting.group_size:
-        cells = _groups(order, len(theta), world.network.size, setting.group_size, groups if setting.group_size > 1 else 0)
+        cells = _groups(
+            order, len(theta), world.network.size, setting.group_size, groups if setting.group_size > 1 else 0
+        )
         before = outcomes.reshape(-1)[cells]
         del outcomes
         found[1:] = _switch(world, chains, setting, treated, cells, before)

@@ -122,7 +122,12 @@ class UnitGraph:
         if len(set(nodes)) < len(nodes):
             raise GraphError("A column's name clashes with the notation nb(X) for neighbours. Rename it.")
         return Graph(
-            kind="segregated", nodes=nodes, directed=edges["->"], undirected=edges["--"], bidirected=edges["<->"], hidden=hidden
+            kind="segregated",
+            nodes=nodes,
+            directed=edges["->"],
+            undirected=edges["--"],
+            bidirected=edges["<->"],
+            hidden=hidden,
         )
 
 

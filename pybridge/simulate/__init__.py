@@ -1,5 +1,15 @@
 """Seeded random graphs, models and data whose true effects are known."""
 
 from pybridge.simulate.linear import ERROR_TYPES, LinearModel, linear_model, random_dag
+from pybridge.simulate.networks import MEDIATOR_GRAPH, auto_logistic, mediator_study, random_network
 
-__all__ = ["ERROR_TYPES", "LinearModel", "linear_model", "random_dag"]
+__all__ = [
+    "ERROR_TYPES",
+    "MEDIATOR_GRAPH",
+    "LinearModel",
+    "auto_logistic",
+    "linear_model",
+    "mediator_study",
+    "random_dag",
+    "random_network",
+]

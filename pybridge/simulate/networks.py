@@ -36,7 +36,9 @@ def random_network(units: int, degree: int = 3, *, hubs: bool = False, seed: Any
         return simplify(ends[0], ends[1], units).adjacency
     ends = rng.permutation(np.repeat(np.arange(units), degree)).reshape(2, count)
     while True:  # pair again the self-ties and repeats, with as many others
-        faulty = np.flatnonzero((ends[0] == ends[1]) | pd.Index(ends.min(axis=0) * units + ends.max(axis=0)).duplicated())
+        faulty = np.flatnonzero(
+            (ends[0] == ends[1]) | pd.Index(ends.min(axis=0) * units + ends.max(axis=0)).duplicated()
+        )
         if not len(faulty):
             return simplify(ends[0], ends[1], units).adjacency
         again = np.union1d(faulty, rng.integers(count, size=len(faulty)))
