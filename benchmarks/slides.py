@@ -14,6 +14,7 @@ from pybridge.graph.walks import reach
 from pybridge.inference.bootstrap import run_tasks
 
 NODES, ROWS, TREATMENTS = (20, 50, 100), (100, 1000), (1, 2, 3, 4)
+DEGREES = 2, 3, 4, 5
 RIVALS = "adj.O", "IDA.M", "IDA.R"
 _MODELS_PER_TASK = 25
 _TRIES = 100
@@ -124,18 +125,20 @@ def simulate(nodes: int, indices: range, seed: int, learner: str | None) -> list
     runs = []
     for index in indices:
         rng = np.random.default_rng([seed, nodes, index])
-        dag = pb.simulate.random_dag(nodes, rng.integers(2, 6), seed=rng)
+        degree = int(rng.choice(DEGREES))
+        dag = pb.simulate.random_dag(nodes, degree, seed=rng)
         model, cpdag = pb.simulate.linear_model(dag, str(rng.choice(pb.simulate.ERROR_TYPES)), seed=rng), dag.cpdag()
         queries = [query for size in TREATMENTS if (query := draw_query(rng, dag, cpdag, size))]
-        runs += [(model, queries, model.sample(rows, seed=rng), cpdag) for rows in ROWS]
+        runs += [(model, queries, model.sample(rows, seed=rng), cpdag, degree) for rows in ROWS]
     graphs = learn([run[2] for run in runs], learner) if learner else [run[3] for run in runs]
     records = []
-    for (model, queries, table, _), graph in zip(runs, graphs):
+    for (model, queries, table, _, degree), graph in zip(runs, graphs):
         data = pb.Covariance(table.cov())
         for treatment, outcome in queries:
             if pb.identify(graph, treatment, outcome):
                 ratios = log_ratios(data, graph, treatment, outcome, model.effect(treatment, outcome).to_numpy())
-                records.append({"nodes": nodes, "rows": len(table), "treatments": len(treatment), **ratios})
+                cell = {"nodes": nodes, "rows": len(table), "treatments": len(treatment), "degree": degree}
+                records.append(cell | ratios)
     return records
 
 
@@ -174,10 +177,19 @@ def share_table(instances: pd.DataFrame) -> str:
     return markdown(100 * shares, SLIDES["not estimable"], {nodes: f"{nodes} nodes" for nodes in NODES}, 0)
 
 
+def degree_table(instances: pd.DataFrame) -> str:
+    """How much the results depend on the graph's density, which the slides do not state."""
+    lines = ["| Mean degree | adj.O | IDA.M | IDA.R | No adj.O | No IDA |", "|--:" * 6 + "|"]
+    for degree, part in instances.groupby("degree")[list(RIVALS)]:
+        figures = [*(f"{x:.1f}" for x in np.exp(part.mean())), *(f"{x:.0%}" for x in part.isna().mean().iloc[:2])]
+        lines.append(f"| {degree} | {' | '.join(figures)} |")
+    return "\n".join(lines)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.slides", description=__doc__)
     parser.add_argument("--models", type=int, default=1000, help="models of each size, for the true CPDAG")
-    parser.add_argument("--ges-models", type=int, default=250, help="models of each size, for GES")
+    parser.add_argument("--ges-models", type=int, default=200, help="models of each size, for GES")
     parser.add_argument("--ges-nodes", type=int, nargs="+", choices=NODES, help="by default all; 20 for causal-learn")
     parser.add_argument("--learner", choices=("pcalg", "causal-learn"), help="by default pcalg, if it is installed")
     parser.add_argument("--workers", type=int, default=1)
@@ -189,8 +201,10 @@ def main() -> None:
         known = study(NODES, options.models, options.seed)
         print(f"## Squared error relative to G-regression, true CPDAG\n\n{ratio_table(known, SLIDES['true'])}\n")
         print(f"## Percentage of identified effects that a rival cannot estimate\n\n{share_table(known)}\n", flush=True)
+        print(f"## By density, true CPDAG\n\n{degree_table(known)}\n", flush=True)
         learned = study(sizes, options.ges_models, options.seed, learner)
         print(f"## Squared error relative to G-regression, GES of {learner}\n\n{ratio_table(learned, SLIDES['GES'])}")
+        print(f"\n## By density, GES\n\n{degree_table(learned)}")
 
 
 if __name__ == "__main__":
