@@ -91,7 +91,7 @@ def possible(folder: Path) -> Iterator[Row]:
         second = next(v for v in dag.in_order(reach([outcome], dag.parents)) if v not in (first, outcome))
         data.to_csv(folder / "data.csv", index=False)
         script = """
-        s <- cov(read.csv(input$file)); g <- as(t(amat), "graphNEL")
+        s <- unname(cov(read.csv(input$file))); g <- as(unname(t(amat)), "graphNEL"); graph::nodes(g) <- paste(1:nrow(s))
         list(ida = seconds(ida(x[1], y, s, g, method = "local")), joint = seconds(jointIda(x, y, s, g)))
         """
         question = {"treatment": [first, second], "outcome": outcome}
@@ -114,7 +114,7 @@ def totals(folder: Path) -> Iterator[Row]:
     cpdag, data = dag.cpdag(), pb.simulate.linear_model(dag, seed=1).sample(2_000, seed=1)
     pair = pb.total_effects(data, cpdag).query("identified and estimate != 0").iloc[0]
     data.to_csv(folder / "data.csv", index=False)
-    script = "d <- read.csv(input$file); list(s = seconds(eff2::estimateEffect(d, x, y, amat)))"
+    script = "d <- read.csv(input$file); list(s = seconds(eff2::estimateEffect(d, x, y, unname(amat))))"
     theirs = peer("eff2", script, cpdag, file=folder / "data.csv", treatment=pair.treatment, outcome=pair.outcome)
     small = seconds(lambda: pb.total_effects(data, cpdag), 1)
     yield Row("total_effects", "Python", "300 nodes, 2,000 rows", small, "eff2, one pair", theirs.get("s"), 5)

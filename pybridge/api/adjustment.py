@@ -8,7 +8,7 @@ from typing import Any
 from pybridge.api.arguments import as_graph, as_limit, as_query
 from pybridge.errors import QueryError
 from pybridge.graph.names import Names, as_names
-from pybridge.identification.adjustment import BackDoorGraph
+from pybridge.identification.adjustment import BackDoorGraph, optimal_set
 from pybridge.identification.query import observed_nodes
 
 
@@ -19,7 +19,7 @@ def adjustment_set(graph: Any, treatment: Names | None = None, outcome: Names | 
     whenever any is, but need not have the least variance. `identify` says whether an effect
     without a valid set can be learned in another way.
     """
-    found = BackDoorGraph(as_query(graph, treatment, outcome)).optimal_set()
+    found = optimal_set(as_query(graph, treatment, outcome))
     return None if found is None else sorted(found)
 
 

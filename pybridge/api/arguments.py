@@ -43,7 +43,7 @@ def as_query(
     graph: Any, treatment: Names | None, outcome: Names | None, given: Names | None = None, *, data: Any = None
 ) -> Query:
     """Check a question against its graph."""
-    if causal_learn.learned_graph(graph) is not None:
+    if not isinstance(graph, Graph) and causal_learn.learned_graph(graph) is not None:
         causal_learn.check_asked_names(graph, (*as_names(treatment, QueryError), *as_names(outcome, QueryError)))
     return make_query(as_graph(graph, data), treatment, outcome, given)
 

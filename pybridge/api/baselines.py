@@ -12,7 +12,7 @@ from pybridge.api.arguments import as_graph, as_limit, as_query
 from pybridge.api.linear import describe_errors, regression_estimate, settle_errors
 from pybridge.errors import QueryError, listing, require_option
 from pybridge.graph.names import Names, as_names, quoted
-from pybridge.identification.adjustment import BackDoorGraph
+from pybridge.identification.adjustment import BackDoorGraph, optimal_set
 from pybridge.identification.enumeration import MAX_CASES, Case, parent_cases
 from pybridge.identification.formula import probability, product, summed
 from pybridge.identification.mpdag import Bucket
@@ -60,10 +60,10 @@ def adjust(
         result = regression_estimate(data, query, [], options, "adjustment", probability([target]), se, draws, seed)
         result.diagnostics.update(adjustment_set=None, notes=["The graph has no causal path, so the effect is 0."])
         return result
-    nodes = back_door.optimal_set() if using is None else given if back_door.is_valid(given) else None
+    nodes = optimal_set(query) if using is None else given if back_door.is_valid(given) else None
     if nodes is None:
         decide(query).require()
-        raise _refusal(back_door, given, BackDoorGraph(query).optimal_set())
+        raise _refusal(back_door, given, optimal_set(query))
     covariates = sorted(nodes)
     inputs = (*query.treatment, *covariates)
     formula = summed(covariates, product([probability([target], inputs), probability(covariates)]))

@@ -14,9 +14,30 @@ from collections.abc import Set as AbstractSet
 from pybridge.errors import QueryError
 from pybridge.graph.meek import Pattern
 from pybridge.graph.names import edge_text
-from pybridge.graph.walks import Adjacency, boundary, components, connected_nodes, reach
+from pybridge.graph.walks import Adjacency, Partial, boundary, components, connected_nodes, reach
 from pybridge.identification.mpdag import offending_path
 from pybridge.identification.query import Query
+
+
+def optimal_set(query: Query) -> set[str] | None:
+    """Return the valid set of least variance, or None if no set is valid.
+
+    For one treatment with a causal path that nothing hidden touches, it is pa(cn) without forb, and
+    always valid (Henckel, Perković and Maathuis 2022). Elsewhere that formula can fail.
+    """
+    graph, treatment = query.graph, set(query.treatment)
+    if len(treatment) == 1 and (graph.partly_known or not graph.undirected):
+        if graph.undirected and offending_path(graph, treatment, query.outcome):
+            return None
+        causal = _causal_nodes(graph, treatment, query.outcome)
+        if causal.issuperset(query.outcome) and not (graph.bidirected and any(map(graph.siblings.get, causal))):
+            return set[str]().union(*map(graph.parents.__getitem__, causal)) - causal - treatment
+    return BackDoorGraph(query).nearest_set()
+
+
+def _causal_nodes(graph: Partial, treatment: set[str], outcome: Collection[str]) -> set[str]:
+    """The nodes after the treatment on proper directed paths to the outcome."""
+    return reach(treatment, graph.children, within=reach(outcome, graph.parents, avoid=treatment)) - treatment
 
 
 class BackDoorGraph:
@@ -42,8 +63,7 @@ class BackDoorGraph:
             member.to_member()
             self.parents, self.children, self.neighbors = member.parents, member.children, member.neighbors
         self.nodes = reach(starts, self.parents)
-        leading = reach(self.outcome, self.parents, avoid=self.treatment)
-        self.causal = reach(self.treatment, self.children, within=leading) - self.treatment
+        self.causal = _causal_nodes(self, self.treatment, self.outcome)
         self.forbidden = reach(self.causal, self.children, within=self.nodes) | self.treatment | self.outcome
         self.parents = _Cut(self.parents, self.causal, self.treatment)
         self.children = _Cut(self.children, self.treatment, self.causal)
@@ -52,11 +72,8 @@ class BackDoorGraph:
         """Whether `nodes`, which must have been given as `extra`, meet the adjustment criterion."""
         return self.forbidden.isdisjoint(nodes) and self._needed(nodes) is not None
 
-    def optimal_set(self) -> set[str] | None:
-        """The valid set that is nearest to the outcome, or None if none is valid.
-
-        Without hidden confounding it is pa(cn) without forb (Henckel, Perković and Maathuis 2022).
-        """
+    def nearest_set(self) -> set[str] | None:
+        """The valid set that is nearest to the outcome, or None if none is valid."""
         return self._needed(self.nodes - self.forbidden)
 
     def minimal_sets(self, exclude: Collection[str] = ()) -> Iterator[frozenset[str]]:
