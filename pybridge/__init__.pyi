@@ -12,6 +12,7 @@ from .api.linear import g_regression as g_regression
 from .api.network import auto_g as auto_g
 from .api.partial import possible_effects as possible_effects
 from .api.partial import total_effects as total_effects
+from .api.plotting import plot as plot
 from .errors import DataError as DataError
 from .errors import GraphError as GraphError
 from .errors import NotIdentifiedError as NotIdentifiedError

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import NormalDist
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,9 @@ from pybridge.identification.formula import Formula
 from pybridge.identification.verdict import Identification
 from pybridge.inputs.columns import Array
 from pybridge.show import estimates
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -111,6 +114,12 @@ class Estimate:
             }
         )
         return result
+
+    def plot(self, terms: str | list[str] | None = None, *, ax: Axes | None = None) -> Axes:
+        """Draw all or some `terms` as a forest plot, or as curves if there are several allocations."""
+        from pybridge.api.plotting import plot_estimate
+
+        return plot_estimate(self, terms, ax)
 
     def _report(self) -> estimates.Report:
         return estimates.report(
