@@ -12,6 +12,15 @@ import pybridge as pb
 from benchmarks.harness import Row, cli_seconds, python_seconds, r_has, run_r, seconds
 from pybridge.show.layout import layout
 
+# The same job as read_graph: parse, list the edges and look for a cycle. At 1,000 nodes it takes minutes.
+_DAGITTY = """
+read <- function() {
+  g <- dagitty::dagitty(paste(readLines(input$path), collapse = "\\n"))
+  list(dagitty::edges(g), dagitty::isAcyclic(g))
+}
+list(s = seconds(read()))
+"""
+
 
 def run(folder: Path) -> Iterator[Row]:
     yield from tables(folder)
@@ -59,11 +68,10 @@ def graphs(folder: Path) -> Iterator[Row]:
         dot.write_text(graph.to_dot())
         dagitty.write_text(graph.to_dagitty())
         nx.write_graphml(graph.to_networkx(), graphml)
-        script = "text <- paste(readLines(input$path), collapse = '\\n'); list(s = seconds(dagitty::dagitty(text)))"
         for path, peer, theirs, target in (
             (dot, "pydot", seconds(partial(nx.nx_pydot.read_dot, dot)), 10),
             (graphml, "networkx", seconds(partial(nx.read_graphml, graphml)), None),
-            (dagitty, "dagitty", run_r(script, path=dagitty)["s"] if r_has("dagitty") else None, 10),
+            (dagitty, "dagitty", run_r(_DAGITTY, path=dagitty)["s"] if nodes <= 100 and r_has("dagitty") else None, 10),
         ):
             ours = seconds(partial(pb.read_graph, path))
             yield Row("read_graph", "Python", f"{nodes:,} nodes, {path.suffix[1:]}", ours, peer, theirs, target)

@@ -37,8 +37,9 @@ def trimmed(cells: Cells) -> Cells:
     from unicodedata import normalize
 
     levels = pc.unique(cells)
-    composed = pa.array([text and normalize("NFC", text) for text in levels.to_pylist()], pa.string())
-    return composed.take(pc.index_in(cells, levels))
+    written = levels.to_pylist()
+    composed = [text and normalize("NFC", text) for text in written]
+    return cells if composed == written else pa.array(composed, pa.string()).take(pc.index_in(cells, levels))
 
 
 def decimal_marks(cells: Cells) -> str:
@@ -63,6 +64,8 @@ def as_numbers(cells: Cells, decimal: str) -> Cells:
 def as_words(cells: Cells) -> Cells:
     """Return truth values or categories. Only yes and no lose their letter case: Aa and aa may differ."""
     words = trimmed(cells)
+    if len(pc.unique(words[:50])) > 12 and words.equals(cells):
+        return words
     words = pc.if_else(pc.equal(pc.binary_length(words), pc.binary_length(cells)), words, _blank(words, MISSING))
     lower = pc.utf8_lower(words)
     levels = set(pc.unique(lower).drop_null()[:3].to_pylist())

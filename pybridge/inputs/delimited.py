@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cached_property, reduce
 from typing import Any
 
@@ -47,7 +48,7 @@ def read_columns(sheet: Sheet, verbatim: Collection[int], decimal: str | None) -
 def _marks_on_top(sheet: Sheet) -> set[str]:
     """The decimal marks that the first rows leave no doubt about."""
     clear = re.compile(r"-?(?![1-9]\d?\d?[.,]\d\d\d$)\d+([.,])\d+(?:[eE][-+]?\d+)?")
-    return {found[1] for row in sheet.head for cell in row.cells[:100] if (found := clear.fullmatch(cell))}
+    return {found[1] for row in sheet.head[:20] for cell in row.cells[:100] if (found := clear.fullmatch(cell))}
 
 
 def _only_reading(column: Cells, name: str, separator: str) -> str:
@@ -67,13 +68,14 @@ class _Body:
     def __init__(self, sheet: Sheet, decimal: str) -> None:
         self._sheet, self._keys = sheet, [str(i) for i in range(len(sheet.names))]
         separator = re.escape(sheet.separator)
-        top = sheet.text[sheet.header.end : sheet.head[-1].end] if sheet.head else ""
+        text, start = sheet.text, sheet.header.end
+        top = text[start : sheet.head[-1].end].decode() if sheet.head else ""
         if sheet.separator == " " or f'{sheet.separator} "' in top:  # Arrow cannot skip such spaces
-            text = as_text((row.cells for row in sheet.body()), sheet.separator)
-        else:
-            text = sheet.text[sheet.header.end :]
-        self._raw = text[: _start_of_notes(text, separator)].encode() or b"\n"
-        self._block = min(max(1 << 22, 100 * len(top)), 1 << 30)
+            text, start = as_text((row.cells for row in sheet.body()), sheet.separator), 0
+        notes = _length_of_notes(text[max(start, len(text) - 3_000) :].decode(errors="ignore"), separator)
+        self._raw = memoryview(text)[start : len(text) - notes] or memoryview(b"\n")
+        self._has_quotes = text.find(b'"', start) >= 0
+        self._block = min(max(1 << 20, 100 * len(top)), 1 << 30)
 
         # R quotes a category "NA" and not a missing value. That tells nothing in a file that quotes every cell.
         all_quoted = bool(re.fullmatch(rf'(?:"[^"]*+"(?:{separator}|\s*+))*+', top))
@@ -102,17 +104,19 @@ class _Body:
         return self._read(null_values=[""], column_types=dict.fromkeys(self._keys, pa.string()))
 
     def _read(self, **conversion: Any) -> pa.Table:
-        try:
+        def attempt(judge: Any) -> pa.Table:
             return csv.read_csv(
                 pa.py_buffer(self._raw),
-                csv.ReadOptions(column_names=self._keys, use_threads=False, block_size=self._block),
-                csv.ParseOptions(
-                    delimiter=self._sheet.separator,
-                    newlines_in_values=b'"' in self._raw,
-                    invalid_row_handler=self._judge,
-                ),
+                csv.ReadOptions(column_names=self._keys, use_threads=not judge, block_size=self._block),
+                csv.ParseOptions(delimiter=separator, newlines_in_values=self._has_quotes, invalid_row_handler=judge),
                 csv.ConvertOptions(strings_can_be_null=True, true_values=[], false_values=[], **conversion),
             )
+
+        separator = self._sheet.separator
+        with suppress(pa.ArrowInvalid):
+            return attempt(None)
+        try:
+            return attempt(self._judge)  # calling Python, so on one thread
         except pa.ArrowInvalid as error:
             rows = (row for row in self._sheet.body() if not row.cells[0].startswith("#"))
             uneven = next((row for row in rows if len(row.cells) != len(self._keys)), None)
@@ -138,7 +142,7 @@ class _Body:
     def _check_last_row(self) -> None:
         rows = len(self._guessed[0])
         last = self._guessed[-1][-1].as_py() if rows else None
-        if isinstance(last, str) and "\n" in last and self._raw.count(b'"') % 2:
+        if isinstance(last, str) and "\n" in last and bytes(self._raw).count(b'"') % 2:
             raise Unreadable(f"The quote before {last[:30]!r} is never closed. Close or remove it.")
         for column in self._guessed[:3] if rows > 2 else ():
             word = column[-1].as_py()
@@ -150,14 +154,14 @@ class _Body:
                 raise Unreadable(f"Its last row, {word!r}, seems to sum up the others. Remove that row, or rename it.")
 
 
-def _start_of_notes(text: str, separator: str) -> int:
-    """Where the data end: below an empty row, lines that hold only a phrase in their first cell are notes."""
+def _length_of_notes(text: str, separator: str) -> int:
+    """The bytes after the data: below an empty row, lines that hold only a phrase in their first cell are notes."""
     end = at = len(text)
-    for line in text[-3_000:].splitlines(keepends=True)[:0:-1]:
+    for line in text.splitlines(keepends=True)[:0:-1]:
         at -= len(line)
         content = re.sub(rf"[\s{separator}]", " ", line).strip()
         if not content:
             end = at
         elif not re.fullmatch(rf'(?=[^{separator}]*[^\W\d]:? \w)(?:"[^"]*+"|[^{separator}]*+)[\s{separator}]*+', line):
             break
-    return end
+    return len(text[end:].encode())

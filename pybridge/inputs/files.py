@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 FilePath = str | os.PathLike[str]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 
 
@@ -27,7 +28,8 @@ def read_bytes(path: FilePath, limit: int) -> bytes:
     blocks, size = [], 0
     try:
         with opener(Path(path).expanduser(), "rb") as file:
-            while size <= limit and (block := file.read(1 << 24)):
+            step = min(max(os.fstat(file.fileno()).st_size, 1 << 20), limit + 1)
+            while size <= limit and (block := file.read(step)):
                 blocks.append(block)
                 size += len(block)
     except Exception as error:  # each compression has errors of its own
@@ -37,14 +39,13 @@ def read_bytes(path: FilePath, limit: int) -> bytes:
     return b"".join(blocks)
 
 
-def decode(raw: bytes) -> str:
-    """Return the text of UTF-8, UTF-16 or Windows-1252 bytes."""
-    from charset_normalizer import from_bytes
+def as_utf8(raw: bytes) -> bytes:
+    """Return UTF-8, UTF-16 or Windows-1252 text as UTF-8, without a byte-order mark or Markdown's code fence."""
+    if not raw.isascii():
+        from charset_normalizer import from_bytes
 
-    match = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9, preemptive_behaviour=False).best()
-    if match is None or "\0\0" in (text := str(match))[:4096]:
+        match = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=9, preemptive_behaviour=False).best()
+        raw = str(match).removeprefix("\ufeff").encode() if match else b"\0\0"
+    if b"\0\0" in raw[:4096]:
         raise Unreadable("It is not a text file. Save it as text in UTF-8.")
-    text = text.removeprefix("\ufeff")
-    if text.startswith("```"):  # copied from Markdown
-        return re.sub(r"\A```.*|```\s*\Z", "", text)
-    return text
+    return re.sub(rb"\A```[^\r\n]*+|```\s*+\Z", b"", raw) if raw.startswith(b"```") else raw

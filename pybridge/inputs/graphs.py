@@ -8,7 +8,7 @@ import re
 from pybridge.errors import GraphError
 from pybridge.graph.core import Graph
 from pybridge.graph.text import MAX_TEXT_LENGTH
-from pybridge.inputs.files import FilePath, Unreadable, decode, read_bytes, suffix_of
+from pybridge.inputs.files import FilePath, Unreadable, as_utf8, read_bytes, suffix_of
 from pybridge.inputs.formats import braces, dagitty, dot, tabular, tetrad
 from pybridge.inputs.sheets import find_table
 from pybridge.inputs.workbooks import WORKBOOKS, find_in_workbook
@@ -27,7 +27,7 @@ def read_graph(path: FilePath, kind: str | None = None, *, convention: str | Non
         if suffix in WORKBOOKS:
             graph = tabular.read_sheet(find_in_workbook(raw, is_header=tabular.is_header), kind, convention)
         else:
-            graph = graph_from_text(decode(raw), suffix, kind, convention)
+            graph = graph_from_text(as_utf8(raw).decode(), suffix, kind, convention)
         if not graph.nodes:
             raise Unreadable("It holds no nodes.")
     except Unreadable as error:
@@ -51,7 +51,7 @@ def graph_from_text(text: str, suffix: str = "", kind: str | None = None, conven
     if suffix in (".dot", ".gv") and "{" in text:
         raise GraphError("A DOT file starts with 'digraph {' or 'digraph name {'. Remove what comes before that.")
     if suffix in (".csv", ".tsv") or _looks_like_table(text):
-        return tabular.read_sheet(find_table(text, is_header=tabular.is_header), kind, convention)
+        return tabular.read_sheet(find_table(text.encode(), is_header=tabular.is_header), kind, convention)
     return Graph(text, kind)
 
 

@@ -15,7 +15,7 @@ from pybridge.inputs.files import Unreadable
 
 HeaderTest = Callable[[list[str]], object]
 HEAD_RECORDS = 60
-_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n|\Z)")
+_LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n|\Z)")
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 
 
@@ -36,9 +36,9 @@ class Record(NamedTuple):
 
 
 class Sheet(NamedTuple):
-    """A table in `text`. `names` starts with "" if the rows have names, and `head` holds the first rows."""
+    """A table in UTF-8 `text`. `names` starts with "" if the rows have names, and `head` holds the first rows."""
 
-    text: str
+    text: bytes
     separator: str
     header: Record
     names: list[str]
@@ -57,7 +57,7 @@ class Sheet(NamedTuple):
         )
 
 
-def records(text: str, separator: str) -> Iterator[Record]:
+def records(text: bytes, separator: str) -> Iterator[Record]:
     """Split `text` into rows of cells without surrounding spaces."""
     end = 0
 
@@ -65,24 +65,24 @@ def records(text: str, separator: str) -> Iterator[Record]:
         nonlocal end
         for match in _LINE.finditer(text):
             end = match.end()
-            yield match[0].strip() if separator == " " else match[0]
+            yield (match[0].strip() if separator == " " else match[0]).decode()
 
     reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
     line, start = 1, 0
     try:
         for cells in reader:
-            if end == len(text) and reader.line_num > line and text.count('"', start) % 2:
+            if end == len(text) and reader.line_num > line and text.count(b'"', start) % 2:
                 raise csv.Error
-            yield Record([cell.strip() for cell in cells], line, end)
+            yield Record(list(map(str.strip, cells)), line, end)
             line, start = reader.line_num + 1, end
     except csv.Error:
         raise Unreadable(f"A cell on line {line} does not end. Close its quote.") from None
 
 
-def find_table(text: str, separator: str | None = None, is_header: HeaderTest | None = None) -> Sheet:
+def find_table(text: bytes, separator: str | None = None, is_header: HeaderTest | None = None) -> Sheet:
     """Find the separator and the header, passing over titles and empty rows."""
     separator = separator or _separator(text)
-    head = list(islice(records(text, separator), HEAD_RECORDS))
+    head = list(_head(text, separator))
     known = next((i for i, row in enumerate(head) if is_header and is_header(row.cells)), None)
     at = _header_position(head) if known is None else known
     header, rows = head[at], [row for row in head[at + 1 :] if row.filled]
@@ -110,26 +110,33 @@ def _are_row_names(cells: list[str], separator: str) -> bool:
     return len(set(cells)) == len(cells)
 
 
-def _separator(text: str) -> str:
+def _head(text: bytes, separator: str) -> Iterator[Record]:
+    """The first rows: fewer where they are very long."""
+    for count, row in enumerate(islice(records(text, separator), HEAD_RECORDS)):
+        yield row
+        if count > 5 and row.end > 50_000:
+            return
+
+
+def _separator(text: bytes) -> str:
     """The separator that cuts the most lines into equally many cells. Commas lose a tie: they may be decimal."""
-    if stated := re.match(r'"?sep=([^\r\n"])"?[\r\n]', text):
-        return stated[1]
-
-    def agreement(separator: str) -> float:
-        widths: list[int] = []
-        with suppress(Unreadable):
-            widths.extend(len(row.cells) for row in islice(records(text, separator), HEAD_RECORDS) if row.filled)
-        counts = Counter(width for width in widths if width > 1)
-        if not counts:
-            return 0
-        width, count = counts.most_common(1)[0]
-        short_header = width > 2 and widths[0] == width - 1 and separator != ","
-        return (count + short_header) * (0.5 if separator == " " and "," not in text[:200] else 1) - (
-            separator == " "
-        ) / 2
-
-    scores = {separator: agreement(separator) for separator in "\t;|, "}
+    if stated := re.match(rb'"?sep=([\t;|, :])"?[\r\n]', text):
+        return stated[1].decode()
+    present = [separator for separator in "\t;|, " if separator.encode() in text[:20_000]]
+    if present in ([], [","]):
+        return ","
+    scores = {separator: _agreement(text, separator) for separator in present}
     return max(scores, key=scores.__getitem__) if max(scores.values()) > 0 else ","
+
+
+def _agreement(text: bytes, separator: str) -> float:
+    widths: list[int] = []
+    with suppress(Unreadable):
+        widths.extend(len(row.cells) for row in _head(text, separator) if row.filled)
+    width, count = max(Counter(w for w in widths if w > 1).items(), key=lambda item: item[1], default=(0, 0))
+    count += width > 2 and widths[0] == width - 1 and separator != ","  # the header of rows with names
+    # Spaces also stand inside names and titles, so they must do clearly better.
+    return 0.7 * count - 0.5 if separator == " " else count
 
 
 def _header_position(head: Sequence[Record]) -> int:
@@ -156,9 +163,9 @@ def _has_comments(head: Sequence[Record]) -> bool:
     return first is not None and not first.has_numbers and first.line > 1 and head[0].cells[:1] not in (["#"], [])
 
 
-def as_text(rows: Iterable[Iterable[Any]], separator: str = ",") -> str:
+def as_text(rows: Iterable[Iterable[Any]], separator: str = ",") -> bytes:
     """Write rows as delimited text. Whole numbers, which a workbook holds as floats, lose their ".0"."""
     text = io.StringIO()
     whole = ([int(v) if isinstance(v, float) and v.is_integer() and abs(v) < 1e15 else v for v in row] for row in rows)
     csv.writer(text, delimiter=separator).writerows(whole)
-    return text.getvalue()
+    return text.getvalue().encode()

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from pybridge.errors import DataError, require_option
-from pybridge.inputs.files import FilePath, Unreadable, decode, read_bytes, suffix_of
+from pybridge.inputs.files import FilePath, Unreadable, as_utf8, read_bytes, suffix_of
 from pybridge.inputs.sheets import Sheet, find_table
 from pybridge.inputs.workbooks import WORKBOOKS, find_in_workbook
 
@@ -37,7 +37,7 @@ def read_table(
             raise Unreadable(f"{suffix} files are not read. Save it as CSV or Parquet, or pass it as a data frame.")
         if suffix in WORKBOOKS:
             return _frame(find_in_workbook(read_bytes(path, MAX_TABLE_BYTES), sheet), wanted, decimal)
-        return _frame(find_table(decode(read_bytes(path, MAX_TABLE_BYTES))), wanted, decimal)
+        return _frame(find_table(as_utf8(read_bytes(path, MAX_TABLE_BYTES))), wanted, decimal)
     except Unreadable as error:
         raise DataError(f"Cannot read {os.fspath(path)!r}: {error}") from None
 
