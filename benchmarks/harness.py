@@ -21,7 +21,7 @@ seconds <- function(call, budget = 1) {
   call <- substitute(call); frame <- parent.frame()
   once <- function() { start <- Sys.time(); eval(call, frame); as.numeric(Sys.time() - start, units = "secs") }
   times <- once()
-  while (sum(times) < budget && length(times) < 200) times <- c(times, once())
+  while ((sum(times[-1]) < budget && length(times) < 200 && times[1] < 15)) times <- c(times, once())
   if (length(times) > 1) stats::median(times[-1]) else times
 }
 """
@@ -46,9 +46,9 @@ class Row:
 
 
 def seconds(call: Callable[[], object], budget: float = 0.5) -> float:
-    """The median time of `call`, repeated for about `budget` seconds. A first call counts only if it is alone."""
+    """The median time of `call`, repeated for about `budget` seconds. The first call warms up, unless it is long."""
     times: list[float] = []
-    while sum(times) < budget and len(times) < 200:
+    while not times or (sum(times[1:]) < budget and len(times) < 200 and times[0] < 15):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pybridge.api.arguments import as_graph, as_query
+from pybridge.api.arguments import as_query
 from pybridge.api.estimators import Task, choose
 from pybridge.api.linear import describe_errors, settle_errors
 from pybridge.errors import PybridgeWarning, QueryError, require_option
@@ -43,7 +43,7 @@ def distribution(
     from pybridge.plugin.discrete import CellFrequencies
 
     do, given = _values(do, "do"), _values(given, "given")
-    effect = decide(as_query(graph, list(do), outcome, list(given))).factorization
+    effect = decide(as_query(graph, list(do), outcome, list(given), data=data)).factorization
     sample = Sample(data, effect.variables, RowOptions(missing, weights, weight_type), all_discrete=True)
     setting = {
         name: sample.variables[name].value_of(value) for name, value in (do | given).items() if name in sample.line
@@ -84,8 +84,8 @@ def estimate(
     as in {"sex": "F"}, and `models` sets factors' models, as in {"Y": "A * age + I(age**2)"}.
     """
     require_option("scale", scale, SCALES)
-    graph, given = as_graph(graph), _values(given, "given")
-    identification = decide(as_query(graph, treatment, outcome, list(given)))
+    given = _values(given, "given")
+    identification = decide(as_query(graph, treatment, outcome, list(given), data=data))
     query, effect = identification.query, identification.factorization
     options = RowOptions(missing, weights, weight_type, cluster, discrete)
     se = settle_errors(data, se, options)
@@ -95,7 +95,7 @@ def estimate(
     subgroup = {name: variables[name].value_of(value) for name, value in given.items() if name in variables}
 
     task = Task(source, identification, variables, subgroup, read_models(models), se, draws, seed)
-    estimator = choose(task, graph.kind)
+    estimator = choose(task)
     treated = [variables[name] for name in query.treatment]
     typical = {
         v.name: estimator.typical(v.name) if v.name in effect.variables else (0, 1) for v in treated if v.continuous

@@ -158,8 +158,8 @@ class GeneralisedLinear(Estimator):
         return Means.direct(means, self._covariance(len(means)))
 
 
-def choose(task: Task, kind: str) -> Estimator:
-    """Pick the estimator for the types of the variables and the `kind` of the user's graph."""
+def choose(task: Task) -> Estimator:
+    """Pick the estimator for the kind of graph and the types of the variables."""
     query, effect = task.identification.query, task.identification.factorization
     continuous = {name for name in effect.variables if task.variables[name].continuous}
     if task.models:
@@ -168,7 +168,7 @@ def choose(task: Task, kind: str) -> Estimator:
         return GeneralisedLinear(task)
     if not continuous:
         return CellFrequency(task)
-    regression = kind in ("dag", "cpdag", "mpdag") and not query.given and not obstacle_to_regression(query)
+    regression = query.graph.kind in ("dag", "cpdag", "mpdag") and not query.given and not obstacle_to_regression(query)
     if regression and continuous.issuperset((*effect.affected, *effect.outcome)):
         return GRegression(task)
     return LinearClosedForm(task) if len(continuous) == len(effect.variables) else GeneralisedLinear(task)

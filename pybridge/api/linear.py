@@ -43,7 +43,7 @@ def g_regression(
     resamples) or None. Raises `NotIdentifiedError` with the path at fault if the graph leaves
     the effect open.
     """
-    query = as_query(graph, treatment, outcome)
+    query = as_query(graph, treatment, outcome, data=data)
     identification = decide(query).require()
     if edge := obstacle_to_regression(query):
         raise QueryError(f"G-regression cannot handle the edge {edge} on the way to the outcome. Use estimate().")

@@ -31,6 +31,8 @@ Column = NDArray[Any] | Labels
 
 def read_column(values: Any, name: str, *, as_labels: bool = False) -> Column:
     """Return numbers (NaN for missing) or labels, without copying a plain numeric column."""
+    if type(values) is np.ndarray and values.dtype == float and values.ndim == 1 and not as_labels:
+        return values
     library = type(values).__module__.partition(".")[0]
     if library == "polars":
         # The order of a polars Categorical is an accident of reading; only an Enum declares one.
@@ -62,6 +64,8 @@ def read_column(values: Any, name: str, *, as_labels: bool = False) -> Column:
             raise DataError(f"The column {name!r} has the type {dtype}. Convert it to numbers or to labels.")
         if dtype.kind == "O" and pd.api.types.infer_dtype(values) in _NUMBER_TYPES:
             return pd.Series(values).astype(object).to_numpy(float, na_value=np.nan)
+    if isinstance(dtype, np.dtype) and dtype.kind in "iu" and len(values) and 0 <= values.min() <= values.max() < 256:
+        return Labels(np.asarray(values, np.uint8), range(int(values.max()) + 1), declared=False)
     try:
         codes, levels = pd.factorize(values)
     except TypeError:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from math import isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,13 +81,12 @@ class Reader:
                 f"The column {mixed[0]!r} holds numbers in some parts and text in others. Give it one type."
             )
         arrays = [column.codes if isinstance(column, Labels) else column for column in columns]
-        size = size or max(_BLOCK_CELLS // len(names), 1024)
+        size = size or max(_BLOCK_CELLS // len(names), 4096 if len(names) < 1000 else 1024)
         for start in range(0, column_length(columns[0]), size):
             values = np.array([array[start : start + size] for array in arrays], dtype=float)
             for i, recoder in recode:
                 values[i] = recoder(values[i])
-            with np.errstate(all="ignore"):
-                finite = np.isfinite(values.sum())
+            finite = isfinite(np.vdot(values, values))  # the quickest test; a false alarm costs only time
             rows = self._split(values if finite else _complete(values, names, tally))
             tally.kept += rows.size
             tally.weight += rows.size if rows.weights is None else float(rows.weights.sum())

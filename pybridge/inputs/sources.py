@@ -12,6 +12,7 @@ from glob import glob
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from pybridge.errors import DataError, suggestion
@@ -95,7 +96,8 @@ class MemorySource(Source):
 
     def first(self, wanted: Wanted) -> Part:
         new = dict(request for request in wanted.items() if request not in self._read)
-        self._read.update(zip(new.items(), _read_part(self._table, self._keys(new)).values()))
+        for name, (key, as_labels) in self._keys(new).items():
+            self._read[name, as_labels] = read_column(self._column(key), name, as_labels=as_labels)
         part = {request[0]: self._read[request] for request in wanted.items()}
         if new and isinstance(self._table, Mapping):
             self._check_aligned(part)
@@ -103,6 +105,9 @@ class MemorySource(Source):
 
     def map(self, wanted: Wanted, function: Callable[[Part], T]) -> Iterable[T]:
         return [function(self.first(wanted))]
+
+    def _column(self, key: Any) -> Any:
+        return self._table[key]
 
     def _check_aligned(self, part: Part) -> None:
         lengths = {column_length(column): name for name, column in part.items()}
@@ -112,6 +117,18 @@ class MemorySource(Source):
         series = [s for name in part if isinstance(s := self._table[self._by_name[name]], pd.Series)]
         if not all(other.index.equals(series[0].index) for other in series[1:]):
             raise DataError("The Series have different indexes. Align them first with pandas.DataFrame(data).")
+
+
+class PandasSource(MemorySource):
+    """A pandas table. Wrapping each column in a Series would be a third of a small estimate's time."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        super().__init__(table, np.asarray(table.columns, dtype=object).tolist())
+        self._position = {label: i for i, label in enumerate(self._labels)}
+
+    def _column(self, key: Any) -> Any:
+        array_at = getattr(self._table, "_get_column_array", None)  # private, but in every pandas that we support
+        return array_at(self._position[key]) if array_at else self._table[key]
 
 
 class ParquetSource(Source):
@@ -203,7 +220,7 @@ def open_source(data: Any) -> Source:
     if isinstance(data, Source):
         return data
     if isinstance(data, pd.DataFrame):
-        return MemorySource(data, data.columns.tolist())
+        return PandasSource(data)
     if isinstance(data, Mapping):
         return MemorySource(data, data)
     if isinstance(data, str | os.PathLike):

@@ -75,7 +75,8 @@ def resampled_covariance(centred: Array, weights: Array) -> Array:
     shares = weights / weights.sum(axis=1, keepdims=True)
     means = shares @ centred.T
     products: Array = (centred * shares[:, None, :]) @ centred.T
-    return products - means[:, :, None] * means[:, None, :]
+    products -= means[:, :, None] * means[:, None, :]
+    return products
 
 
 def block(matrix: Array, rows: Any, columns: Any) -> Array:

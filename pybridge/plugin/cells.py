@@ -9,6 +9,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pybridge.inputs.columns import Array
@@ -30,32 +31,33 @@ class Patterns:
         if names:
             merge = partial(_distinct, self._sizes)
             self.codes = sample.fold(partial(_distinct_in, self._lines, self._sizes), merge, _BLOCK_ROWS)
-        self._keys = _keys(self.codes, self._sizes)
+        self._index = pd.Index(_keys(self.codes, self._sizes))
 
     def __len__(self) -> int:
         return self.codes.shape[1]
 
     def find(self, rows: Rows) -> Index:
         """The pattern of each row."""
-        return np.searchsorted(self._keys, _keys(rows.values[self._lines].astype(np.intp), self._sizes))
+        keys = _keys(rows.values[self._lines].astype(np.intp), self._sizes)
+        return self._index.get_indexer(pd.Index(keys, copy=False))
 
     def groups(self, names: Sequence[str]) -> Index:
         """Number the patterns so that those that agree on `names` share a number."""
         at = [self.names.index(name) for name in names]
-        return np.unique(_keys(self.codes[at], [self._sizes[i] for i in at]), return_inverse=True)[1].ravel()
+        return pd.factorize(_keys(self.codes[at], [self._sizes[i] for i in at]))[0]
 
 
 def _keys(codes: Index, sizes: Sequence[int]) -> NDArray[Any]:
-    """One sortable value for each column of `codes`."""
+    """One hashable value for each column of `codes`."""
     if prod(sizes) < 2**63:
         return np.cumprod([1, *sizes])[:-1] @ codes
     packed = np.ascontiguousarray(codes.T, dtype=np.min_scalar_type(max(sizes)))
-    return packed.view(f"V{packed.shape[1] * packed.itemsize}").ravel()
+    return packed.view(f"V{packed.shape[1] * packed.itemsize}").ravel().astype(object)
 
 
 def _distinct(sizes: Sequence[int], *pieces: Index) -> Index:
     codes = np.hstack(pieces)
-    return codes[:, np.unique(_keys(codes, sizes), return_index=True)[1]]
+    return codes[:, ~pd.Index(_keys(codes, sizes), copy=False).duplicated()]
 
 
 def _distinct_in(lines: list[int], sizes: list[int], rows: Rows) -> Index:
@@ -63,7 +65,7 @@ def _distinct_in(lines: list[int], sizes: list[int], rows: Rows) -> Index:
 
 
 class Cells(NamedTuple):
-    """A table that counts the rows at the `fixed` levels, by group of patterns and by the `dense` variables."""
+    """A table that counts the rows at the `fixed` levels, by the `dense` variables and then by group of patterns."""
 
     grouped: tuple[str, ...]
     dense: tuple[str, ...]
@@ -81,7 +83,7 @@ class Counter:
         self.size = 1
         for table in tables:
             sizes = (len(sample.variables[name].levels) for name in table.dense)
-            self.shapes[table] = (int(self.groups[table.grouped].max()) + 1, *sizes)
+            self.shapes[table] = (*sizes, int(self.groups[table.grouped].max()) + 1)
             self._start[table] = self.size - 1
             self.size += prod(self.shapes[table])
 
@@ -107,18 +109,16 @@ class Counter:
         codes, pattern = rows.values.astype(np.intp), self._patterns.find(rows)
         found = []
         for table, shape in self.shapes.items():
-            cell = self.groups[table.grouped][pattern]
-            for name, size in zip(table.dense, shape[1:]):
-                cell *= size
-                cell += codes[self._line[name]]
-            cell += self._start[table]
+            cell = (self.groups[table.grouped] + self._start[table])[pattern]
+            for i, name in enumerate(table.dense, 1):
+                cell += codes[self._line[name]] * prod(shape[i:])
             for name, level in table.fixed:
-                cell[codes[self._line[name]] != level] = self.size - 1
+                cell = np.where(codes[self._line[name]] == level, cell, self.size - 1)
             found.append(cell)
         return found
 
     def levels_at(self, table: Cells, cell: Sequence[int]) -> Mapping[str, int]:
         """The level of each variable in a cell of a table."""
-        pattern = self._patterns.codes[:, np.argmax(self.groups[table.grouped] == cell[0])]
+        pattern = self._patterns.codes[:, np.argmax(self.groups[table.grouped] == cell[-1])]
         grouped = {name: int(level) for name, level in zip(self._patterns.names, pattern) if name in table.grouped}
-        return {**grouped, **dict(zip(table.dense, cell[1:])), **dict(table.fixed)}
+        return {**grouped, **dict(zip(table.dense, cell)), **dict(table.fixed)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple
 
@@ -66,6 +66,7 @@ class Plan:
             mentioned = [axis for table in pair for axis in table.axes]
             uses.subtract(mentioned)
             kept = [axis for axis in dict.fromkeys(mentioned) if axis not in over or uses[axis]]
+            kept.sort(key=PATTERN.__eq__)  # the long axis goes last, where numpy's inner loop runs
             uses.update(kept)
             left.append(self._multiply(pair, self.reserve(kept)))
         return left[0]
@@ -79,13 +80,12 @@ class Plan:
             arguments: list[Any] = [item for pair in zip(operands, inputs) for item in pair]
             return np.asarray(np.einsum(*arguments, output))
 
-        def backward(slope: Array, _: Array, *values: Array) -> list[Array]:
-            # Ones in a table's place bring back the axes that only it has.
-            ones = [np.broadcast_to(1.0, value.shape) for value in values]
-            return [
-                einsum([slope, *values[:i], ones[i], *values[i + 1 :]], [result, *axes], axes[i])
-                for i in range(len(values))
-            ]
+        def backward(slope: Array, _: Array, *values: Array) -> Iterator[Array]:
+            for i, own in enumerate(axes):
+                operands, inputs = [slope, *values[:i], *values[i + 1 :]], [result, *axes[:i], *axes[i + 1 :]]
+                if not set(own) <= set().union(*inputs):  # ones bring back the axes that only this table has
+                    operands, inputs = [*operands, np.ones(values[i].shape)], [*inputs, own]
+                yield einsum(operands, inputs, own)
 
         steps = [table.step for table in tables]
         return Table(self.tape.add(steps, lambda *values: einsum(values, axes, result), backward), kept)

@@ -52,8 +52,9 @@ class CellFrequencies:
     def distribution(self, index: int = 0) -> Array:
         """The distribution under one setting, with one axis for each outcome."""
         result = self._results[index]
-        shape = self._plan.shape(result.axes)
-        self._gradient(result, np.sin(1 + np.arange(np.prod(shape))).reshape(shape))  # any generic direction will do
+        if not self._shares[:-1].all():
+            shape = self._plan.shape(result.axes)
+            self._gradient(result, np.sin(1 + np.arange(np.prod(shape))).reshape(shape))  # any generic scores will do
         values = self._plan.tape.values[result.step].transpose([result.axes.index(name) for name in self._outcome])
         values = values / values.sum()
         return np.where(values < _NEGLIGIBLE, 0, values)
@@ -92,15 +93,15 @@ class CellFrequencies:
             fixed=tuple((name, level) for name in names if (level := binding.get(name)) is not None),
         )
         if cells not in self._counts:
-            axes = self._plan.reserve([PATTERN] * bool(cells.grouped) + list(cells.dense))
+            axes = self._plan.reserve([*cells.dense, *[PATTERN] * bool(cells.grouped)])
 
             def spread(counts: Array) -> Array:
-                return counts[self._counter.groups[cells.grouped]] if cells.grouped else counts[0, ...]
+                return counts.take(self._counter.groups[cells.grouped] if cells.grouped else 0, axis=-1)
 
             def gather(slope: Array, _: Array, counts: Array) -> list[Array]:
-                total = np.zeros(counts.shape)
-                np.add.at(total, self._counter.groups[cells.grouped] if cells.grouped else 0, slope)
-                return [total]
+                groups = self._counter.groups[cells.grouped] if cells.grouped else np.zeros(1, np.intp)
+                targets = np.arange(0, counts.size, counts.shape[-1])[:, None] + groups
+                return [np.bincount(targets.ravel(), slope.ravel(), counts.size).reshape(counts.shape).astype(float)]
 
             leaf = self._plan.tape.leaf()
             self._counts[cells] = leaf, Table(self._plan.tape.add([leaf], spread, gather), axes)
@@ -129,7 +130,7 @@ class CellFrequencies:
         cell = [int(i) for i in np.unravel_index(np.argmax(table), table.shape)]
         levels = dict(self._counter.levels_at(cells, cell))
         heads = set(self._heads[cells]).intersection(cells.dense)
-        across = (cell[0], *(slice(None) if name in heads else levels[name] for name in cells.dense))
+        across = (*(slice(None) if name in heads else levels[name] for name in cells.dense), cell[-1])
         if not self._counter.table(self._shares, cells)[across].any():
             levels = {name: level for name, level in levels.items() if name not in heads}
         named = ", ".join(f"{name} = {self._sample.variables[name].label(levels[name])}" for name in sorted(levels))

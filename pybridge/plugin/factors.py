@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from pybridge.linear.moments import Moments, require_rows
 from pybridge.plugin.predictors import FormulaTerms, MainEffects
 
 MAX_COEFFICIENTS = 5_000
+_gauss_hermite = cache(np.polynomial.hermite_e.hermegauss)
 
 
 class Branches(NamedTuple):
@@ -38,8 +40,10 @@ class Basis:
         moments = Moments.of(lines, weights)
         spread = np.sqrt(np.maximum(moments.covariance.diagonal(), 0))
         constant = spread <= 1e-15 * np.abs(moments.mean)
-        self._centre = moments.mean if (constant & (moments.mean != 0)).any() else np.zeros(len(lines))
-        self.has_intercept = bool(self._centre.any())
+        intercepts = np.flatnonzero(constant & (moments.mean != 0))
+        self.has_intercept = bool(intercepts.size)
+        self._centre = moments.mean * self.has_intercept
+        self._centre[intercepts[:1]] = 0
         self._scale = np.where(constant, np.maximum(np.abs(moments.mean), 1), spread)
         standard = self._standardise(lines)
         sizes, directions = np.linalg.eigh((standard * weights) @ standard.T / weights.sum())
@@ -47,13 +51,11 @@ class Basis:
         self._whiten, self._unseen = (directions[:, seen] / np.sqrt(sizes[seen])).T, directions[:, ~seen].T
 
     def _standardise(self, lines: Array) -> Array:
-        return np.vstack(
-            [(lines - self._centre[:, None]) / self._scale[:, None], np.full(lines.shape[1], self.has_intercept)]
-        )
+        return (lines - self._centre[:, None]) / self._scale[:, None]
 
     def __call__(self, lines: Array, used: Array | None = None) -> Array:
         standard = self._standardise(lines)
-        if used is not None:
+        if used is not None and self._unseen.size:
             beyond = np.abs(self._unseen @ standard)[:, used > 1e-9] > 1e-4
             if beyond.any():
                 sizes = np.abs(self._unseen[beyond.any(axis=1)]).max(axis=0)
@@ -117,7 +119,7 @@ class NormalFactor(Factor):
         return Branches(values[None], np.broadcast_to(weights, values.shape), np.array([z / self._spread, z * z - 1]))
 
     def branches(self, x: Array, count: int) -> Branches:
-        nodes, weights = np.polynomial.hermite_e.hermegauss(count)
+        nodes, weights = _gauss_hermite(count)
         return self._at(x, nodes, weights / weights.sum())
 
     def draw(self, x: Array, uniform: Array) -> Branches:
@@ -142,7 +144,10 @@ class LevelFactor(Factor):
     """One discrete variable, or the joint levels of a small block."""
 
     def fit(self, response: Array) -> LevelFactor:
-        self.levels, classes = np.unique(response, axis=1, return_inverse=True)
+        codes = response.astype(np.intp)
+        shape = tuple(codes.max(axis=1) + 1)
+        cells, classes = np.unique(np.ravel_multi_index(tuple(codes), shape), return_inverse=True)
+        self.levels = np.array(np.unravel_index(cells, shape), dtype=float)
         self.count = self.levels.shape[1]
         self.family = "logistic" if self.count <= 2 else "multinomial logistic"
         if (self.count - 1) * self.width > MAX_COEFFICIENTS:
@@ -152,11 +157,9 @@ class LevelFactor(Factor):
             )
         self._coefficients, self._inverse = np.zeros((0, self.width)), np.zeros((0, 0))
         if self.count > 1:
-            self._coefficients, self._inverse, perfect = fit_multinomial(
-                self._x, classes.ravel(), self.count, self._weights
-            )
+            self._coefficients, self._inverse, perfect = fit_multinomial(self._x, classes, self.count, self._weights)
             self.separated = int(perfect.sum())
-        is_class = classes.ravel() == np.arange(self.count)[:, None]
+        is_class = classes == np.arange(self.count)[:, None]
         self._residuals = (is_class - class_probabilities(self._coefficients @ self._x))[1:]
         return self
 

@@ -24,6 +24,7 @@ from pybridge.plugin.predictors import FormulaTerms, MainEffects
 
 _JOINT_LEVELS = 8  # a discrete block with no more levels than this is one multinomial model
 _CHUNK = 32_768  # particles at a time
+_PILOT_ROWS = 40
 _FIRST_ROUNDS, _MOST_ROUNDS = 8, 200
 
 
@@ -44,8 +45,7 @@ class FactorModels:
         self._fitted_on: list[NDArray[np.intp]] = []
         self.descriptions: dict[str, str] = {}
         self.warnings: list[str] = []
-        steps = [self._fit(part) for draw in program.draws for part in self._split(draw)]
-        self._steps = particles.plan_branches(steps, self._pinned, len(self._averaged))
+        self._steps = steps = [self._fit(part) for draw in program.draws for part in self._split(draw)]
         for name in models.keys() - {copy.name for step in steps for copy in step.draw.of}:
             if name not in effect.variables:
                 raise QueryError(
@@ -104,8 +104,9 @@ class FactorModels:
     def means(self, settings: Sequence[Mapping[str, float]], seed: Any) -> tuple[Array, Uncertainty, float | None]:
         """Return the outcome's mean under each setting, their covariance, and the relative Monte Carlo error."""
         root = seed_sequence(seed)
-        if all(step.ways for step in self._steps):
-            return *self._summarise([self._round(setting, root, 1) for setting in settings]), None
+        steps = self._plan(settings, root)
+        if all(step.ways for step in steps):
+            return *self._summarise([self._round(steps, self._averaged, setting, root) for setting in settings]), None
 
         # All settings share a round's random numbers, so that their differences are precise.
         copies = 2 * ceil(_CHUNK / 4 / len(self._averaged))
@@ -114,7 +115,7 @@ class FactorModels:
         wanted, weights = _FIRST_ROUNDS, self.rows.full_weights[self._averaged]
         while True:
             for child in root.spawn(wanted - len(ratios)):
-                latest = [self._round(setting, child, copies) for setting in settings]
+                latest = [self._round(steps, self._averaged, setting, child, copies) for setting in settings]
                 ratios.append([float(np.divide(*(t.by_row @ weights))) for t in latest])
                 total = list(map(_add, total, latest)) if total else latest
             means, uncertainty = self._summarise(total)
@@ -124,22 +125,40 @@ class FactorModels:
                 return means, uncertainty._replace(covariance=uncertainty.covariance + noise), relative
             wanted = min(ceil(wanted * (relative / 0.08) ** 2), _MOST_ROUNDS)
 
+    def _plan(self, settings: Sequence[Mapping[str, float]], seed: np.random.SeedSequence) -> list[particles.Step]:
+        few = self._averaged[:: ceil(len(self._averaged) / _PILOT_ROWS)]
+
+        def pilot(steps: list[particles.Step]) -> Array:
+            totals = [self._round(steps, few, setting, seed).by_row for setting in (settings[0], settings[-1])]
+            return np.array([by_row[0] / max(by_row[1].mean(), 1e-300) for by_row in totals])
+
+        # A hundredth of the standard error of the outcome's plain mean.
+        tolerance = 0.01 * self.rows.values[self._sample.line[self._outcome.name]].std() / self._sample.n**0.5
+        return particles.plan_branches(self._steps, self._pinned, len(self._averaged), pilot, tolerance)
+
     @property
     def _origin(self) -> float:
         """A value near the outcome's, taken off before summing so that a large mean loses no digits."""
         return float(self.rows.values[self._sample.line[self._outcome.name], 0])
 
-    def _round(self, setting: Mapping[str, float], seed: np.random.SeedSequence, copies: int) -> particles.Totals:
-        """Run `copies` of each averaged row through the steps."""
+    def _round(
+        self,
+        steps: list[particles.Step],
+        chosen: NDArray[np.intp],
+        setting: Mapping[str, float],
+        seed: np.random.SeedSequence,
+        copies: int = 1,
+    ) -> particles.Totals:
+        """Run `copies` of each `chosen` row through the steps."""
         rng = np.random.default_rng(seed)
-        size = max(_CHUNK // (copies * prod(step.ways or 1 for step in self._steps)), 1)
-        by_row, gradients = [], [np.zeros(())] * len(self._steps)
-        for first in range(0, len(self._averaged), size):
-            rows = self.rows.take(np.tile(self._averaged[first : first + size], copies))
+        size = max(_CHUNK // (copies * prod(step.ways or 1 for step in steps)), 1)
+        by_row, gradients = [], [np.zeros(())] * len(steps)
+        for first in range(0, len(chosen), size):
+            rows = self.rows.take(np.tile(chosen[first : first + size], copies))
             start = {Copy(name): np.full(rows.size, float(value)) for name, value in setting.items()}
             start |= {copy: rows.values[self._sample.line[copy.name]] for copy in self._observed}
             part = particles.run(
-                self._steps, start, rows.full_weights / copies, self._pinned, self._outcome, self._origin, rng
+                steps, start, rows.full_weights / copies, self._pinned, self._outcome, self._origin, rng
             )
             by_row.append(part.by_row.reshape(2, copies, -1).mean(axis=1))
             gradients = [a + b for a, b in zip(gradients, part.gradients)]

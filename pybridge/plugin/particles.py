@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from math import prod
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from pybridge.identification.program import Copy, Draw
 from pybridge.inputs.columns import Array
 from pybridge.plugin.factors import Branches, Factor, LevelFactor, NormalFactor
 
-_NODES = 32, 20, 12  # of Gauss–Hermite quadrature: the most that the budget allows
+_NODES = 3, 6, 12, 24, 48, 96  # of Gauss–Hermite quadrature
 _BUDGET = 4_000_000  # particles in all
 _MOST_PER_ROW = 4_096
 
@@ -32,21 +33,34 @@ class Totals(NamedTuple):
     gradients: list[Array]
 
 
-def plan_branches(steps: Sequence[Step], pinned: Mapping[Copy, float], rows: int) -> list[Step]:
-    """Enumerate every level and use quadrature where that fits the budget; otherwise draw at random."""
+def plan_branches(
+    steps: Sequence[Step],
+    pinned: Mapping[Copy, float],
+    rows: int,
+    pilot: Callable[[list[Step]], Array],
+    tolerance: float,
+) -> list[Step]:
+    """Enumerate every level and use quadrature where that fits the budget; otherwise draw at random.
+
+    The number of nodes doubles until the results of a `pilot` run move by less than `tolerance`.
+    """
     used = {copy for step in steps for copy in step.draw.given}
 
-    def count(step: Step, nodes: int) -> int:
+    def ways(step: Step, nodes: int) -> int:
         seen, last = not pinned.keys().isdisjoint(step.draw.of), used.isdisjoint(step.draw.of)
         if isinstance(step.factor, LevelFactor):
             return step.factor.count if nodes or seen or last else 0
         return 1 if seen else 2 if last else nodes  # two nodes are exact for the outcome's own mean
 
-    for nodes in (*_NODES, 0):
-        counts = [count(step, nodes) for step in steps]
-        if prod(counts) <= np.clip(_BUDGET // rows, 2 * _NODES[0], _MOST_PER_ROW):
+    plans = [[step._replace(ways=ways(step, nodes)) for step in steps] for nodes in (*_NODES, 0)]
+    sizes = [prod(step.ways for step in plan) for plan in plans]
+    results = cache(lambda i: pilot(plans[i]))
+    for i in range(len(_NODES) - 1):
+        if sizes[i] > max(_BUDGET // rows, 64) or sizes[i + 1] > _MOST_PER_ROW:
             break
-    return [step._replace(ways=count) for step, count in zip(steps, counts)]
+        if sizes[i] == sizes[i + 1] or np.abs(results(i) - results(i + 1)).mean() <= tolerance:
+            return plans[i]
+    return plans[-1]
 
 
 def run(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from pybridge.inputs.columns import Array
@@ -11,7 +11,7 @@ from pybridge.inputs.columns import Array
 class _Step(NamedTuple):
     inputs: Sequence[int]
     forward: Callable[..., Array]
-    backward: Callable[..., Sequence[Array]]
+    backward: Callable[..., Iterable[Array]]
 
 
 class Tape:
@@ -27,7 +27,7 @@ class Tape:
         return len(self._steps) - 1
 
     def add(
-        self, inputs: Sequence[int], forward: Callable[..., Array], backward: Callable[..., Sequence[Array]]
+        self, inputs: Sequence[int], forward: Callable[..., Array], backward: Callable[..., Iterable[Array]]
     ) -> int:
         """Add `forward(*inputs)`. `backward(slope, result, *inputs)` passes a derivative on to each input."""
         self._steps.append(_Step(inputs, forward, backward))
