@@ -14,8 +14,8 @@ from pybridge.networks.effects import TERMS, prepare, simulate, term_weights
 from pybridge.networks.world import World
 
 _TASK_UNITS = 8_192  # batches × units in one task, which keeps it in cache
-_STEP = 0.2  # how far a finite difference moves a linear predictor
-_ERROR_NOISE = 0.03  # the relative Monte Carlo error that a standard error may have
+_STEP = 0.35  # at most how far a finite difference moves a linear predictor
+_ERROR_NOISE = 0.3  # times the precision: the relative Monte Carlo error that a standard error may have
 _MAX_UNIT_CHAINS = 400_000_000
 
 
@@ -40,6 +40,7 @@ class Analysis:
     ) -> None:
         self.world, self.precision, self._seed = world, precision, seed
         size = world.network.size
+        np.empty(30 << 20, np.uint8)  # freed untouched: glibc then reuses arrays below this size instead of unmapping them
         self._task = LANES * int(np.clip(_TASK_UNITS // size, 1, 256))
         self._most = int(np.clip(_MAX_UNIT_CHAINS // size, 512, 2_000 / precision**2))
         levels = list(dict.fromkeys([*allocations, baseline]))
@@ -101,8 +102,8 @@ class Analysis:
         """
         self.world.runner.phase = "auto-g: standard errors"
         count = len(upper)
-        found, wanted = np.empty((0, count, len(self._weights))), max(4_000 // self.world.network.size, 2)
-        wanted = max(min(wanted, 256 // count), 2)
+        found = np.empty((0, count, len(self._weights)))
+        wanted = max(min(4_000 // self.world.network.size, 256 // count), 2)
         while True:
             chains = _whole_batches((wanted - len(found)) * count)
             sides = [np.resize(side, (chains, side.shape[1])) for side in (upper, lower)]
@@ -113,7 +114,7 @@ class Analysis:
             scatter = (found - slopes).reshape(repeats * count, -1) / np.sqrt(repeats * (repeats - 1))
             noise = found.var(axis=0, ddof=1) / repeats
             variance = np.maximum((slopes**2 - noise).sum(axis=0), 1e-14 * np.abs(self._weights).max() ** 2)
-            excess = float((np.sqrt((slopes**2 * noise).sum(axis=0)) / variance).max()) / _ERROR_NOISE
+            excess = float((np.sqrt((slopes**2 * noise).sum(axis=0)) / variance).max()) / _ERROR_NOISE / self.precision
             if excess < 1 or repeats * count >= self._most / 8:
                 values, vectors = np.linalg.eigh(slopes.T @ slopes - scatter.T @ scatter)
                 covariance: Array = vectors * np.maximum(values, 0) @ vectors.T
@@ -135,7 +136,7 @@ class Analysis:
                     coupling = float(fit.theta[fit.coupled])
                     feedback = network.feedback(coupling)
                     rate = feedback / abs(coupling) if coupling else network.reach.max()
-                    moves = np.maximum(moves, 4 * np.abs(lines[fit.coupled]) * rate / (1 - feedback))
+                    moves = np.maximum(moves, 7 * np.abs(lines[fit.coupled]) * rate / (1 - feedback))
         return _STEP / moves
 
     def _seeds(self, theta: Array) -> list[np.random.SeedSequence]:

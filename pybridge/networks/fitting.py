@@ -65,7 +65,12 @@ class Fit:
 
 
 def expit(log_odds: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+    """1 / (1 + exp(−x)), in place where possible: several times faster than scipy's on float32."""
+    values = np.negative(log_odds)
+    with np.errstate(over="ignore", under="ignore"):
+        np.exp(values, out=values)
+        values += 1
+        return np.divide(1, values, out=values)
 
 
 def span(x: Array, rows: Mask) -> tuple[Array, Array]:

@@ -80,7 +80,8 @@ class Regressors:
         scales, offsets = [1.0] * len(lines), [np.zeros(2)] * len(lines)
         for x in model.inputs:
             column = coded[x.copy.name]
-            self.labels += [f"nb({label})" if x.neighbors else label for label in column.labels]
+            prime = "'" * x.copy.scope  # as in the formula: a copy that the intervention leaves alone
+            self.labels += [f"nb({label})" if x.neighbors else label + prime for label in column.labels]
             lines += [network.gather(line) if x.neighbors else line for line in column.lines]
             scales += list(column.scale)
             offsets += [shift * (reach if x.neighbors else np.eye(2)[0]) for shift in column.centre / column.scale]

@@ -83,8 +83,9 @@ def extrapolations(levels: Sequence[float], treatment: Coded, network: Network) 
     far = [a for a in dict.fromkeys(levels) if min(size @ (share >= a), size @ (share <= a)) < 0.01 * size.sum()]
     if not far:
         return []
+    named = " and ".join(f"{a:g}" for a in far)
     return [
-        f"The allocation {' and '.join(f'{a:g}' for a in far)} lies far outside the data: {treated.sum() / known.sum():.0%} of "
+        f"The allocation {named} lies far outside the data: {treated.sum() / known.sum():.0%} of "
         "units are treated, and under 1% of neighbourhoods are treated at such a rate. The answer is an "
         "extrapolation of the models; choose an allocation and baseline nearer to the observed rate."
     ]

@@ -59,7 +59,7 @@ class World:
     def outcomes(
         self, chains: Chains, treated: Values, mixing: dict[Copy, Mixing], cells: Any = ..., tolerance: float = 0
     ) -> Values:
-        """The outcome's mean given the rest of each chain, in the flattened `cells` or in all.
+        """The outcome's mean given the rest of each chain, everywhere or in flat `cells` of the shape (..., batch, lane).
 
         `mixing` holds the sweeps that each block needs. Those not in it are found, to `tolerance`, and added.
         """
@@ -67,7 +67,7 @@ class World:
         means: dict[Copy, Values] = {}
 
         def pick(array: Values) -> Values:
-            return array if cells is ... else array.reshape(-1)[cells]
+            return array if cells is ... else array.take(cells)
 
         for models in self.plan.blocks:
             first = models[0].of
@@ -90,9 +90,11 @@ class World:
             return pick(values[outcome])
         log_odds = pick(odds[outcome])
         for copy, share in means.items():
-            own = chains[outcome].inputs[copy][0]
-            step = own[:, None] if cells is ... else own[cells // treated[0].size, cells % LANES]
-            return share * expit(log_odds + step) + (1 - share) * expit(log_odds)
+            step = chains[outcome].inputs[copy][0]
+            low, high = expit(log_odds), expit(log_odds + (step[:, None] if cells is ... else step))
+            high -= low
+            high *= share
+            return np.add(low, high, out=low)
         return expit(log_odds)
 
     def _last_mediator(self) -> Copy | None:
