@@ -70,7 +70,9 @@ def analyse(study, units, hubs, draw):
 
 def summarise(study, units, hubs, draws):
     truths = pd.DataFrame(run_tasks(intervene, [(study, units, hubs, i) for i in range(3 * draws)])).mean()
-    found = pd.concat(row for rows in run_tasks(analyse, [(study, units, hubs, i) for i in range(draws)]) for row in rows)
+    found = pd.concat(
+        row for rows in run_tasks(analyse, [(study, units, hubs, i) for i in range(draws)]) for row in rows
+    )
     for term, truth in truths.items():
         for method in METHODS:
             fits = found[(found.term == term) & (found.method == method)]
@@ -107,7 +109,9 @@ def paper(draws):
 def hubs(draws):
     table = pd.DataFrame(row for study in STUDIES for row in summarise(study, HUB_UNITS, True, draws))
     largest = network(HUB_UNITS, True).sum(axis=1).max()
-    return table, {f"coverage is 93 to 97% with hubs of up to {largest:.0f} ties": table.coverage.between(0.93, 0.97).all()}
+    return table, {
+        f"coverage is 93 to 97% with hubs of up to {largest:.0f} ties": table.coverage.between(0.93, 0.97).all()
+    }
 
 
 def main():

@@ -40,7 +40,9 @@ class Analysis:
     ) -> None:
         self.world, self.precision, self._seed = world, precision, seed
         size = world.network.size
-        np.empty(30 << 20, np.uint8)  # freed untouched: glibc then reuses arrays below this size instead of unmapping them
+        np.empty(
+            30 << 20, np.uint8
+        )  # freed untouched: glibc then reuses arrays below this size instead of unmapping them
         self._task = LANES * int(np.clip(_TASK_UNITS // size, 1, 256))
         self._most = int(np.clip(_MAX_UNIT_CHAINS // size, 512, 2_000 / precision**2))
         levels = list(dict.fromkeys([*allocations, baseline]))

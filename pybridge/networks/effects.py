@@ -59,7 +59,6 @@ def simulate(world: World, setting: Setting, theta: Array, seed: np.random.SeedS
     """
     rng = np.random.default_rng(seed)
     chains, units = world.chains(theta, rng), world.averaged
-    order = rng.permutation(units) if not world.linear else units
     treated = _allocate(world, setting.allocation, len(theta), rng)
     outcomes = world.outcomes(chains, treated, setting.mixing)
     found = np.zeros((3, len(treated), LANES))
@@ -71,9 +70,7 @@ def simulate(world: World, setting: Setting, theta: Array, seed: np.random.SeedS
         change = world.outcomes(chains, treated, setting.mixing) - outcomes
         found[1] = _average(np.multiply(change, signs, out=change), units)
     elif setting.group_size:
-        cells = _groups(
-            order, len(theta), world.network.size, setting.group_size, groups if setting.group_size > 1 else 0
-        )
+        cells = _groups(world, len(theta), setting.group_size, groups if setting.group_size > 1 else 0, rng)
         before = outcomes.reshape(-1)[cells]
         del outcomes
         found[1:] = _switch(world, chains, setting, treated, cells, before)
@@ -93,11 +90,17 @@ def _average(values: Values, units: Values) -> Array:
     return average
 
 
-def _groups(order: Values, chains: int, units: int, size: int, groups: int) -> Values:
-    """Flat cells of the shape (group, member, batch, lane). The last group is never switched, unless it is alone."""
-    places = np.arange((groups + 1) * size).reshape(-1, size, 1) + max(groups, 1) * size * np.arange(chains)
+def _groups(world: World, chains: int, size: int, groups: int, rng: np.random.Generator) -> Values:
+    """Flat cells of the shape (group, member, batch, lane). The last group is never switched, unless it is alone.
+
+    Chains are dealt their units from a shuffled deck, so that all units are switched about equally often.
+    """
+    units, hand = world.averaged, max(groups, 1) * size
+    deck, turn = np.divmod(np.arange(chains), len(units) // hand)
+    decks = rng.permuted(np.tile(units, (deck[-1] + 1, 1)), axis=1)
+    places = np.arange((groups + 1) * size)[:, None] + hand * turn
     batch, lane = np.divmod(np.arange(chains), LANES)
-    cells: Values = (batch * units + order[places % len(order)]) * LANES + lane
+    cells: Values = (batch * world.network.size + decks[deck, places % len(units)]) * LANES + lane
     return cells.reshape(groups + 1, size, -1, LANES)
 
 
