@@ -133,4 +133,6 @@ def exact_rows(hidden="", **chance_of_one):
 def covered(fits, truth):
     """The share of 95% intervals that hold the truth."""
     intervals = np.array([fit.conf_int().to_numpy() for fit in fits])
-    return np.mean((intervals[..., 0] <= truth) & (truth <= intervals[..., 1]))
+    share = np.mean((intervals[..., 0] <= truth) & (truth <= intervals[..., 1]))
+    print(f"coverage: {share:.1%}")
+    return share

@@ -114,6 +114,7 @@ def test_formulas_equal_the_intervened_model(kind):
         model = DiscreteModel(rng, **parts, most_levels=2 + (len(parts["nodes"]) < 6))
         graph, rows = pb.Graph(**parts, kind=kind), model.rows()
         identified += sum(check_formula(rng, graph, model, rows) for _ in range(4))
+    print(f"{identified} formulas checked")
     assert identified > GRAPHS
 
 
@@ -142,6 +143,7 @@ def test_mpdag_formulas_equal_the_intervened_model(known):
         graph, members = random_mpdag(rng, rng.integers(4, 7), known=known)
         model = DiscreteModel(rng, graph.nodes, sorted(members[rng.integers(len(members))]), most_levels=3)
         identified += sum(check_formula(rng, graph, model, model.rows()) for _ in range(3))
+    print(f"{identified} formulas checked")
     assert identified > GRAPHS / 2
 
 

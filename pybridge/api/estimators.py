@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pybridge.errors import QueryError
+from pybridge.graph.names import quoted
 from pybridge.identification.mpdag import causal_buckets, obstacle_to_regression
 from pybridge.identification.verdict import Identification
 from pybridge.inference.sandwich import Uncertainty
@@ -99,7 +100,8 @@ class GRegression(_Linear):
         data = self._data([bucket.parents + bucket.members for bucket in buckets])
         self.slopes = PathEffects(data, buckets, self.inputs, self.query.only_outcome, level=True)
         for bucket in buckets:
-            task.diagnostics["models"] |= {v: f"{v} ~ {' + '.join(bucket.parents)} (linear)" for v in bucket.members}
+            parents = " + ".join(map(quoted, bucket.parents))
+            task.diagnostics["models"] |= {name: f"{quoted(name)} ~ {parents} (linear)" for name in bucket.members}
 
 
 class LinearClosedForm(_Linear):
