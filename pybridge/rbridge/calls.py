@@ -1,0 +1,84 @@
+"""The one door through which the R package calls Python."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+import pybridge
+from pybridge.errors import PybridgeError, PybridgeWarning, QueryError, UndecidedError
+from pybridge.graph.core import Graph
+from pybridge.rbridge import eff2
+from pybridge.rbridge.arguments import decode
+from pybridge.rbridge.graphs import parts_for
+from pybridge.rbridge.results import Held, encode
+from pybridge.rbridge.wording import in_r_words
+from pybridge.results import inference_columns
+
+_FOR_DEVELOPERS = DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning, ImportWarning
+
+
+def _make_graph(graph: Graph | None, kind: str | None, **changes: Any) -> Graph:
+    changes = {key: value for key, value in changes.items() if value is not None}
+    if graph is None:
+        return Graph(kind=kind, **changes)
+    return graph.replace(kind=kind or (None if graph.kind == "dag" else graph.kind), **changes) if changes else graph
+
+
+def _layout(graph: Graph, witness: bool, direction: str, **question: Any) -> Any:
+    from pybridge.show.layout import layout
+
+    proof = None
+    with suppress(QueryError, UndecidedError):
+        proof = pybridge.identify(graph, **question).witness if witness else None
+    return layout(graph, **question, witness=proof, direction=direction)
+
+
+def _inference(values: list[float], errors: list[float], **options: Any) -> Any:
+    return inference_columns(np.array(values, float, ndmin=1), np.array(errors, float, ndmin=1), **options)
+
+
+# What R needs beyond the public functions.
+_HELPERS: dict[str, Callable[..., Any]] = {
+    "make_graph": _make_graph,
+    "hold": Held,
+    "graph_text": lambda graph: str(graph),
+    "layout": _layout,
+    "parts_for": parts_for,
+    "inference": _inference,
+    "estimateEffect": eff2.estimate_effect,
+    "isIdentified": eff2.is_identified,
+}
+
+
+def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Call a public function or method, such as "Graph.cpdag", whose object is then the argument `self`.
+
+    Nothing is raised: R turns the answer's `error` and `warnings` into its own conditions.
+    """
+    answer: dict[str, Any] = {}
+    # R's NA is a signalling NaN, about which numpy would warn.
+    with warnings.catch_warnings(record=True) as caught, np.errstate(invalid="ignore"):
+        warnings.simplefilter("always", PybridgeWarning)
+        try:
+            function = _HELPERS.get(name) or attrgetter(name)(pybridge)
+            answer["value"] = encode(function(**decode(arguments)))
+        except Exception as error:
+            answer["error"] = _described(error)
+    answer["warnings"] = [in_r_words(str(w.message)) for w in caught if not issubclass(w.category, _FOR_DEVELOPERS)]
+    return answer
+
+
+def _described(error: Exception) -> dict[str, Any]:
+    if isinstance(error, PybridgeError):
+        witness = getattr(error, "witness", None)
+        found = {"type": type(error).__name__, "message": in_r_words(str(error))}
+        return found | {"witness": witness and encode(witness.to_dict())}
+    if isinstance(error, ImportError):
+        return {"type": "SetupError", "message": str(error)}
+    return {"type": "UnexpectedError", "message": f"{type(error).__name__}: {error}"}

@@ -1,0 +1,41 @@
+"""Graphs from and to R's classes. The R package reads and writes them with the same code."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pybridge.api.arguments import as_graph
+from pybridge.errors import GraphError
+from pybridge.graph.core import Graph
+from pybridge.rbridge.graphs import from_parts, parts_for
+from r_compat import session
+
+
+def from_r(obj: Any, kind: str | None = None, convention: str | None = None) -> Graph:
+    """Read a graph of pcalg, graph, igraph, dagitty, bnlearn or ggm, given as an rpy2 object.
+
+    State the `kind` if there are undirected edges and the object does not say what they mean. A bare
+    0/1 matrix needs a `convention`: "pcalg", "from-to" or "ggm".
+    """
+    if not session.is_r_object(obj):
+        raise GraphError(
+            f"from_r takes an R object, not a {type(obj).__name__}. Fetch it outside rpy2's numpy and pandas "
+            "converters, which drop its names and class, or use Graph.from_adjacency."
+        )
+    with session.LOCK:
+        found = session.fields(session.call("graph_parts", obj, kind, convention))
+        parts = {key: list(part) for key, part in found.items()}
+    return from_parts(parts)
+
+
+def to_r(graph: Any, to: str) -> Any:
+    """Write `graph` as "igraph", "amat", "graphNEL", "dagitty", "bn", "ggm" or "causaleffect".
+
+    Raises `GraphError` for edges, hidden nodes or selected nodes that the class cannot hold.
+    """
+    return session.high_level(session.call("write_graph", parts_for(as_graph(graph), to), to))
+
+
+def any_graph(graph: Any) -> Graph:
+    """Return a graph of either language as a `Graph`."""
+    return from_r(graph) if session.is_r_object(graph) else as_graph(graph)

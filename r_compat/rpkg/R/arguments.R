@@ -1,0 +1,97 @@
+# Arguments on their way to pybridge/rbridge/arguments.py.
+
+# The type is the one element without a name.
+tagged <- function(.type, ...) list(.type, ...)
+
+# A list of strings stays a list in Python, whatever its length.
+strings <- function(x) as.list(enc2utf8(as.character(x)))
+
+encode_argument <- function(name, value) {
+  switch(name,
+    data = encode_data(value),
+    graph = if (inherits(value, "causal_graph")) held_graph(value) else encode_graph(value),
+    model = encode_model(value),
+    directed = ,
+    undirected = ,
+    bidirected = ,
+    required = ,
+    forbidden = encode_edges(value, name),
+    models = encode_models(value),
+    network = encode_network(value),
+    seed = if (is.null(value)) draw_seed() else encode(value, name),
+    path = if (is.character(value)) encode(path.expand(value), name) else encode(value, name),
+    # Names on these mean nothing.
+    allocation = ,
+    contrast = ,
+    among = ,
+    log_odds = ,
+    treated = ,
+    treatment = ,
+    outcome = ,
+    nodes = ,
+    discrete = ,
+    using = ,
+    exclude = ,
+    covariates = encode(unname(value), name),
+    tiers = encode(lapply(unname(value), unname), name),
+    encode(value, name)
+  )
+}
+
+# R's generator seeds Python's, so that set.seed() works and forked workers differ.
+draw_seed <- function() sample.int(.Machine$integer.max, 1)
+
+# Anything named becomes a dict, a single value a scalar, and other vectors lists.
+encode <- function(x, name) {
+  if (is.null(x)) return(NULL)
+  if (!is.list(x) && !is.atomic(x)) abort("QueryError", "`", name, "` cannot be a ", class(x)[1], ". Pass names or values.")
+  if (is.atomic(x) && anyNA(x)) abort("QueryError", "`", name, "` holds NA. Remove it.")
+  if (!is.null(names(x)) && (!all(nzchar(names(x))) || anyDuplicated(names(x)))) {
+    abort("QueryError", "Give each element of `", name, "` a name of its own, or name none.")
+  }
+  if (is.list(x) || length(x) != 1 || !is.null(names(x))) return(lapply(x, encode, name))
+  if (is.character(x) || is.factor(x)) enc2utf8(as.character(x)) else as.vector(x)
+}
+
+# One pair, a list of pairs or a table with two columns; for orient(), also text such as "A -> B".
+encode_edges <- function(x, name) {
+  is_text <- is.character(x) && is.null(dim(x)) && length(x) > 0 && all(grepl("->|<-", x) | !nzchar(x))
+  if (is_text && name %in% c("required", "forbidden")) return(encode(paste(x, collapse = "\n"), name))
+  if (is.data.frame(x)) x <- do.call(cbind, lapply(x, as.character))
+  if (is.matrix(x)) x <- asplit(x, 1)
+  if (is.atomic(x) && length(x)) x <- list(x)
+  if (!is.null(x)) lapply(unname(x), function(pair) encode(as.vector(pair), name))
+}
+
+# Formulas go as text, in which Python needs backticks around a name with a dot.
+encode_models <- function(x) {
+  as_text <- function(model) {
+    if (!inherits(model, "formula")) return(model)
+    dotted <- setdiff(grep(".", all.vars(model), fixed = TRUE, value = TRUE), ".")
+    spaced <- sapply(dotted, function(name) as.name(paste0(name, "\r")), simplify = FALSE)
+    gsub("\\r`", "`", deparse1(do.call(substitute, list(model, spaced))), fixed = TRUE)
+  }
+  if (inherits(x, "formula")) x <- list(x)
+  if (!is.null(x)) encode(lapply(x, as_text), "models")
+}
+
+encode_graph <- function(x, kind = NULL, convention = NULL) {
+  c(list("graph"), lapply(graph_parts(x, kind, convention), as.list))
+}
+
+# Python keeps the last causal_graph, so that many queries on one graph build it once.
+held_graph <- function(x) {
+  if (!identical(x, session$held$graph)) {
+    session$held <- list(graph = x, pointer = call_python("hold", graph = encode_graph(x)))
+  }
+  session$held$pointer
+}
+
+encode_model <- function(x) {
+  if (!inherits(x, "pybridge_linear_model")) abort("QueryError", "`model` must come from linear_model().")
+  edges <- x$coefficients
+  tagged("linear_model",
+    graph = encode_graph(x$graph), tails = strings(edges$from), heads = strings(edges$to),
+    coefficients = as.list(edges$coefficient), variances = as.list(x$variances), errors = x$errors
+  )
+}

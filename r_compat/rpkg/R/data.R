@@ -1,0 +1,82 @@
+# Tables on their way to pybridge/rbridge/arguments.py.
+
+encode_data <- function(x) {
+  if (inherits(x, "pybridge_covariance")) {
+    values <- matrix(as.double(x$matrix), nrow(x$matrix))
+    return(tagged("covariance",
+      values = values, rows = strings(rownames(x$matrix)), columns = strings(colnames(x$matrix)), n = encode(x$n, "n")
+    ))
+  }
+  if (is.character(x) && is.null(oldClass(x)) && is.null(dim(x))) return(encode(unname(path.expand(x)), "data"))
+  names <- if (is.matrix(x)) colnames(x) else if (is.list(x)) names(x)
+  if (is.null(names)) {
+    abort(
+      "DataError", "The data, of class ", quoted(class(x)[1]), ", have no named columns to match to the nodes. ",
+      "Pass a data frame, a matrix with column names, a covariance() or the path of a file."
+    )
+  }
+  encode_table(x, names)
+}
+
+# Python asks for each column that it needs, by position.
+encode_table <- function(x, names) {
+  force(x)
+  fetch <- function(position) encode_column(if (is.matrix(x)) x[, position] else .subset2(x, position))
+  tagged("table", names = strings(ifelse(is.na(names), "", names)), fetch = fetch)
+}
+
+# reticulate would turn NA into a number, TRUE or "NA", so labels go as codes with 0 for NA.
+encode_column <- function(x) {
+  coded <- function(kind, codes, levels = NULL) {
+    if (anyNA(codes)) codes[is.na(codes)] <- 0L
+    list(kind = kind, values = as_numpy(codes), levels = strings(levels))
+  }
+  if (!is.atomic(x) || is.null(x) || is.complex(x) || is.raw(x)) return(list(kind = paste(typeof(x), "column")))
+  if (length(x) != NROW(x)) return(list(kind = "matrix"))
+  if (is.factor(x)) {
+    levels <- levels(x)[!is.na(levels(x))]
+    return(coded(if (is.ordered(x)) "ordered" else "factor", match(levels(x), levels)[unclass(x)], levels))
+  }
+  if (inherits(x, "integer64") && any(abs(x) >= 2^53, na.rm = TRUE)) x <- as.character(x)
+  if (is.character(x)) {
+    levels <- unique(as.vector(x[!is.na(x)]))
+    return(coded("text", match(x, levels), levels))
+  }
+  if (is.logical(x)) return(coded("logical", as.integer(x) + 1L))
+  if (inherits(x, c("Date", "POSIXct"))) return(list(kind = "time", values = as_numpy(as.double(as.POSIXct(x)))))
+  if (!is.null(attributes(x)) || (is.integer(x) && anyNA(x))) x <- as.double(x)
+  list(kind = "number", values = as_numpy(x))
+}
+
+# reticulate's exported converters all copy a vector; the one behind its data frames shares R's memory.
+as_numpy <- function(x) {
+  share <- get0("r_convert_dataframe", asNamespace("reticulate"), inherits = FALSE)
+  if (is.null(share) || !length(x)) array(x) else reticulate::py_get_item(share(list(x = x), FALSE), "x")
+}
+
+#' Data other than a data frame
+#'
+#' `covariance()` lets a covariance matrix stand in for the rows, in the linear estimators. `read_data()`
+#' reads a CSV or Excel file as the other functions do when they are given its path.
+#'
+#' @param matrix A covariance matrix with the variables' names.
+#' @param n The number of rows behind it. Without it there are no standard errors.
+#' @param path The path of a file.
+#' @param text `TRUE`, or the names of columns to keep as they are written, such as ids.
+#' @param decimal The decimal mark, where the file leaves it in doubt.
+#' @param sheet The name of a workbook's sheet.
+#' @return An object to pass as `data`.
+#' @examples
+#' g_regression(covariance(cov(mtcars), n = 32), "cyl -> wt; cyl -> mpg; wt -> mpg", "wt", "mpg")
+#' @export
+covariance <- function(matrix, n = NULL) {
+  matrix <- as.matrix(matrix)
+  if (!is.numeric(matrix) || is.null(colnames(matrix))) {
+    abort("DataError", "A covariance matrix holds numbers and has column names, as cov(data) gives it.")
+  }
+  structure(list(matrix = matrix, n = n), class = "pybridge_covariance")
+}
+
+#' @rdname covariance
+#' @export
+read_data <- function(path, text = FALSE, decimal = NULL, sheet = NULL) forward("read_table")

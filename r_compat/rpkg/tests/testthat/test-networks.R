@@ -1,0 +1,55 @@
+study <- function() {
+  skip_if_not_installed("Matrix")
+  network <- random_network(600, seed = 1)
+  set.seed(1)
+  units <- data.frame(id = paste0("u", 1:600), A = rbinom(600, 1, 0.5))
+  units$Y <- auto_logistic(network, units$A - 1, 0.3)
+  list(units = units, network = network, ends = Matrix::which(Matrix::triu(network) != 0, arr.ind = TRUE))
+}
+
+fit_on <- function(data, network, ...) auto_g(data, network, "A", "Y", allocation = 0.7, baseline = 0.3, seed = 1, ...)
+
+test_that("every form of a network gives the same fit, which is glm()'s", {
+  skip_if_not_installed("igraph")
+  s <- study()
+  expected <- fit_on(s$units, s$network)
+  sums <- function(x) as.vector(s$network %*% x)
+  reference <- glm(Y ~ A + sums(A) + sums(Y), binomial, s$units)
+  expect_equal(sort(expected$coefficients$estimate), sort(unname(coef(reference))), tolerance = 1e-6)
+
+  order <- 600:1
+  named <- s$network[order, order]
+  dimnames(named) <- rep(list(s$units$id[order]), 2)
+  ties <- data.frame(from = factor(s$units$id[s$ends[, 1]]), to = s$units$id[s$ends[, 2]])
+  by_row <- list(Matrix::forceSymmetric(s$network), as.matrix(s$network), s$ends, igraph::graph_from_edgelist(s$ends, FALSE))
+  by_id <- list(named, ties, igraph::graph_from_data_frame(ties[nrow(ties):1, ], FALSE))
+  for (network in by_row) expect_equal(tidy(fit_on(s$units, network)), tidy(expected))
+  for (network in by_id) {
+    expect_equal(tidy(fit_on(s$units, network, unit = "id")), tidy(expected))
+    expect_equal(tidy(fit_on(data.frame(s$units, row.names = "id"), network)), tidy(expected))
+    expect_error(fit_on(s$units, network), "not in the table", class = "pybridge_data_error")
+  }
+  expect_equal(fit_on(s$units, by_id[[3]], unit = "id")$diagnostics$network$one_way, 0)
+  expect_error(fit_on(s$units[-1, ], s$network), "shape", class = "pybridge_data_error")
+})
+
+test_that("a unit graph, a curve and its picture", {
+  s <- study()
+  graph <- c("A -> M; nb(A) -> M; M -- nb(M)", "M -> Y; nb(A) -> Y; A <-> Y")
+  fit <- auto_g(mediator_study(s$network), s$network, "A", "Y", graph = graph, allocation = c(0.3, 0.5), baseline = 0.4)
+  expect_named(coef(fit), c("mean", "direct", "spillover", "total", "overall"))
+  expect_equal(nrow(fit$curve), 10)
+  expect_contains(drawn(plot(fit)), c("spillover", "allocation"))
+  expect_false("mean" %in% drawn(plot(fit, terms = "direct")))
+  expect_error(fit_on(s$units, s$network, graph = "A -> Y; A <-> Y"), class = "pybridge_not_identified_error")
+})
+
+test_that("forked workers run the sampler after the parent has run it on threads", {
+  skip_on_os("windows")
+  skip_if_not_installed("Matrix")
+  network <- random_network(2500, seed = 1)
+  units <- mediator_study(network, seed = 1)
+  run <- function(i) coef(fit_on(units, network, threads = 2))
+  expected <- run()
+  expect_equal(parallel::mclapply(1:2, run, mc.cores = 2), list(expected, expected))
+})
