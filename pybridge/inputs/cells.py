@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
+from unicodedata import normalize
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from pybridge.inputs.spellings import lookalikes
 
 Cells = Any  # an Arrow array
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "#NA", "#NV", "<NA>", "NaN", "nan", "NULL", "null", r"\N", ".", "?")
 _MISSING_NUMBER = (*map(str.lower, MISSING), "none", "n.a.", "-nan", "-", "–", "—")
 _TRUTHS = ("false", "true"), ("falsch", "wahr"), ("faux", "vrai"), ("falso", "verdadero")
+_MOST_CATEGORIES = 100  # more are ids or free text
 _SPACES = " '’\u00a0\u202f\u2009"
 
 
@@ -34,8 +39,6 @@ def trimmed(cells: Cells) -> Cells:
     cells = _blank(pc.utf8_trim_whitespace(cells), ("",))
     if _all(pc.string_is_ascii(cells)):
         return cells
-    from unicodedata import normalize
-
     levels = pc.unique(cells)
     written = levels.to_pylist()
     composed = [text and normalize("NFC", text) for text in written]
@@ -62,14 +65,31 @@ def as_numbers(cells: Cells, decimal: str) -> Cells:
 
 
 def as_words(cells: Cells) -> Cells:
-    """Return truth values or categories. Only yes and no lose their letter case: Aa and aa may differ."""
+    """Return truth values or categories. A category typed in several ways gets its commonest spelling."""
+    if len(pc.unique(cells[: 4 * _MOST_CATEGORIES])) > _MOST_CATEGORIES:
+        return _tidy(cells)
+    counts = pc.value_counts(cells)
+    written, words = counts.field("values"), _tidy(counts.field("values"))
+    if len(words) <= _MOST_CATEGORIES:
+        words = _unified(words.to_pylist(), counts.field("counts").to_pylist())
+    return cells if words.equals(written) else words.take(pc.index_in(cells, written))
+
+
+def _tidy(cells: Cells) -> Cells:
+    """Trim the cells. Arrow has found the missing ones, except where spaces stood around them."""
     words = trimmed(cells)
-    if len(pc.unique(words[:50])) > 12 and words.equals(cells):
+    if words.equals(cells):
         return words
-    words = pc.if_else(pc.equal(pc.binary_length(words), pc.binary_length(cells)), words, _blank(words, MISSING))
-    lower = pc.utf8_lower(words)
-    levels = set(pc.unique(lower).drop_null()[:3].to_pylist())
+    return pc.if_else(pc.equal(pc.binary_length(words), pc.binary_length(cells)), words, _blank(words, MISSING))
+
+
+def _unified(words: list[str | None], counts: list[int]) -> Cells:
+    uses = Counter[str]()
+    for word, count in zip(words, counts):
+        if word:
+            uses[word] += count
     for truths in _TRUTHS:
-        if levels <= set(truths):
-            return pc.equal(lower, truths[1])
-    return lower if levels <= {"yes", "no"} and pc.count_distinct(words).as_py() > len(levels) else words
+        if {word.lower() for word in uses} <= set(truths):
+            return pa.array([word and word.lower() == truths[1] for word in words], pa.bool_())
+    usual = {word: max(group, key=lambda w: (uses[w], w)) for group in lookalikes(uses) for word in group}
+    return pa.array([word and usual.get(word, word) for word in words], pa.string())

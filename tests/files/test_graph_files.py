@@ -100,6 +100,8 @@ YED = """<graphml xmlns:y="y"><graph edgedefault="directed"><node id="a"/><node 
         ("g.csv", "parent,child\nchild,grade\n", "parent -> child -> grade"),
         ("g.csv", "x,cause\ncause,effect\neffect,y\n", "x -> cause -> effect -> y"),
         ("g.csv", "from,to\n1,2\n2,3\n", "1 -> 2 -> 3"),
+        ("g.csv", "from,to\n1,2.0\n2,3.0\n4,\n", "1 -> 2 -> 3; 4"),
+        ("g.csv", "from,to,\nTP53,Tp53,\nx,y,\nX,y,\n", "TP53 -> Tp53; x -> y <- X"),
         ("g.txt", "```\nfrom -> to\n```\n", "from -> to"),
     ],
 )
@@ -136,6 +138,7 @@ def test_spellings(read, name, text, meaning):
         ("g.csv", "from,to\na,b\nb;c\n", "Line 3"),
         ("g.csv", "from,to\n,b\n", "line 2"),
         ("g.csv", 'from,to\na,"b\nb,c\n', "quote"),
+        ("g.csv", "from,to\npka,erk\nERK,akt\n", "'ERK' and 'erk'"),
         ("g.csv", "first,second\na,b\n", "'from' and 'to'"),
         ("g.csv", ",A,Y\nA,0,0\nY,1,0\n", "convention"),
         ("g.csv", "cause,effect\n0,1\n0,0\n", "convention"),
@@ -154,6 +157,7 @@ def test_refusals_name_the_cause(read, name, text, cause):
     "text",
     [
         ",A,Y\nA,0,0\nY,1,0\n",
+        ",A,Y,\nA,0,0,\nY,1,0,\n",
         "A;Y\n0;0\n1;0\n",
         "node,A,Y\nY,1.0,\nA,,\n",
         '"A" "Y"\n"A" 0 0\n"Y" 1 0\n',

@@ -127,7 +127,12 @@ def test_long_ids_and_dates_are_not_rewritten(read):
 def test_categories_that_look_missing(read):
     table = read('g,x\n"NA",1\nNA,2\nNone,3\nNa,4\n-,5\nAa,6\naa,7\n')
     assert table["g"].fillna("missing").tolist() == ["NA", "missing", "None", "Na", "-", "Aa", "aa"]
-    assert read("g,x\nYes,1\nyes ,2\nNO,3\n")["g"].tolist() == ["yes", "yes", "no"]
+
+
+def test_a_category_typed_in_several_ways_is_one(read):
+    typed = ["Placebo", "placebo", " Placebo", "PLACEBO.", "drug\u00a0A", "drug A", "drug A", "AaBb", "aabb"]
+    table = read("x,g\n" + "".join(f"1,{word}\n" for word in typed))
+    assert table["g"].tolist() == ["Placebo"] * 4 + ["drug A"] * 3 + ["AaBb", "aabb"]
 
 
 def test_a_row_of_missing_values_is_kept(read):

@@ -10,6 +10,7 @@ from pybridge.graph.core import Graph
 from pybridge.graph.text import Statements
 from pybridge.inputs.formats.meaning import CIRCLE, EDGE_TYPES, add_edge, make_graph
 from pybridge.inputs.sheets import Record, Sheet, records
+from pybridge.inputs.spellings import lookalikes
 
 MAX_MATRIX_NODES = 5_000
 _ENDS = (
@@ -34,6 +35,13 @@ def is_header(names: Sequence[str]) -> bool:
 def read_sheet(sheet: Sheet, kind: str | None, convention: str | None) -> Graph:
     """Read an edge list, or a square table of numbers as an adjacency matrix."""
     rows = [row for row in sheet.body() if not (row.filled == 1 and row.cells[0].startswith("#"))]
+    if (
+        len(sheet.names) > 2
+        and not sheet.names[-1]
+        and not any(row.cells[len(sheet.names) - 1 :] > [""] for row in rows)
+    ):
+        sheet = sheet._replace(names=sheet.names[:-1])  # each row ends with a separator
+        rows = [row._replace(cells=row.cells[: len(sheet.names)]) for row in rows]
     ends, size = end_columns(sheet.names), len(rows)
     numeric = all(_entry(cell) is not None for row in rows[:3] for cell in row.cells[1:])
     binary = size > 1 and all(_entry(cell) in (0, 1) for row in rows[:3] for cell in row.cells[-size:])
@@ -49,8 +57,9 @@ def read_sheet(sheet: Sheet, kind: str | None, convention: str | None) -> Graph:
     if ends is None:
         ends, rows = _ends_without_header(sheet, rows), [sheet.header, *rows]
     else:
-        rows = [row for row in rows if row.cells != sheet.header.cells]
+        rows = [row for row in rows if row.cells != sheet.names]
     said = _read_edges(sheet, rows, *ends)
+    _check_spellings(said)
     said.join_opposite_arrows(kind)
     return make_graph(said, kind)
 
@@ -87,13 +96,15 @@ def _read_edges(sheet: Sheet, rows: list[Record], tail: int, head: int) -> State
         i for i in others if keys[i] in _TYPE_COLUMNS and any(row.cells[i : i + 1] != [""] for row in rows)
     ]
     described = keys.index("description") if "description" in keys else None
+    # A program that took numbered nodes for decimal numbers wrote each with ".0".
+    floats = [i for i in (tail, head) if all(re.fullmatch(r"(\d+\.0)?", "".join(row.cells[i : i + 1])) for row in rows)]
     said = Statements()
     for row in rows:
         lone = len(row.cells) == 1 and tail == 0 and re.fullmatch(r"[\w.]+", row.cells[0])
         cells = row.cells + [""] * (width - 1) if lone else row.cells
         if len(cells) < width or any(cells[width:]):
             raise sheet.uneven(row)
-        a, b = cells[tail], cells[head]
+        a, b = (cells[i].removesuffix(".0") if i in floats else cells[i] for i in (tail, head))
         written = cells[typed[0]] if typed else "<->" if described is not None and cells[described] == "U" else "->"
         if a and b:
             add_edge(said, a, written, b)
@@ -102,6 +113,17 @@ def _read_edges(sheet: Sheet, rows: list[Record], tail: int, head: int) -> State
         else:
             raise GraphError(f"The edge on line {row.line} lacks one of its ends. Name it, or remove the row.")
     return said
+
+
+def _check_spellings(said: Statements) -> None:
+    """A name typed in two ways would cut the graph apart, unless an edge shows that they are two nodes."""
+    pairs = {(a, b) for a, _, b in said.edges()}
+    for a, b, *_ in lookalikes(sorted({name for pair in pairs for name in pair})):
+        if (a, b) not in pairs and (b, a) not in pairs:
+            raise GraphError(
+                f"The edge list has both {a[:50]!a} and {b[:50]!a}. If they are one node, spell it one way; "
+                "if they are two, rename one or write the graph as text."
+            )
 
 
 def _entry(cell: str) -> float | None:
