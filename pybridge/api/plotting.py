@@ -38,8 +38,8 @@ def plot(result: Graph | Identification | Estimate | pd.DataFrame, ax: Axes | No
             from pybridge.pictures.effects import heat_map
 
             return heat_map(result, ax, **options)
-        if treatment := [name for name in result.columns if f"std_error_{name}" in result.columns]:
-            return _plot_possible_effects(result, treatment, ax, **options)
+        if str(result.columns[-1]).rstrip("_") == "assumes" and len(result.columns) % 2 and result.shape[1] > 1:
+            return _plot_possible_effects(result, ax, **options)
     raise QueryError(
         f"There is no picture of this {type(result).__name__}. Pass a Graph, the result of identify() or of an "
         "estimator, or rows of possible_effects() or total_effects()."
@@ -85,19 +85,18 @@ def plot_estimate(result: Estimate, terms: Names | None, ax: Axes | None) -> Axe
     return forest([label(term, 60) for term in table["term"]], {"": table}, _wrapped(title), result.scale, ax)
 
 
-def _plot_possible_effects(table: pd.DataFrame, treatment: list[str], ax: Axes | None) -> Axes:
+def _plot_possible_effects(table: pd.DataFrame, ax: Axes | None) -> Axes:
     from pybridge.pictures.effects import forest
     from pybridge.results import inference_columns
 
-    about = table.attrs.get("pybridge", {})
-    series = {
-        label(name): inference_columns(table[name].to_numpy(float), table[f"std_error_{name}"].to_numpy(float))
-        for name in treatment
-    }
-    rows = [_wrapped(str(text)) or "no assumption" for text in table.get("assumes", table.index)]
-    title = f"Possible effects of {', '.join(series)}" + (
-        f" on {label(about['outcome'])}" if "outcome" in about else ""
-    )
+    # The columns are estimates, errors and assumptions. Their names may have been changed to avoid a clash.
+    estimates, errors = table.iloc[:, :-1].to_numpy(float).T.reshape(2, -1, len(table))
+    terms = table.attrs.get("terms", table.columns)
+    series = {label(term, 60): inference_columns(*pair) for term, pair in zip(terms, zip(estimates, errors))}
+    rows = [_wrapped(text) or "identified" for text in table.iloc[:, -1].fillna("")]
+    title = f"Possible effects of {', '.join(map(label, table.attrs.get('treatment', series)))}"
+    if "outcome" in table.attrs:
+        title += f" on {label(table.attrs['outcome'])}"
     return forest(rows, series, _wrapped(title), "difference", ax)
 
 

@@ -149,7 +149,9 @@ def _header_position(head: Sequence[Record]) -> int:
         raise Unreadable("It has no row of column names.")
     for at, below in pairwise(wide[1:7]):
         # Words above numbers are the header if an empty row, or a row of group names, comes before them.
-        upper, row = head[at - 1], head[at]
+        upper, row, first = head[at - 1], head[at], head[wide[0]]
+        if first.filled == most and not first.has_numbers and any(r.has_numbers for r in head[wide[0] : at]):
+            break  # the data have begun
         groups = at - 1 == wide[0] and len(set(upper.cells[1:]) - {""}) < len(set(row.cells[1:]) - {""})
         distinct = len(set(row.cells) - {""}) == row.filled >= most - 1
         if distinct and not row.has_numbers and head[below].has_numbers and (groups or not upper.filled):

@@ -93,20 +93,18 @@ def curves(table: pd.DataFrame, treatment: str, outcome: str, ax: Axes | None) -
 
 def heat_map(table: pd.DataFrame, ax: Axes | None) -> Axes:
     """Draw treatments down and outcomes across. A pair that is not identified is grey."""
-    names = list(dict.fromkeys([*table["treatment"], *table["outcome"]]))
-    rows, columns = ([v for v in names if v in set_] for set_ in (set(table["treatment"]), set(table["outcome"])))
-    cells = (
-        pd.Index(rows).get_indexer(pd.Index(table["treatment"])),
-        pd.Index(columns).get_indexer(pd.Index(table["outcome"])),
-    )
+    terms = table["term"].fillna(table["treatment"]) if "term" in table else table["treatment"]
+    (row_of, rows), outcomes = pd.factorize(terms), set(table["outcome"])
+    columns = pd.Index([v for v in dict.fromkeys([*table["treatment"], *table["outcome"]]) if v in outcomes])
+    cells = row_of, columns.get_indexer(pd.Index(table["outcome"]))
     effects, unknown = np.full((2, len(rows), len(columns)), np.nan)
     effects[cells] = table["estimate"].to_numpy(float, na_value=np.nan)
     unknown[cells] = np.where(np.isnan(effects[cells]), 1, np.nan)
     size = max(len(rows), len(columns))
     cell = min(0.5, max(0.2, 8 / size), 24 / size)  # inches
     if ax is None:
-        margin = 0.08 * max(len(label(str(name))) for name in names)
-        ax = new_axes(2.4 + margin + cell * len(columns), max(1.3 + margin + cell * len(rows), 2.5))
+        margin = 0.08 * max(len(label(str(name))) for name in [*rows, *columns])
+        ax = new_axes(2.4 + margin + cell * len(columns), max(1.3 + margin + cell * len(rows), 2.5), "compressed")
 
     # A few huge effects would bleach the rest, so the scale ends at a high quantile.
     sizes = np.abs(effects[np.isfinite(effects) & (effects != 0)])

@@ -16,7 +16,7 @@ from matplotlib.textpath import text_to_path
 
 from pybridge.pictures.canvas import AS_TEXT, new_axes
 
-_FONT_POINTS = 10
+_FONT_POINTS = 11
 _LONGEST_SIDE = 40 * 72  # points; beyond it the whole picture shrinks
 _LEGEND_ROW = 1.7
 

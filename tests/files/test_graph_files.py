@@ -80,6 +80,7 @@ YED = """<graphml xmlns:y="y"><graph edgedefault="directed"><node id="a"/><node 
         ("g.dot", "digraph { subgraph s { node [latent=true]; u } u -> a, b }", "hidden: u; a <- u -> b"),
         ("g.dot", 'digraph { U [label="Unseen", observed="no"]; U -> -1.5 }', 'hidden: U; U -> "-1.5"'),
         ("g.dot", "digraph { 0 [label=X]; 1 [label=Y]; 0 -> 1 [dir=both, arrowtail=none] }", "X -> Y"),
+        ("g.dot", "digraph { 0 [\n name=X\n ]; 1 [name=Y]; 0 -> 1 }", "X -> Y"),
         ("g.dot", "digraph { dose -> IL-6 }", 'dose -> "IL-6"'),
         ("g.dagitty", "dag { dose -> IL-6 }", 'dose -> "IL-6"'),
         ("g.dagitty", 'dag{"blood pressure"->"IL-6";"IL-6"->"größe.1"}', '"blood pressure" -> IL-6 -> größe.1'),

@@ -158,6 +158,18 @@ def test_tables_of_effects():
         pb.plot(pd.DataFrame({"x": [1]}))
 
 
+def test_the_tables_that_the_estimators_return():
+    rng = np.random.default_rng(0)
+    data = {"G": rng.choice(list("abc"), 90), "A": rng.normal(size=90), "Y": rng.normal(size=90)}
+    total = pb.total_effects(data, pb.Graph("G -> Y; A -> Y"), outcome="Y")
+    ax = rendered(pb.plot(total))
+    assert ax.images[1].get_array().ravel().tolist() == total["estimate"].tolist()
+    possible = pb.possible_effects(data, pb.Graph("A -- Y", "cpdag"), "A", "Y")
+    ax = rendered(pb.plot(possible))
+    assert [label.get_text() for label in ax.get_yticklabels()] == possible["assumes"].tolist()
+    assert ax.get_xlabel().startswith("Possible effects of A on Y")
+
+
 def test_names_stay_text_in_html_and_latex():
     assert "<b>_" not in estimate()._repr_html_()
     assert latex_name(r"\input{x}$").count(r"\input") == 0

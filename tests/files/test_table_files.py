@@ -135,6 +135,10 @@ def test_a_category_typed_in_several_ways_is_one(read):
     assert table["g"].tolist() == ["Placebo"] * 4 + ["drug A"] * 3 + ["AaBb", "aabb"]
 
 
+def test_words_below_an_empty_row_of_the_data_are_no_header(read):
+    assert read("a,b\n1,2\n\nx,y\n3,4\n", text=True)["a"].tolist() == ["1", "x", "3"]
+
+
 def test_a_row_of_missing_values_is_kept(read):
     assert len(read("a,b\n1,2\nNA,NA\n,\n3,4\n")) == 3
 

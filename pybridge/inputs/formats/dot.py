@@ -27,11 +27,13 @@ def read_dot(text: str, kind: str | None = None) -> Graph:
 
 
 def _names(nodes: dict[str, Attributes]) -> dict[str, str]:
-    """Nodes go by their ids, unless these only number them and each has a label of its own."""
-    labels = {node: attributes.get("label", "") for node, attributes in nodes.items()}
-    numbered = all(re.fullmatch(r"(?i:n|node)?\d+", node) for node in nodes)
-    usable = len(set(labels.values()) - {"", r"\N"}) == len(nodes)
-    return labels if numbered and usable else {node: node for node in nodes}
+    """Nodes go by their ids, unless these only number them and each has a name or a label of its own."""
+    if all(re.fullmatch(r"(?i:n|node)?\d+", node) for node in nodes):
+        for key in "name", "label":
+            names = {node: attributes.get(key, "") for node, attributes in nodes.items()}
+            if len(set(names.values()) - {"", r"\N"}) == len(nodes):
+                return names
+    return {node: node for node in nodes}
 
 
 def _drawn_type(mark: str, attributes: Attributes) -> str:
