@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pybridge.api.arguments import as_graph
+from pybridge.api.arguments import READERS, as_graph
 from pybridge.errors import GraphError
 from pybridge.graph.core import Graph
 from pybridge.rbridge.graphs import from_parts, parts_for
@@ -36,6 +36,4 @@ def to_r(graph: Any, to: str) -> Any:
     return session.high_level(session.call("write_graph", parts_for(as_graph(graph), to), to))
 
 
-def any_graph(graph: Any) -> Graph:
-    """Return a graph of either language as a `Graph`."""
-    return from_r(graph) if session.is_r_object(graph) else as_graph(graph)
+READERS["rpy2"] = from_r

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pybridge.api.arguments import as_graph
 from pybridge.errors import DataError, NotIdentifiedError
 from pybridge.graph.names import Names
 from pybridge.identification.query import Query, make_query
@@ -16,12 +17,11 @@ from pybridge.linear.design import Design
 from pybridge.rbridge.graphs import parts_for
 from pybridge.results import Estimate
 from r_compat import session
-from r_compat.convert import any_graph
 
 
 def is_identified(graph: Any, treatment: Names | None = None, outcome: Names | None = None) -> bool:
     """Return eff2's verdict on a DAG, CPDAG or MPDAG."""
-    return timed_verdict(make_query(any_graph(graph), treatment, outcome))[0]
+    return timed_verdict(make_query(as_graph(graph), treatment, outcome))[0]
 
 
 def estimate_effect(
@@ -38,7 +38,7 @@ def estimate_effect(
 
     eff2 needs a column for every node. Raises `NotIdentifiedError` if it finds the effect unidentified.
     """
-    query = make_query(any_graph(graph), treatment, outcome)
+    query = make_query(as_graph(graph), treatment, outcome)
     if not timed_verdict(query)[0]:
         decide(query).require()  # for the witness
         raise NotIdentifiedError("eff2 finds that the effect is not identified.")

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 import pybridge as pb
+from pybridge.api.arguments import as_graph
 from pybridge.errors import QueryError
 from pybridge.graph.names import Names
 from pybridge.identification.query import Query, make_query
 from pybridge.inputs.sources import open_source
 from pybridge.rbridge.graphs import parts_for
 from r_compat import eff2, session
-from r_compat.convert import any_graph
 
 _SHARED = "identified", "estimate", "std_error", "seconds"
 COLUMNS = [
@@ -71,7 +71,7 @@ def cross_validate(
     """
     if queries is not None and not (treatment is outcome is given is None):
         raise QueryError("Pass either one treatment and outcome, or queries=.")
-    graph = any_graph(graph)
+    graph = as_graph(graph)
     asked = [(treatment, outcome, given)] if queries is None else list(queries)
     if not asked or any(isinstance(query, str) or len(query) not in (2, 3) for query in asked):
         raise QueryError("queries= is a list of (treatment, outcome) or (treatment, outcome, given).")

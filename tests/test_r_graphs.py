@@ -180,6 +180,10 @@ def test_what_a_class_cannot_hold_is_refused(r, graph, classes, message):
             to_r(graph, to)
 
 
+def test_an_r_graph_goes_straight_into_any_function(r):
+    assert pb.adjustment_set(r(GES_LIKE), "B", "C") == ["A"]
+
+
 def test_threads_and_active_converters_change_nothing(r):
     from rpy2.robjects import default_converter, numpy2ri
 

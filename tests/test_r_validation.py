@@ -168,5 +168,5 @@ def test_a_live_pcalg_fit_goes_straight_into_g_regression(r, shared, learn):
     slopes = np.linalg.lstsq(data[["p38", "jnk"]].assign(one=1), data["pkc"])[0]
     graph = from_r(fit)
     assert graph.kind == "cpdag"
-    assert pb.g_regression(data, graph, ["p38", "jnk"], "pkc").estimate.tolist() == pytest.approx(slopes[:2])
+    assert pb.g_regression(data, fit, ["p38", "jnk"], "pkc").estimate.tolist() == pytest.approx(slopes[:2])
     assert cross_validate(data, fit, queries=[("erk", "akt"), (["p38", "jnk"], "pkc")]).agrees

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import sys
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -13,6 +14,9 @@ from pybridge.graph import causal_learn
 from pybridge.graph.core import Graph
 from pybridge.graph.names import Names, as_names
 from pybridge.identification.query import Query, make_query
+
+READERS: dict[str, Callable[[Any], Graph]] = {}
+"""Readers of other libraries' objects, by library. Importing r_compat adds rpy2's."""
 
 
 def as_graph(graph: Any, data: Any = None) -> Graph:
@@ -33,9 +37,13 @@ def as_graph(graph: Any, data: Any = None) -> Graph:
     if causal_learn.learned_graph(graph) is not None:
         causal_learn.check_default_names(graph, getattr(data, "column_names", getattr(data, "columns", None)))
         return Graph.from_causal_learn(graph)
+    for cls in type(graph).__mro__:
+        if reader := READERS.get(cls.__module__.partition(".")[0]):
+            return reader(graph)
     raise GraphError(
-        f"Expected a graph, not a {type(graph).__name__}. Make one with Graph(...), read_graph(...) or "
-        "Graph.from_adjacency(...); the arguments come in the order data, graph, treatment, outcome."
+        f"Expected a graph, not a {type(graph).__name__}. Make one with Graph(...), read_graph(...), "
+        "Graph.from_adjacency(...) or r_compat.from_r(...); the arguments come in the order data, graph, "
+        "treatment, outcome."
     )
 
 

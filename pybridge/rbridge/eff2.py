@@ -14,7 +14,10 @@ DRAWS = 100  # as in eff2
 
 def estimate_effect(data: Any, graph: Graph, x: Names, y: Names, bootstrap: bool, seed: int | None) -> dict[str, Any]:
     """One effect for each of `x`, and their bootstrap covariance if it is asked for."""
-    fit = pybridge.g_regression(data, graph, x, y, "bootstrap" if bootstrap else None, draws=DRAWS, seed=seed)
+    try:
+        fit = pybridge.g_regression(data, graph, x, y, "bootstrap" if bootstrap else None, draws=DRAWS, seed=seed)
+    except DataError as error:  # eff2 has no keyword for missing values
+        raise DataError(str(error).replace("pass missing='drop'", "use na.omit()")) from None
     if len(fit.terms) != len(as_names(x)):
         raise DataError(f"A treatment has more than two categories: {listing(fit.terms)}. Use g_regression().")
     return {"effect": fit.values, "cov": fit.covariance}

@@ -15,8 +15,8 @@
 #'   `means`. `distribution()` takes discrete data and gives P(outcome | do, given): a named vector for one
 #'   outcome, and a data frame for several.
 #' @examples
-#' graph <- causal_graph("wt -> am; wt -> mpg; am -> mpg")
-#' estimate_effect(mtcars, graph, "am", "mpg", models = mpg ~ am + wt + I(wt^2))
+#' graph <- causal_graph("supp -> len; dose -> len")
+#' estimate_effect(ToothGrowth, graph, "supp", "len", models = len ~ supp * log(dose))
 #' distribution(mtcars, "vs -> am; vs -> cyl; am -> cyl", do = list(am = 1), outcome = "cyl")
 #' @export
 estimate_effect <- function(data, graph, treatment = NULL, outcome = NULL, contrast = NULL, given = NULL, seed = NULL,

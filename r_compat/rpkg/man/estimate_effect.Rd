@@ -79,7 +79,7 @@ Finds the formula for the effect, and evaluates it by the estimator that suits t
 frequencies, G-regression, the linear closed form, or a generalised linear model per factor.
 }
 \examples{
-graph <- causal_graph("wt -> am; wt -> mpg; am -> mpg")
-estimate_effect(mtcars, graph, "am", "mpg", models = mpg ~ am + wt + I(wt^2))
+graph <- causal_graph("supp -> len; dose -> len")
+estimate_effect(ToothGrowth, graph, "supp", "len", models = len ~ supp * log(dose))
 distribution(mtcars, "vs -> am; vs -> cyl; am -> cyl", do = list(am = 1), outcome = "cyl")
 }
