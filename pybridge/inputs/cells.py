@@ -27,7 +27,8 @@ def _number_pattern(decimal: str) -> str:
 
 
 def _blank(cells: Cells, spellings: tuple[str, ...]) -> Cells:
-    return pc.if_else(pc.is_in(cells, pa.array(spellings)), None, cells)
+    blank = pc.is_in(cells, pa.array(spellings, pa.string()))
+    return pc.if_else(blank, pa.scalar(None, pa.string()), cells) if pc.any(blank).as_py() else cells
 
 
 def _all(mask: Cells) -> bool:
@@ -68,11 +69,11 @@ def as_words(cells: Cells) -> Cells:
     """Return truth values or categories. A category typed in several ways gets its commonest spelling."""
     if len(pc.unique(cells[: 4 * _MOST_CATEGORIES])) > _MOST_CATEGORIES:
         return _tidy(cells)
-    counts = pc.value_counts(cells)
-    written, words = counts.field("values"), _tidy(counts.field("values"))
+    coded = cells.dictionary_encode().combine_chunks()
+    words = _tidy(coded.dictionary)
     if len(words) <= _MOST_CATEGORIES:
-        words = _unified(words.to_pylist(), counts.field("counts").to_pylist())
-    return cells if words.equals(written) else words.take(pc.index_in(cells, written))
+        words = _unified(words.to_pylist(), coded.indices)
+    return cells if words.equals(coded.dictionary) else words.take(coded.indices)
 
 
 def _tidy(cells: Cells) -> Cells:
@@ -83,13 +84,13 @@ def _tidy(cells: Cells) -> Cells:
     return pc.if_else(pc.equal(pc.binary_length(words), pc.binary_length(cells)), words, _blank(words, MISSING))
 
 
-def _unified(words: list[str | None], counts: list[int]) -> Cells:
-    uses = Counter[str]()
-    for word, count in zip(words, counts):
-        if word:
-            uses[word] += count
+def _unified(words: list[str | None], codes: Cells) -> Cells:
+    present = set(filter(None, words))
     for truths in _TRUTHS:
-        if {word.lower() for word in uses} <= set(truths):
+        if {word.lower() for word in present} <= set(truths):
             return pa.array([word and word.lower() == truths[1] for word in words], pa.bool_())
-    usual = {word: max(group, key=lambda w: (uses[w], w)) for group in lookalikes(uses) for word in group}
+    groups, uses = lookalikes(present), Counter[str | None]()
+    for level in pc.value_counts(codes.drop_null()).to_pylist() if groups else ():
+        uses[words[level["values"]]] += level["counts"]
+    usual = {word: max(group, key=lambda w: (uses[w], w)) for group in groups for word in group}
     return pa.array([word and usual.get(word, word) for word in words], pa.string())

@@ -79,7 +79,12 @@ class _Body:
 
         # R quotes a category "NA" and not a missing value. That tells nothing in a file that quotes every cell.
         all_quoted = bool(re.fullmatch(rf'(?:"[^"]*+"(?:{separator}|\s*+))*+', top))
-        table = self._read(null_values=cells.MISSING, quoted_strings_can_be_null=all_quoted, decimal_point=decimal)
+        fraction = re.compile(rf"-?\d+[{decimal}]\d+")
+        first = zip(self._keys, sheet.head[0].cells if sheet.head else ())
+        floats = {key: pa.float64() for key, cell in first if fraction.fullmatch(cell)}
+        table = self._read(
+            floats, None, null_values=cells.MISSING, quoted_strings_can_be_null=all_quoted, decimal_point=decimal
+        )
         self._kept = self._data_rows(table)
         self._guessed = (table if self._kept is None else table.filter(self._kept)).columns
         self._check_last_row()
@@ -101,22 +106,27 @@ class _Body:
 
     @cached_property
     def _written(self) -> pa.Table:
-        return self._read(null_values=[""], column_types=dict.fromkeys(self._keys, pa.string()))
+        types = dict.fromkeys(self._keys, pa.string())
+        return self._read(types, types, null_values=[""])
 
-    def _read(self, **conversion: Any) -> pa.Table:
-        def attempt(judge: Any) -> pa.Table:
+    def _read(self, likely: Any, certain: Any, **conversion: Any) -> pa.Table:
+        """Read with the `likely` types, or else with the `certain` ones and an eye on uneven rows."""
+
+        def attempt(judge: Any, types: Any) -> pa.Table:
             return csv.read_csv(
                 pa.py_buffer(self._raw),
                 csv.ReadOptions(column_names=self._keys, use_threads=not judge, block_size=self._block),
                 csv.ParseOptions(delimiter=separator, newlines_in_values=self._has_quotes, invalid_row_handler=judge),
-                csv.ConvertOptions(strings_can_be_null=True, true_values=[], false_values=[], **conversion),
+                csv.ConvertOptions(
+                    strings_can_be_null=True, true_values=[], false_values=[], column_types=types, **conversion
+                ),
             )
 
         separator = self._sheet.separator
         with suppress(pa.ArrowInvalid):
-            return attempt(None)
+            return attempt(None, likely)
         try:
-            return attempt(self._judge)  # calling Python, so on one thread
+            return attempt(self._judge, certain)  # calling Python, so on one thread
         except pa.ArrowInvalid as error:
             rows = (row for row in self._sheet.body() if not row.cells[0].startswith("#"))
             uneven = next((row for row in rows if len(row.cells) != len(self._keys)), None)
