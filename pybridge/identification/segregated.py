@@ -6,6 +6,7 @@ and IDC (Shpitser and Pearl 2006) for conditional queries.
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from collections.abc import Set as AbstractSet
 
 from pybridge.graph.core import Graph
@@ -74,25 +75,18 @@ def derive(query: Query) -> Factorization:
     for whole in components([node for node in order if not graph.neighbors[node]], graph.siblings):
         for district in components(whole & y_star, graph.siblings):
             if members := district & affected:
-                stages = [whole, *shrink(graph, district, whole)[0]]
-                factors.update({node: kernels.conditional(node, stages) for node in members})
+                factors |= kernels.factors(members, [whole, *shrink(graph, district, whole)[0]])
     return factorize(query, [factors[v] for v in reversed(order) if v in factors], graph.in_order(affected))
 
 
-def exchangeable(query: Query) -> set[str]:
-    """The given variables that rule 2 of the do-calculus turns into treatments."""
-    treatment, known = set(query.treatment), {*query.treatment, *query.given}
-    return {
-        node
-        for node in query.given
-        if node
-        not in connected_nodes(
-            query.graph, query.outcome, known - {node}, no_edges_into=treatment, no_edges_from={node}
-        )
-    }
+def exchanged(query: Query, candidates: Collection[str]) -> Query:
+    """Return `query` with the given variables among `candidates` set instead of seen, where rule 2 allows."""
+    graph, treatment, known = query.graph, set(query.treatment), {*query.treatment, *query.given}
 
+    def exchangeable(node: str) -> bool:
+        joined = connected_nodes(graph, query.outcome, known - {node}, no_edges_into=treatment, no_edges_from={node})
+        return node not in joined
 
-def as_treatments(query: Query, nodes: AbstractSet[str]) -> Query:
-    """Return `query` with the given variables `nodes` set instead of seen."""
-    given = tuple(node for node in query.given if node not in nodes)
-    return query._replace(treatment=(*query.treatment, *sorted(nodes)), given=given)
+    moved = {node for node in query.given if node in candidates and exchangeable(node)}
+    given = tuple(node for node in query.given if node not in moved)
+    return query._replace(treatment=(*query.treatment, *sorted(moved)), given=given)

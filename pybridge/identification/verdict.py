@@ -48,9 +48,8 @@ class Identification:
             return mpdag.derive(query)
         if query.given and not query.graph.undirected:
             # A subgroup fixed before treatment stays a subgroup, where that is possible.
-            movable = segregated.exchangeable(query)
-            fewer = segregated.as_treatments(query, movable & reach(query.treatment, query.graph.children))
-            query = segregated.as_treatments(query, movable) if segregated.find_witness(fewer) else fewer
+            fewer = segregated.exchanged(query, reach(query.treatment, query.graph.children))
+            query = segregated.exchanged(query, query.given) if segregated.find_witness(fewer) else fewer
         return segregated.derive(query)
 
     def require(self) -> Identification:
@@ -89,11 +88,11 @@ class Identification:
 
 def decide(query: Query) -> Identification:
     """Decide a checked query. Raises `UndecidedError` where no complete algorithm is known."""
-    graph, joint = query.graph, query
-    if query.given and not graph.undirected:
-        joint = segregated.as_treatments(query, segregated.exchangeable(query))
-    witness = mpdag.find_witness(joint) if graph.partly_known else segregated.find_witness(joint)
-    if witness and query.given and graph.undirected:
+    graph = query.graph
+    witness = mpdag.find_witness(query) if graph.partly_known else segregated.find_witness(query)
+    if witness and query.given and not graph.undirected:
+        witness = segregated.find_witness(segregated.exchanged(query, query.given))
+    elif witness and query.given:
         raise UndecidedError(
             f"It is undecided whether this conditional effect is identified: on a graph of kind {graph.kind!r} it "
             f"is derived from the joint effect on the outcome and the given variables, and there {witness}"
