@@ -120,6 +120,12 @@ def log_ratios(data: pb.Covariance, graph: pb.Graph, treatment: list[str], outco
     return {rival: log_error(fits[rival]) - ours if rival in fits else np.nan for rival in RIVALS}
 
 
+def is_sequential(dag: pb.Graph, treatment: list[str]) -> bool:
+    """Whether some other node lies on a directed path from one treatment to another."""
+    between = reach(treatment, dag.children).difference(treatment)
+    return any(dag.parents[node] & between for node in treatment)
+
+
 def simulate(nodes: int, indices: range, seed: int, learner: str | None) -> list[dict]:
     """Run some models. Each has a seed of its own, so the split into tasks changes nothing."""
     runs = []
@@ -138,14 +144,17 @@ def simulate(nodes: int, indices: range, seed: int, learner: str | None) -> list
             if pb.identify(graph, treatment, outcome):
                 ratios = log_ratios(data, graph, treatment, outcome, model.effect(treatment, outcome).to_numpy())
                 cell = {"nodes": nodes, "rows": len(table), "treatments": len(treatment), "degree": degree}
-                records.append(cell | ratios)
+                records.append(cell | ratios | {"sequential": is_sequential(model.graph, treatment)})
     return records
 
 
-def study(sizes: list[int], models: int, seed: int, learner: str | None = None) -> pd.DataFrame:
-    """One row for each instance, with the true CPDAG or with the one that `learner` finds."""
-    parts = [range(models)[start : start + _MODELS_PER_TASK] for start in range(0, models, _MODELS_PER_TASK)]
-    tasks = [(nodes, part, seed, learner) for nodes in sizes for part in parts]
+def study(models: dict[int, int], seed: int, learner: str | None = None) -> pd.DataFrame:
+    """One row for each instance, on the true CPDAG or on `learner`'s. `models` counts the models of each size."""
+    tasks = [
+        (nodes, range(count)[start : start + _MODELS_PER_TASK], seed, learner)
+        for nodes, count in models.items()
+        for start in range(0, count, _MODELS_PER_TASK)
+    ]
     return pd.DataFrame([record for records in run_tasks(simulate, tasks) for record in records])
 
 
@@ -153,7 +162,7 @@ def markdown(cells: pd.DataFrame, slides: dict, headings: dict, digits: int) -> 
     """Lay out `cells`, indexed by treatments and then as `headings` is, with the slides' figures in brackets."""
     shown = {key: (i, text) for i, (key, text) in enumerate(headings.items()) if key in cells.index.droplevel(0)}
     lines = [["Estimator", "Treatments", *(text for _, text in shown.values())], ["---", *["--:"] * (1 + len(shown))]]
-    for rival in RIVALS:
+    for rival in slides:
         for size, theirs in zip(TREATMENTS, slides[rival]):
             ours = {i: cells[rival].get((size, *np.atleast_1d(key)), np.nan) for key, (i, _) in shown.items()}
             figures = (f"{x:.{digits * (x < 10)}f} ({theirs[i]})" for i, x in ours.items())
@@ -162,7 +171,7 @@ def markdown(cells: pd.DataFrame, slides: dict, headings: dict, digits: int) -> 
 
 
 def ratio_table(instances: pd.DataFrame, slides: dict) -> str:
-    groups = instances.groupby(["treatments", "nodes", "rows"])
+    groups = instances.groupby(["treatments", "nodes", "rows"])[list(RIVALS)]
     headings = {(nodes, rows): f"{nodes} nodes, n = {rows}" for nodes in NODES for rows in ROWS}
     counts, errors = groups.count().to_numpy(), groups.sem().to_numpy()
     return (
@@ -173,8 +182,10 @@ def ratio_table(instances: pd.DataFrame, slides: dict) -> str:
 
 
 def share_table(instances: pd.DataFrame) -> str:
-    shares = instances[list(RIVALS)].isna().groupby([instances["treatments"], instances["nodes"]]).mean()
-    return markdown(100 * shares, SLIDES["not estimable"], {nodes: f"{nodes} nodes" for nodes in NODES}, 0)
+    marks = instances[list(RIVALS)].isna().assign(sequential=instances["sequential"])
+    shares = marks.groupby([instances["treatments"], instances["nodes"]]).mean()
+    slides = SLIDES["not estimable"] | {"sequential": SLIDES["not estimable"]["adj.O"]}
+    return markdown(100 * shares, slides, {nodes: f"{nodes} nodes" for nodes in NODES}, 0)
 
 
 def degree_table(instances: pd.DataFrame) -> str:
@@ -189,7 +200,7 @@ def degree_table(instances: pd.DataFrame) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.slides", description=__doc__)
     parser.add_argument("--models", type=int, default=1000, help="models of each size, for the true CPDAG")
-    parser.add_argument("--ges-models", type=int, default=200, help="models of each size, for GES")
+    parser.add_argument("--ges-models", type=int, default=500, help="models of 20 nodes for GES; fewer of larger sizes")
     parser.add_argument("--ges-nodes", type=int, nargs="+", choices=NODES, help="by default all; 20 for causal-learn")
     parser.add_argument("--learner", choices=("pcalg", "causal-learn"), help="by default pcalg, if it is installed")
     parser.add_argument("--workers", type=int, default=1)
@@ -198,11 +209,11 @@ def main() -> None:
     learner = options.learner or ("pcalg" if r_has("pcalg") else "causal-learn")
     sizes = options.ges_nodes or (NODES if learner == "pcalg" else NODES[:1])
     with joblib.parallel_config(n_jobs=options.workers):
-        known = study(NODES, options.models, options.seed)
+        known = study(dict.fromkeys(NODES, options.models), options.seed)
         print(f"## Squared error relative to G-regression, true CPDAG\n\n{ratio_table(known, SLIDES['true'])}\n")
         print(f"## Percentage of identified effects that a rival cannot estimate\n\n{share_table(known)}\n", flush=True)
         print(f"## By density, true CPDAG\n\n{degree_table(known)}\n", flush=True)
-        learned = study(sizes, options.ges_models, options.seed, learner)
+        learned = study({nodes: options.ges_models * NODES[0] // nodes for nodes in sizes}, options.seed, learner)
         print(f"## Squared error relative to G-regression, GES of {learner}\n\n{ratio_table(learned, SLIDES['GES'])}")
         print(f"\n## By density, GES\n\n{degree_table(learned)}")
 

@@ -22,7 +22,8 @@ from pybridge.linear.conditioning import Conditioning
 from pybridge.linear.design import Design
 from pybridge.linear.moments import Moments, block, invert, require_rows
 
-MAX_DEGREES = 400
+MAX_LEVELS = 100
+MAX_CONTRASTS = 1_000
 _CELLS_AT_ONCE = 200_000
 
 
@@ -85,59 +86,77 @@ class RowTests:
         by_width: dict[int, list[str]] = {}
         for other in claim.others:
             by_width.setdefault(len(design.span[other]), []).append(other)
-        response = self.lines[design.span[claim.node]]
-        if (degrees := max(by_width) * len(response)) > MAX_DEGREES or len(response) ** 2 > 9 * MAX_DEGREES:
+        response, widest = self.lines[design.span[claim.node]], max(by_width)
+        if widest * len(response) > MAX_CONTRASTS or max(widest, len(response)) >= MAX_LEVELS:
             raise DataError(
-                f"{claim.node!r} and {by_width[max(by_width)][0]!r} have too many levels to test: {degrees:,} "
-                "contrasts. Merge levels, or leave one of them out with among=."
+                f"{claim.node!r} and {by_width[widest][0]!r} have too many levels to test; the limits are "
+                f"{MAX_LEVELS} levels and {MAX_CONTRASTS:,} contrasts. Merge levels, or leave one out with among=."
             )
         conditioning = Conditioning(
             [self.lines[design.span[v]] for v in claim.given if not variables[v].continuous],
             self.lines[design.columns(v for v in claim.given if variables[v].continuous)],
-            response,
-            not variables[claim.node].continuous,
+            None if variables[claim.node].continuous else (claim.node, response),
             self.weights,
             self.copies,
         )
-        y = conditioning.residuals(response)
-        observed = (y[:, None] * y).reshape(-1, y.shape[1]) * conditioning.inflation
-        expected = conditioning.cell_means(observed)
-        if (p := conditioning.probabilities) is not None:
-            shape = (np.eye(len(p))[:, :, None] * p - p[:, None] * p).reshape(observed.shape)
-            scale = np.sqrt((observed @ self.weights / (shape @ self.weights)).reshape(len(p), -1).diagonal())
-            expected = shape * np.outer(scale, scale).reshape(-1, 1)
+        y = _Response(conditioning, response)
         for width, others in by_width.items():
-            step = max(_CELLS_AT_ONCE // (width**2 * y.shape[1]), 1)
+            step = max(_CELLS_AT_ONCE // (width * response.size), 1)
             for start in range(0, len(others), step):
                 some = others[start : start + step]
-                x = conditioning.residuals(self.lines[design.columns(some)]).reshape(len(some), width, -1)
-                yield self._tests(some, x, y, observed, expected, conditioning.inflation)
+                x = conditioning.residuals(self.lines[design.columns(some)])
+                yield self._tests(some, x.reshape(len(some), width, -1), y)
 
-    def _tests(
-        self, others: list[str], x: Array, y: Array, observed: Array, expected: Array, inflation: Array
-    ) -> Tests:
-        """`x` has the shape (others, columns, rows); `observed` and `expected` hold y yᵀ for each row."""
+    def _tests(self, others: list[str], x: Array, y: _Response) -> Tests:
+        """`x` has the shape (others, columns, rows)."""
         count, width, size = x.shape
-        weighted = y * self.weights
+        weighted, levels = y.residuals * self.weights, len(y.residuals)
         scores = (x.reshape(-1, size) @ weighted.T).reshape(count, -1)
-        squares = (x[:, :, None] * x[:, None]).reshape(-1, size)
-
-        def variance(products: Array) -> Array:
-            sums: Array = squares @ (products * (self.weights**2 / self.copies)).T
-            return sums.reshape(count, width, width, len(y), len(y)).swapaxes(2, 3).reshape(*scores.shape, -1)
-
-        if self.starts is None:
-            robust = variance(observed)
-        else:
-            sums = np.stack([np.add.reduceat(x * line, self.starts, axis=-1) for line in weighted * inflation**0.5], 2)
-            sums = sums.reshape(*scores.shape, -1)
-            robust = sums @ sums.swapaxes(1, 2)
+        sums = np.zeros((count * width**2, 2 * levels**2))
+        step = max(10 * _CELLS_AT_ONCE // max(sums.shape), 1)
+        for rows in (slice(start, start + step) for start in range(0, size, step)):
+            products = y.products(rows) * (self.weights[rows] ** 2 / self.copies[rows])
+            sums += _outer(x[..., rows]) @ products.T
+        shaped = sums.reshape(count, width, width, 2, levels, levels).transpose(3, 0, 1, 4, 2, 5)
+        robust, shuffled = shaped.reshape(2, *scores.shape, -1)
+        if self.starts is not None:
+            lines = weighted * y.conditioning.inflation**0.5
+            totals = np.stack([np.add.reduceat(x * line, self.starts, axis=-1) for line in lines], axis=2)
+            totals = totals.reshape(*scores.shape, -1)
+            robust = totals @ totals.swapaxes(1, 2)
         floor = 1e-12 * self.weights.sum()
         first, _ = _quadratic_form(scores, robust, floor)
-        second, df = _quadratic_form(scores, variance(expected), floor)
+        second, df = _quadratic_form(scores, shuffled, floor)
         statistic = np.minimum(first, second)
         correlation = scores[:, 0] / self.weights.sum() if scores.shape[1] == 1 else np.full(count, np.nan)
         return Tests(others, correlation, statistic, df, chdtrc(np.maximum(df, 1), statistic))
+
+
+class _Response:
+    """The residuals of the later variable of a pair, and their covariance in each row."""
+
+    def __init__(self, conditioning: Conditioning, lines: Array) -> None:
+        self.conditioning = conditioning
+        self.residuals = y = conditioning.residuals(lines)
+        if (p := conditioning.probabilities) is None:
+            self._by_cell = np.concatenate([conditioning.by_cell(y * line * conditioning.inflation) for line in y])
+        else:
+            modelled = np.maximum((p * (1 - p)) @ conditioning.weights, 1e-300)
+            self._units = _outer(np.sqrt((y * y * conditioning.inflation) @ conditioning.weights / modelled)[:, None])
+
+    def products(self, rows: slice) -> Array:
+        """Each row's y yᵀ, and below that its expectation from the row's cell or fitted probabilities."""
+        observed = _outer(self.residuals[:, rows]) * self.conditioning.inflation[rows]
+        if (p := self.conditioning.probabilities) is None:
+            return np.concatenate([observed, self._by_cell[:, self.conditioning.cells[rows]]])
+        expected = -_outer(p[:, rows])
+        expected[:: len(p) + 1] += p[:, rows]
+        return np.concatenate([observed, expected * self._units])
+
+
+def _outer(lines: Array) -> Array:
+    """One line for the product of each two lines."""
+    return (lines[..., :, None, :] * lines[..., None, :, :]).reshape(-1, lines.shape[-1])
 
 
 def _quadratic_form(scores: Array, variance: Array, floor: float) -> tuple[Array, Array]:
