@@ -91,7 +91,8 @@ def possible(folder: Path) -> Iterator[Row]:
         second = next(v for v in dag.in_order(reach([outcome], dag.parents)) if v not in (first, outcome))
         data.to_csv(folder / "data.csv", index=False)
         script = """
-        s <- unname(cov(read.csv(input$file))); g <- as(unname(t(amat)), "graphNEL"); graph::nodes(g) <- paste(1:nrow(s))
+        s <- unname(cov(read.csv(input$file))); g <- as(unname(t(amat)), "graphNEL")
+        graph::nodes(g) <- paste(1:nrow(s))
         list(ida = seconds(ida(x[1], y, s, g, method = "local")), joint = seconds(jointIda(x, y, s, g)))
         """
         question = {"treatment": [first, second], "outcome": outcome}

@@ -15,8 +15,8 @@ from pybridge.graph.core import Graph
 from pybridge.graph.names import Names, as_names
 from pybridge.identification.query import Query, make_query
 
-READERS: dict[str, Callable[[Any], Graph]] = {}
-"""Readers of other libraries' objects, by library. Importing r_compat adds rpy2's."""
+READERS: dict[str, Callable[[Any], Graph]] = {"networkx": Graph.from_networkx}
+"""How to read the graphs of other libraries, by the library's name. Importing `r_compat` adds rpy2."""
 
 
 def as_graph(graph: Any, data: Any = None) -> Graph:
@@ -32,18 +32,16 @@ def as_graph(graph: Any, data: Any = None) -> Graph:
         from pybridge.inputs.graphs import read_graph
 
         return read_graph(graph)
-    if any(cls.__module__.startswith("networkx.") for cls in type(graph).__mro__):
-        return Graph.from_networkx(graph)
+    for cls in type(graph).__mro__:
+        if read := READERS.get(cls.__module__.partition(".")[0]):
+            return read(graph)
     if causal_learn.learned_graph(graph) is not None:
         causal_learn.check_default_names(graph, getattr(data, "column_names", getattr(data, "columns", None)))
         return Graph.from_causal_learn(graph)
-    for cls in type(graph).__mro__:
-        if reader := READERS.get(cls.__module__.partition(".")[0]):
-            return reader(graph)
     raise GraphError(
         f"Expected a graph, not a {type(graph).__name__}. Make one with Graph(...), read_graph(...), "
-        "Graph.from_adjacency(...) or r_compat.from_r(...); the arguments come in the order data, graph, "
-        "treatment, outcome."
+        "Graph.from_adjacency(...) or r_compat.from_r(...). "
+        "The arguments come in the order data, graph, treatment, outcome."
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pybridge.api.arguments import as_graph
+from pybridge.api.partial import annotated
 from pybridge.errors import DataError, QueryError
 from pybridge.graph.names import Names, quoted
 from pybridge.identification.implications import Implication, implications
@@ -67,8 +68,7 @@ def check_graph(
             "rejected": adjusted <= alpha,
         }
     )
-    frame.attrs.update(pybridge="check_graph", alpha=alpha, **facts)
-    return frame
+    return annotated(frame, facts, pybridge="check_graph", alpha=alpha)
 
 
 def _run(

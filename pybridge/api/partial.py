@@ -13,7 +13,7 @@ from pybridge.errors import QueryError, require_option
 from pybridge.graph.names import Names, edge_text
 from pybridge.identification.enumeration import MAX_CASES, effect_cases
 from pybridge.identification.mpdag import Bucket, obstacle_to_regression
-from pybridge.identification.pairs import decide_pairs, shared_buckets
+from pybridge.identification.pairs import Pairs
 from pybridge.identification.query import observed_graph, observed_nodes
 from pybridge.identification.verdict import decide
 from pybridge.inputs.sample import RowOptions
@@ -53,8 +53,7 @@ def possible_effects(
     cases = effect_cases(query, as_limit(limit))
     linear = _linear_data(data, (bucket for case in cases for bucket in case.buckets), target, options)
     frame = estimate_cases(linear, cases, query.treatment, target, se)
-    frame.attrs.update(treatment=list(query.treatment), outcome=target, n=linear.n, se=se, **linear.diagnostics())
-    return frame
+    return annotated(frame, linear.diagnostics(), treatment=list(query.treatment), outcome=target, n=linear.n, se=se)
 
 
 def total_effects(
@@ -89,14 +88,20 @@ def total_effects(
     se = _settle_errors(data, se, options)
     if observed.undirected and not observed.partly_known:
         raise _beyond_regression(edge_text(observed.undirected[0], "--"))
-    pairs = decide_pairs(observed, treatments, frozenset(outcomes))
-    bucket_of = shared_buckets(observed, set[str]().union(*pairs.carriers.values()))
-    for node in bucket_of:
+    pairs = Pairs(observed, treatments, outcomes)
+    for node in pairs.bucket_of:
         if observed.siblings[node]:
             raise _beyond_regression(edge_text((min(observed.siblings[node]), node), "<->"))
-    linear = _linear_data(data, bucket_of.values(), outcomes[0], options)
-    frame = estimate_pairs(linear, observed, pairs, bucket_of, outcomes, se)
-    frame.attrs.update(pybridge="total_effects", outcome=list(outcomes), n=linear.n, se=se, **linear.diagnostics())
+    linear = _linear_data(data, pairs.buckets(pairs.bucket_of), outcomes[0], options)
+    frame = estimate_pairs(linear, pairs, outcomes, se)
+    chosen = None if outcome is None else list(outcomes)
+    return annotated(frame, linear.diagnostics(), pybridge="total_effects", outcome=chosen, n=linear.n, se=se)
+
+
+def annotated(frame: pd.DataFrame, diagnostics: dict[str, Any], **facts: Any) -> pd.DataFrame:
+    """Fill `frame.attrs`. pandas copies them at every step, so continuous variables go unlisted."""
+    variables = {name: kind for name, kind in diagnostics.get("variables", {}).items() if kind != "continuous"}
+    frame.attrs.update({**diagnostics, **facts, "variables": variables})
     return frame
 
 

@@ -83,13 +83,14 @@ def _split(pattern: Pattern, open_path: Callable[[], list[str]], limit: int) -> 
 
 
 def _least_cases(query: Query, source: str) -> int:
-    """A quick lower bound. In a bucket without arrows, any part of a clique can be the treatment's parents."""
+    """A quick lower bound: a clique with no parents in its bucket can be put in any order."""
     graph, outcome = query.graph, query.only_outcome
-    bucket = reach([source], graph.neighbors)
-    if any(not graph.parents[node].isdisjoint(bucket) for node in bucket):
+    if len(graph.neighbors[source]) < 2:
         return 1
+    bucket = reach([source], graph.neighbors)
+    free = {node for node in (source, *graph.neighbors[source]) if graph.parents[node].isdisjoint(bucket)}
     leading = reach([outcome], graph.parents, avoid=query.treatment) | graph.neighbors[outcome]
-    candidates, count = (graph.neighbors[source] & leading).difference(query.treatment, [outcome]), 1
+    candidates, count = (free & leading).difference(query.treatment, [outcome]) if source in free else set(), 1
     while candidates:
         candidates &= graph.neighbors[max(sorted(candidates), key=lambda node: len(graph.neighbors[node]))]
         count *= 2

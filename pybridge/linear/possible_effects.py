@@ -10,7 +10,8 @@ import pandas as pd
 from pybridge.identification.enumeration import Case
 from pybridge.inputs.columns import Array
 from pybridge.linear.design import Design
-from pybridge.linear.many_effects import Flow, fit_buckets, standard_errors
+from pybridge.linear.flow_errors import standard_errors
+from pybridge.linear.flows import Flow, fit_buckets
 from pybridge.linear.regressions import LinearData
 
 

@@ -2,44 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from pybridge.graph.core import Graph
-from pybridge.identification.mpdag import Bucket
+from pybridge.graph.walks import reach
 from pybridge.identification.pairs import Pairs
-from pybridge.linear.many_effects import Flow, fit_buckets, standard_errors
+from pybridge.linear.flow_errors import standard_errors
+from pybridge.linear.flows import Backflow, Flow, fit_buckets
 from pybridge.linear.regressions import LinearData
 
 _TREATMENTS_AT_ONCE = 64  # keeps a flow's influences in cache
 
 
-def estimate_pairs(
-    data: LinearData,
-    graph: Graph,
-    pairs: Pairs,
-    bucket_of: Mapping[str, Bucket],
-    outcomes: Sequence[str],
-    se: str | None,
-) -> pd.DataFrame:
+def estimate_pairs(data: LinearData, pairs: Pairs, outcomes: Sequence[str], se: str | None) -> pd.DataFrame:
     """Return a row for each treatment (or each contrast of a discrete one) and each other outcome."""
-    design, wanted = data.design, frozenset(outcomes)
-    fits = fit_buckets(data, list(dict.fromkeys(bucket_of.values())), wanted)
-    active = graph.in_order(source for source, carriers in pairs.carriers.items() if carriers)
-    flows = []
-    for start in range(0, len(active), _TREATMENTS_AT_ONCE):
-        some = active[start : start + _TREATMENTS_AT_ONCE]
-        carriers = graph.in_order(set[str]().union(*(pairs.carriers[source] for source in some)))
-        flows.append(Flow(data, fits, list(dict.fromkeys(bucket_of[node] for node in carriers)), some, wanted))
+    design, flows = data.design, _flows(data, pairs, se)
 
     # A matrix has a line for each term and a place for each outcome.
     terms = [(source, column) for source in pairs.open for column in design.span.get(source, [-1])]
     place = {name: j for j, name in enumerate(outcomes)}
     line_of, place_of = np.zeros((2, len(design.labels) + 1), dtype=np.intp)
     line_of[[column for _, column in terms]] = np.arange(len(terms))
-    for name in wanted.intersection(bucket_of):
+    for name in pairs.outcomes.intersection(pairs.bucket_of):
         place_of[design.span[name].start] = place[name]
     values = np.zeros((len(terms), len(outcomes)))
     errors = np.full(values.shape, 0.0 if se else np.nan)
@@ -65,3 +51,17 @@ def estimate_pairs(
     if labels != [source for source, _ in terms]:
         columns["term"] = pd.Index(labels).take(lines)
     return pd.DataFrame(columns, copy=False)
+
+
+def _flows(data: LinearData, pairs: Pairs, se: str | None) -> Sequence[Flow | Backflow]:
+    """Start from the outcomes if they are few, and else from the treatments."""
+    fits = fit_buckets(data, pairs.buckets(pairs.bucket_of), pairs.outcomes)
+    sources = pairs.graph.in_order(source for source in pairs.open if source in data.design.span)
+    targets = sorted(pairs.outcomes.intersection(pairs.bucket_of))
+    if se != "model" and 8 * len(targets) < len(sources):
+        leading = (reach([target], pairs.graph.parents, within=pairs.bucket_of) for target in targets)
+        return [
+            Backflow(data, [fits[b] for b in pairs.buckets(nodes)], sources, y) for y, nodes in zip(targets, leading)
+        ]
+    batches = (sources[start : start + _TREATMENTS_AT_ONCE] for start in range(0, len(sources), _TREATMENTS_AT_ONCE))
+    return [Flow(data, fits, pairs.buckets(pairs.carriers(some)), some, pairs.outcomes) for some in batches]

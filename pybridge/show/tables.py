@@ -28,5 +28,5 @@ def footer(frame: pd.DataFrame) -> str:
     facts = [f"n = {frame.attrs['n']:,.0f}"]
     if dropped := frame.attrs["dropped_rows"]:
         facts.append(f"{dropped:,} row{'s' * (dropped > 1)} with missing values dropped")
-    facts += [f"{quoted(name)} is {kind}" for name, kind in frame.attrs["variables"].items() if kind != "continuous"]
+    facts += [f"{quoted(name)} is {kind}" for name, kind in frame.attrs["variables"].items()]
     return "; ".join(facts)

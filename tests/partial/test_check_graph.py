@@ -169,6 +169,6 @@ def test_nothing_to_test_and_bad_input():
     with pytest.raises(pb.DataError, match="constant"):
         pb.check_graph(data.assign(X=1), FORK)
     with pytest.raises(pb.DataError, match="too many levels"):
-        pb.check_graph(data.assign(Y=[f"id{i}" for i in range(200)]), FORK)
+        pb.check_graph(data.assign(Y=[chr(0x4E00 + i) for i in range(200)]), FORK)
     with pytest.raises(pb.QueryError, match="among="):
         pb.check_graph({}, pb.Graph(directed=[(i, i + 1) for i in range(10_000)]))

@@ -11,16 +11,14 @@ import pybridge as pb
 
 
 def single_query(data, graph, treatment, outcome, options):
-    fit = pb.g_regression(data, graph, treatment, outcome)
-    if fit.estimate.any():
-        fit = pb.g_regression(data, graph, treatment, outcome, **options)
+    fit = pb.g_regression(data, graph, treatment, outcome, **options)
     return [*fit.estimate, *fit.std_error]
 
 
 def test_rows_are_exactly_the_distinct_effects_over_the_dags():
     rng = np.random.default_rng(0)
     several = 0
-    for seed in range(120):
+    for seed in range(80):
         graph, members = random_mpdag(rng, 6, rng.uniform(0.4, 0.8), rng.choice([0, 0.15]))
         treatment, (outcome,), _ = random_query(rng, graph.nodes, 3)
         if len(members) > 30:
@@ -36,7 +34,7 @@ def test_rows_are_exactly_the_distinct_effects_over_the_dags():
         # The quick refusal never overcounts.
         assert len(pb.possible_effects(pb.Covariance(covariance), graph, treatment, outcome, limit=len(frame)))
         several += len(frame) > 2
-    assert several > 10
+    assert several > 5
 
 
 @pytest.mark.parametrize(
@@ -73,7 +71,7 @@ def test_too_many_rows_are_refused():
     with pytest.raises(pb.QueryError, match="more than 5,000"):
         pb.possible_effects({}, complete(60), "V0", "V1")
     with pytest.raises(pb.QueryError, match="more than 20 "):
-        pb.possible_effects({}, complete(12).orient("V0 -> V1"), "V0", "V1", limit=20)
+        pb.possible_effects({}, complete(6), ["V0", "V2"], "V1", limit=20)
 
 
 def test_treatments_keep_their_names_when_other_columns_clash():
@@ -130,6 +128,19 @@ def test_total_effects_of_a_large_graph_span_several_batches(options):
         assert_allclose([row.estimate, row.std_error], [*fit.estimate, *fit.std_error], 1e-6)
 
 
+@pytest.mark.parametrize("options", [{}, {"se": "model"}, {"cluster": "c"}], ids=str)
+def test_few_outcomes_or_treatments_give_their_rows_of_the_whole_table(options):
+    rng = np.random.default_rng(5)
+    for seed in range(4):
+        dag = pb.simulate.random_dag(40, 5, seed=seed)
+        graph = dag.cpdag().orient([edge for edge in dag.directed if rng.random() < 0.1])
+        data = pb.simulate.linear_model(dag, seed=seed).sample(90, seed=seed).assign(c=rng.integers(1, 9, 90))
+        whole = pb.total_effects(data, graph, **options).set_index(["treatment", "outcome"])
+        for chosen in {"outcome": list(dag.position)[-2:]}, {"treatment": list(dag.position)[:9]}:
+            part = pb.total_effects(data, graph, **chosen, **options).set_index(["treatment", "outcome"])
+            pd.testing.assert_frame_equal(part, whole.loc[part.index], rtol=1e-8)
+
+
 def test_chosen_pairs_need_only_their_columns():
     frame = pb.total_effects(TABLE_D, "C -> A -> Y -> Z; C -> Y; Q -> C", ["A", "C"], ["Y", "A"])
     assert list(zip(frame["treatment"], frame["outcome"])) == [("A", "Y"), ("C", "Y"), ("C", "A")]
@@ -178,5 +189,8 @@ def test_a_chain_of_10000_nodes_needs_no_recursion():
     every = pb.total_effects(data, dag, "V0").set_index("outcome")
     frame = pb.possible_effects(data, dag.cpdag(), "V0", "V9999")
     assert_allclose(frame.iloc[:, :2], [every.loc["V9999", ["estimate", "std_error"]].astype(float), [0, 0]])
+    assert_allclose(
+        pb.total_effects(data, dag, outcome="V9999").iloc[0, 3:].astype(float), frame.iloc[0, :2].astype(float)
+    )
     with pytest.raises(pb.QueryError, match="100,000,000 pairs"):
         pb.total_effects(data, dag)

@@ -1,30 +1,22 @@
-"""Thousands of G-regression estimates with their errors, from shared regressions and one pass over the rows.
+"""Many G-regression estimates from shared regressions, each row's influence on them carried along the paths.
 
-`PathEffects` works backward from one outcome. Here each row's influence is carried forward from
-the treatments instead, so an effect costs as much as its outcome has parents.
+An effect then costs as much as its outcome has parents, however long its paths are.
 """
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pybridge.identification.mpdag import Bucket
-from pybridge.inference.sandwich import sandwich
 from pybridge.inputs.columns import Array
-from pybridge.inputs.rows import Rows
-from pybridge.inputs.sample import Sample
-from pybridge.linear.design import Design
 from pybridge.linear.moments import block
 from pybridge.linear.regressions import Fit, LinearData
 
 Index = NDArray[np.intp]
-_CLUSTER_CELLS = 10_000_000  # the most sums, of one estimate in one cluster, that a pass holds
 _TARGETS_AT_ONCE = 512
 
 
@@ -54,7 +46,7 @@ class Flow:
         treatments: Sequence[str],
         outcomes: frozenset[str],
     ) -> None:
-        design, n = data.design, data.n
+        design = data.design
         columns = np.array(design.columns(a for a in treatments if a in design.span), dtype=np.intp)
         own = {column: i for i, column in enumerate(columns.tolist())}
         reached: dict[int, tuple[Index, Array]] = {}
@@ -72,9 +64,8 @@ class Flow:
             places = np.flatnonzero(mask)
             u = u[places]
             carried = [(j, _among(places, reached[c][0])) for j, c in enumerate(fit.inputs) if c in reached]
-            small_sample = (n / (n - len(fit.inputs) - 1)) ** 0.5 if n else 1.0
             wanted = [k for k, name in enumerate(bucket.members) if name in outcomes]
-            self.steps.append(_Step(fit, places, u @ fit.inverse * small_sample, carried, wanted))
+            self.steps.append(_Step(fit, places, u @ fit.inverse * _small_sample(data, fit), carried, wanted))
             effects = (u @ fit.coefficients).T
             reached.update((column, (places, line)) for column, line in zip(fit.outputs, effects))
             for k in wanted:
@@ -124,6 +115,33 @@ class Flow:
         return np.maximum(np.concatenate(variances), 0)
 
 
+class Backflow:
+    """The single effects of many treatments on one outcome: a `Flow` that runs against the arrows."""
+
+    def __init__(self, data: LinearData, fits: Sequence[Fit], treatments: Iterable[str], outcome: str) -> None:
+        target = data.design.span[outcome].start
+        to_outcome = np.zeros(len(data.spread))
+        to_outcome[target] = 1
+        self.steps = []
+        for fit in reversed(fits):
+            v = to_outcome[fit.outputs]
+            to_outcome[fit.inputs] += fit.coefficients @ v
+            self.steps.append((fit, v * _small_sample(data, fit)))
+        inputs = {column for fit in fits for column in fit.inputs}
+        self.sources = np.array([c for c in data.design.columns(treatments) if c in inputs], dtype=np.intp)
+        self.targets = np.full(len(self.sources), target)
+        self.units = data.spread[target] / data.spread[self.sources]
+        self.slopes = to_outcome[self.sources] * self.units
+
+    def influences(self, x: Array) -> Iterator[Array]:
+        influence = np.zeros(x.shape)
+        for fit, v in self.steps:
+            inputs = x[fit.inputs]
+            residual = v @ x[fit.outputs] - fit.coefficients @ v @ inputs
+            influence[fit.inputs] += fit.inverse @ inputs * residual + fit.coefficients @ influence[fit.outputs]
+        yield influence[self.sources]
+
+
 def fit_buckets(data: LinearData, buckets: Sequence[Bucket], outcomes: frozenset[str]) -> dict[Bucket, Fit]:
     """Fit each regression once."""
     for bucket in buckets:
@@ -132,39 +150,8 @@ def fit_buckets(data: LinearData, buckets: Sequence[Bucket], outcomes: frozenset
     return {bucket: data.fit(bucket) for bucket in buckets}
 
 
-def standard_errors(data: LinearData, flows: Sequence[Flow], se: str | None) -> list[Array]:
-    """Return the errors of each flow's slopes: "robust", "model", or NaN for None."""
-    sizes, sample = [len(flow.slopes) for flow in flows], data.sample
-    if se is None or data.n is None or not any(sizes):
-        return [np.full(size, np.nan) for size in sizes]
-    if se == "model" or sample is None:
-        variances = np.concatenate([flow.model_variances(data) for flow in flows]) / data.n
-    elif sample.options.cluster:
-        variances = _clustered(sample, _Scale.of(data), flows)
-    else:
-        squares = sample.fold(partial(_squares, _Scale.of(data), flows, sample.counted), operator.add)
-        variances = squares / sample.tally.weight**2
-    return [np.sqrt(part) * flow.units for flow, part in zip(flows, np.split(variances, np.cumsum(sizes)))]
-
-
-class _Scale(NamedTuple):
-    design: Design
-    origin: Array
-    offset: Array
-    spread: Array
-
-    @classmethod
-    def of(cls, data: LinearData) -> _Scale:
-        origin, offset = np.zeros((2, len(data.spread), 1))
-        for panel in data.panels:
-            origin[panel.columns, 0], offset[panel.columns, 0] = panel.moments.origin, panel.moments.offset
-        return cls(data.design, origin, offset, data.spread[:, None])
-
-    def standardise(self, rows: Rows) -> Array:
-        x = self.design.expand(rows.values) - self.origin
-        x -= self.offset
-        x /= self.spread
-        return x
+def _small_sample(data: LinearData, fit: Fit) -> float:
+    return float(np.sqrt(data.n / (data.n - len(fit.inputs) - 1))) if data.n else 1.0
 
 
 def _among(places: Index, some: Index) -> Index | slice:
@@ -172,46 +159,3 @@ def _among(places: Index, some: Index) -> Index | slice:
     index = np.searchsorted(places, some)
     together = len(index) and index[-1] - index[0] == len(index) - 1
     return slice(index[0], index[-1] + 1) if together else index
-
-
-def _squares(scale: _Scale, flows: Sequence[Flow], counted: bool, rows: Rows) -> Array:
-    x = scale.standardise(rows)
-    influences = (lines for flow in flows for lines in flow.influences(x))
-    if rows.weights is None:
-        return np.concatenate([np.einsum("ij,ij->i", lines, lines) for lines in influences])
-    weights = rows.weights if counted else rows.weights**2
-    return np.concatenate([(lines * lines) @ weights for lines in influences])
-
-
-def _clustered(sample: Sample, scale: _Scale, flows: Sequence[Flow]) -> Array:
-    """Every estimate needs a sum for every cluster, so many estimates take several passes."""
-    at_once = min(max(_CLUSTER_CELLS // sample.fold(_cluster_count, max), 1), 2048)
-    ends = np.cumsum([len(flow.slopes) for flow in flows]).tolist()
-    starts = [0, *ends[:-1]]
-    variances = []
-    for first in range(0, ends[-1], at_once):
-        parts = [
-            (flow, range(first - start, first - start + at_once))
-            for flow, start, end in zip(flows, starts, ends)
-            if start < first + at_once and end > first
-        ]
-        variances.append(sandwich(sample, partial(_some_influences, scale, parts)).covariance.diagonal().copy())
-    return np.concatenate(variances)
-
-
-def _cluster_count(rows: Rows) -> int:
-    assert rows.clusters is not None
-    return int(rows.clusters.max()) + 1
-
-
-def _some_influences(scale: _Scale, parts: Sequence[tuple[Flow, range]], rows: Rows) -> Array:
-    x, kept = scale.standardise(rows), []
-    for flow, wanted in parts:
-        passed = 0
-        for lines in flow.influences(x):
-            if passed + len(lines) > wanted.start:
-                kept.append(lines[max(wanted.start - passed, 0) : wanted.stop - passed])
-            passed += len(lines)
-            if passed >= wanted.stop:
-                break
-    return np.concatenate(kept)
