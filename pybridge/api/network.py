@@ -99,9 +99,8 @@ def auto_g(
         else:
             covariance, of_parameters = analysis.delta_covariance(root), root @ root.T
         errors = np.sqrt(covariance.diagonal())
-        values, noise, chains = analysis.averages(errors)
+        values, noise, ratio, chains = analysis.averages(errors)
 
-    ratio = float(np.max(noise[errors > 0] / errors[errors > 0], initial=0))
     mixing = [block for setting in analysis.settings for block in setting.mixing.values()]
     sweeps, gap = max((m.sweeps for m in mixing), default=0), max((m.gap for m in mixing), default=0.0)
     cautions = report.extrapolations([*allocations, baseline], coded[plan.treatment.name], ties)

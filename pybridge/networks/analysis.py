@@ -24,6 +24,8 @@ class Averages(NamedTuple):
 
     values: Array
     errors: Array
+    ratio: float
+    """The largest Monte Carlo error, as a share of its standard error."""
     chains: int
 
 
@@ -72,7 +74,7 @@ class Analysis:
     def averages(self, errors: Array) -> Averages:
         """Add chains until each term's Monte Carlo error is under `precision` times its standard error."""
         self.world.runner.phase = "auto-g: effects"
-        allowed = self.precision * errors + 1e-7 * np.abs(self._weights).max()
+        allowed = self.precision * errors + 1e-6 * np.abs(self._weights).max()
         found, wanted = np.empty((len(self.settings), 0, 3)), 2 * LANES
         while True:
             theta = np.tile(self.world.theta, (_whole_batches(wanted - found.shape[1]), 1))
@@ -86,7 +88,8 @@ class Analysis:
             excess = float((noise / allowed).max())
             if excess < 1 or count >= self._most:
                 centre = self.world.fits[self.world.plan.outcome].regressors.response.centre
-                return Averages(terms.mean(axis=0) + centre * (np.arange(len(noise)) % len(TERMS) == 0), noise, count)
+                values = terms.mean(axis=0) + centre * (np.arange(len(noise)) % len(TERMS) == 0)
+                return Averages(values, noise, excess * self.precision, count)
             wanted = min(ceil(1.15 * count * excess**2), self._most)
 
     def _narrow_groups(self, errors: Array, allowed: Array) -> bool:

@@ -16,6 +16,7 @@ import numpy as np
 
 from pybridge.identification.program import Copy
 from pybridge.inputs.columns import Array
+from pybridge.networks._kernels import add_input
 from pybridge.networks._lanes import LANES
 from pybridge.networks.gibbs import Mixing, Values
 from pybridge.networks.world import Chains, World
@@ -30,6 +31,8 @@ class Setting(NamedTuple):
     allocation: float
     mixing: dict[Copy, Mixing]
     group_size: int
+    series: tuple[float, float] = 0, 0
+    """In a linear world, about how outcomes respond to the treatments one and two ties away."""
 
 
 def term_weights(allocation: float, baseline: float) -> Array:
@@ -45,11 +48,18 @@ def prepare(
 ) -> Setting:
     """Find how long each block takes to forget its start at this allocation."""
     rng = np.random.default_rng(seed)
+    pilot, treated = world.chains(np.tile(world.theta, (chains, 1)), rng), _allocate(world, allocation, chains, rng)
     mixing: dict[Copy, Mixing] = {}
-    if not world.linear:
-        pilot = world.chains(np.tile(world.theta, (chains, 1)), rng)
-        world.outcomes(pilot, _allocate(world, allocation, chains, rng), mixing, tolerance=tolerance)
-    return Setting(allocation, mixing, _group_size(world) * direct)
+    outcomes = world.outcomes(pilot, treated, mixing, tolerance=tolerance)
+    setting = Setting(allocation, mixing, _group_size(world) * direct)
+    if not (world.linear and direct):
+        return setting
+    signs, change = _probe(world, pilot, treated, outcomes, rng)
+    powers = [signs[0, :, 0].astype(float)]
+    for _ in range(2):
+        powers.append(world.network.gather(powers[-1]))
+    _, first, second = np.linalg.lstsq(np.transpose(powers), change[0, :, 0], rcond=1e-6)[0]
+    return setting._replace(series=(first, second))
 
 
 def simulate(world: World, setting: Setting, theta: Array, seed: np.random.SeedSequence, groups: int = 3) -> Array:
@@ -64,11 +74,8 @@ def simulate(world: World, setting: Setting, theta: Array, seed: np.random.SeedS
     found = np.zeros((3, len(treated), LANES))
     found[0] = _average(outcomes, units)
     if setting.group_size and world.linear:
-        # The direct effect is a trace, which random signs probe without bias (Hutchinson 1989).
-        signs = rng.integers(2, size=treated.shape, dtype=np.int8) * np.int8(2) - np.int8(1)
-        treated += signs
-        change = world.outcomes(chains, treated, setting.mixing) - outcomes
-        found[1] = _average(np.multiply(change, signs, out=change), units)
+        signs, change = _probe(world, chains, treated, outcomes, rng)
+        found[1] = _trace(world, signs, change, setting.series)
     elif setting.group_size:
         cells = _groups(world, len(theta), setting.group_size, groups if setting.group_size > 1 else 0, rng)
         before = outcomes.reshape(-1)[cells]
@@ -88,6 +95,25 @@ def _average(values: Values, units: Values) -> Array:
     used = values if len(units) == values.shape[1] else values[:, units]
     average: Array = used.mean(axis=1, dtype=float)
     return average
+
+
+def _probe(world: World, chains: Chains, treated: Values, before: Values, rng: np.random.Generator) -> tuple[Values, Values]:
+    """Add random signs to the treatments of a linear world, and return them with the change in the outcomes."""
+    signs = rng.integers(2, size=treated.shape, dtype=np.int8).astype(np.float32)
+    signs *= 2
+    signs -= 1
+    treated += signs
+    return signs, np.subtract(world.outcomes(chains, treated, {}), before, out=before)
+
+
+def _trace(world: World, signs: Values, change: Values, series: tuple[float, float]) -> Array:
+    """The direct effect is a trace. That of the power series is known, and the signs probe the rest (Hutchinson 1989)."""
+    network, inner = world.network, np.zeros_like(signs)
+    zero, one, first, second = (np.full((len(signs), LANES), value, np.float32) for value in (0, 1, *series))
+    add_input(network.ties, inner, signs, -first, -second, inner)
+    add_input(network.ties, change, inner, zero, one, change)
+    known = series[1] * float(network.gather(network.weight)[world.averaged].mean())
+    return _average(np.multiply(change, signs, out=change), world.averaged) + known
 
 
 def _groups(world: World, chains: int, size: int, groups: int, rng: np.random.Generator) -> Values:

@@ -59,7 +59,7 @@ class World:
     def outcomes(
         self, chains: Chains, treated: Values, mixing: dict[Copy, Mixing], cells: Any = ..., tolerance: float = 0
     ) -> Values:
-        """The outcome's mean given the rest of each chain, everywhere or in flat `cells` of the shape (..., batch, lane).
+        """The outcome's mean given the rest of each chain, everywhere or in flat `cells` shaped (..., batch, lane).
 
         `mixing` holds the sweeps that each block needs. Those not in it are found, to `tolerance`, and added.
         """
