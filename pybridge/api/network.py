@@ -83,7 +83,7 @@ def auto_g(
     adjacency, counts = read_network(network, units.ids, unknown_ties)
     ties, coded = Network(adjacency, neighbors), code_columns(units, plan)
     fits = [fit_model(Regressors(model, coded, ties), ties, method) for model in plan.models]
-    root = covariance_root(fits, ties)
+    root = covariance_root(fits, ties, plan.confounded_ties)
 
     cores = 1 if ties.size < _THREAD_UNITS.start else int(np.clip(_THREAD_UNITS.stop // ties.size, 1, cores))
     with Runner(cores, progress) as runner:

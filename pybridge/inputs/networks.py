@@ -40,9 +40,10 @@ class Nominations(NamedTuple):
 
 def read_units(data: Any, names: Iterable[str], unit: str | None, missing: str, discrete: Names | None) -> Units:
     """Read the columns `names`, and the ids from the column `unit` or else from the index."""
-    if _is_path(data) and not os.path.isdir(data):
+    if from_file := _is_path(data) and os.path.isfile(os.path.expanduser(data)):
         data = read_table(data, text=[unit or ""])
     source = open_source(data)
+    source.from_file |= from_file
     in_index = isinstance(data, pd.DataFrame) and (unit is None or (unit not in source and unit == data.index.name))
     variables, values = {}, {}
     for name in names:
@@ -97,7 +98,7 @@ def read_network(network: Any, ids: pd.Index[Any], unknown_ties: str) -> Nominat
     """Read a networkx graph, a table or file whose first two columns are ids, or a matrix in the order of the rows."""
     size = len(ids)
     if sparse.issparse(network) or (isinstance(network, np.ndarray) and network.shape == (size, size) and size > 2):
-        return simplify(*_matrix_ties(network, size), size)
+        return _read_matrix(network, size)
     if not ids.is_unique:
         raise DataError(
             f"The ids {listing(ids[ids.duplicated()].unique(), 5)} stand for several rows. "
@@ -120,7 +121,7 @@ def read_network(network: Any, ids: pd.Index[Any], unknown_ties: str) -> Nominat
     return counted
 
 
-def _matrix_ties(matrix: Any, size: int) -> tuple[Positions, Positions]:
+def _read_matrix(matrix: Any, size: int) -> Nominations:
     if matrix.shape != (size, size):
         raise DataError(
             f"The matrix has the shape {matrix.shape}, but the table has {size:,} rows. "
@@ -130,7 +131,9 @@ def _matrix_ties(matrix: Any, size: int) -> tuple[Positions, Positions]:
     if not (entries.data >= 0).all():
         raise DataError("The matrix has missing or negative entries. Give 1 for a tie and 0 for none.")
     tied = entries.data != 0
-    return entries.row[tied], entries.col[tied]
+    counted = simplify(entries.row[tied], entries.col[tied], size)
+    counted.counts["weighted"] = int((entries.data[tied] != 1).sum())
+    return counted
 
 
 def _tie_ends(network: Any, ids: pd.Index[Any]) -> list[pd.Series[Any]]:
@@ -206,5 +209,6 @@ def simplify(tails: Positions, heads: Positions, size: int, unknown: int = 0) ->
         "repeated": len(pairs[0]) - named.nnz,
         "self_ties": int((~other).sum()),
         "unknown": unknown,
+        "weighted": 0,
     }
     return Nominations(adjacency, counts)

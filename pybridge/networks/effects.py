@@ -8,6 +8,7 @@ groups to none. That is exact for groups of one, and for all interactions of few
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import combinations
 from math import comb, prod
 from typing import NamedTuple
@@ -35,12 +36,26 @@ class Setting(NamedTuple):
     """In a linear world, about how outcomes respond to the treatments one and two ties away."""
 
 
-def term_weights(allocation: float, baseline: float) -> Array:
-    """The five terms, as combinations of the mean and direct effect at `allocation` and those at `baseline`."""
-    mean, direct, base_mean, base_direct = np.eye(4)
-    untreated, base_untreated = mean - allocation * direct, base_mean - baseline * base_direct
-    spillover = untreated - base_untreated
-    return np.array([mean, direct, spillover, spillover + direct, mean - base_mean])
+def term_weights(allocations: Sequence[float], baseline: float, interference: bool) -> tuple[list[float], Array]:
+    """The allocations to simulate, and each allocation's five terms as combinations of their means and direct effects.
+
+    Where no unit acts on another, treating none and treating all tell everything.
+    """
+    levels = list(dict.fromkeys([*allocations, baseline])) if interference else [0.0, 1.0]
+    found = dict(zip(levels, np.eye(2 * len(levels)).reshape(len(levels), 2, -1, 2)))
+
+    def at(allocation: float) -> tuple[Array, Array, Array]:
+        if not interference:
+            none, effect = found[0][0], found[1][0] - found[0][0]
+            return none + allocation * effect, effect, none
+        mean, direct = found[allocation]
+        return mean, direct, mean - allocation * direct
+
+    base_mean, _, base_untreated = at(baseline)
+    weights = []
+    for mean, direct, untreated in map(at, allocations):
+        weights += [mean, direct, untreated - base_untreated, untreated - base_untreated + direct, mean - base_mean]
+    return levels, np.array(weights)
 
 
 def prepare(
@@ -97,7 +112,9 @@ def _average(values: Values, units: Values) -> Array:
     return average
 
 
-def _probe(world: World, chains: Chains, treated: Values, before: Values, rng: np.random.Generator) -> tuple[Values, Values]:
+def _probe(
+    world: World, chains: Chains, treated: Values, before: Values, rng: np.random.Generator
+) -> tuple[Values, Values]:
     """Add random signs to the treatments of a linear world, and return them with the change in the outcomes."""
     signs = rng.integers(2, size=treated.shape, dtype=np.int8).astype(np.float32)
     signs *= 2
@@ -107,7 +124,7 @@ def _probe(world: World, chains: Chains, treated: Values, before: Values, rng: n
 
 
 def _trace(world: World, signs: Values, change: Values, series: tuple[float, float]) -> Array:
-    """The direct effect is a trace. That of the power series is known, and the signs probe the rest (Hutchinson 1989)."""
+    """The direct effect is a trace: known for the power series, and probed for the rest (Hutchinson 1989)."""
     network, inner = world.network, np.zeros_like(signs)
     zero, one, first, second = (np.full((len(signs), LANES), value, np.float32) for value in (0, 1, *series))
     add_input(network.ties, inner, signs, -first, -second, inner)

@@ -20,6 +20,7 @@ _HANDLED = {
     "one_way": "listed in one direction count for both ends",
     "repeated": "repeated were counted once",
     "self_ties": "self-ties were dropped",
+    "weighted": "matrix entries other than 1 count as plain ties",
     "unknown": "to units outside the table were dropped",
 }
 

@@ -22,7 +22,7 @@ def slices(fits: Sequence[Fit]) -> list[slice]:
     return [slice(end - len(fit.theta), end) for fit, end in zip(fits, ends)]
 
 
-def covariance_root(fits: Sequence[Fit], network: Network) -> Array:
+def covariance_root(fits: Sequence[Fit], network: Network, confounded_ties: bool = False) -> Array:
     """Return R, with one line for each parameter, such that R Rᵀ is their covariance."""
     places = slices(fits)
     influence = np.zeros((places[-1].stop, network.size))
@@ -33,7 +33,8 @@ def covariance_root(fits: Sequence[Fit], network: Network) -> Array:
             lines = slice(place.start, place.start + len(fit.x))
             cross[lines, lines] = bread @ _expected_cross_terms(fit, network) @ bread
     for (a, here), (b, there) in product(zip(fits, places), repeat=2):
-        if a is not b and Input(b.model.of, True) in a.model.varying and Input(a.model.of, True) in b.model.varying:
+        mutual = Input(b.model.of, True) in a.model.varying and Input(a.model.of, True) in b.model.varying
+        if confounded_ties or (mutual and a is not b):  # no one model gives these terms' expectation
             cross[here, there] = influence[here] @ (network.adjacency @ influence[there].T)
 
     whiten = span(influence / np.maximum(np.abs(influence).max(), 1e-300), np.ones(network.size, bool))[0]

@@ -48,12 +48,21 @@ class Model(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """Set the treatment, then draw the `blocks` in order. The models of one block are drawn together."""
+    """Set the treatment, then draw the `blocks` in order. The models of one block are drawn together.
+
+    `identification` holds the formula for a pair. With `confounded_ties`, neighbours share a hidden cause.
+    """
 
     treatment: Copy
     outcome: Copy
     blocks: tuple[tuple[Model, ...], ...]
     identification: Identification
+    confounded_ties: bool
+
+    @property
+    def interference(self) -> bool:
+        """Whether anything that is set or drawn acts on another unit."""
+        return any(x.neighbors for model in self.models for x in model.varying)
 
     @property
     def models(self) -> list[Model]:
@@ -144,7 +153,9 @@ def make_plan(graph: UnitGraph, treatment: str, outcome: str) -> Plan:
     readings = [_read(verdicts[ties], ties, graph.names, unit) for ties in (_PATH, _TRIANGLE) for unit in range(3)]
     if unlike := [model for other in readings for model in set(other) ^ set(readings[0])]:
         raise _not_local(min(unlike).of.name)
-    return Plan(Copy(treatment), Copy(outcome), _blocks(readings[0]), verdicts[_PAIR])
+    pair, own = verdicts[_PAIR], graph.names
+    confounded_ties = any((a in own) != (b in own) for a, b in pair.query.graph.bidirected)
+    return Plan(Copy(treatment), Copy(outcome), _blocks(readings[0]), pair, confounded_ties)
 
 
 def _read(verdict: Identification, ties: SmallNetwork, names: Iterable[str], unit: int) -> list[Model]:

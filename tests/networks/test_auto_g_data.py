@@ -98,7 +98,7 @@ def test_every_form_of_network_gives_one_answer(tmp_path):
     named, edges = DATA.assign(id=ids), pd.DataFrame(ids[PAIRS], columns=["ego", "alter"])
     tuples = pd.MultiIndex.from_arrays([np.arange(N) // 10, np.arange(N) % 10])
     big = 2**60 + np.arange(N)
-    named.to_csv(tmp_path / "units.csv", index=False)
+    named.rename(columns=str.upper).to_csv(tmp_path / "units.csv", index=False)
     edges.to_csv(tmp_path / "headless.csv", index=False, header=False)
     edges.to_csv(tmp_path / "numbered.csv")
     for data, network, unit in [
@@ -132,7 +132,7 @@ def test_untidy_nominations_are_counted():
         run(network=untidy)
     e = run(network=untidy, unknown_ties="drop")
     assert_allclose(e.estimate, run().estimate)
-    sizes = {"units": N, "ties": len(PAIRS), "isolates": (DEGREE == 0).sum()}
+    sizes = {"units": N, "ties": len(PAIRS), "isolates": (DEGREE == 0).sum(), "weighted": 0}
     assert e.diagnostics["network"] == sizes | {"one_way": len(PAIRS) - 7, "repeated": 3, "self_ties": 1, "unknown": 2}
 
 
@@ -228,7 +228,9 @@ def test_surveys_from_python_and_the_command_line(shared, capsys, name, question
     e = pb.auto_g(units, pd.concat([edges, beyond]), a, y, covariates, unknown_ties="drop", **options)
     assert tuple(e.diagnostics["network"][key] for key in ("ties", "isolates", "self_ties")) == handled
     assert e.std_error.between(0.01, 0.5).all()
-    assert_same(e, pb.auto_g(units.assign(**{covariates[0]: units[covariates[0]] - 35}), edges, a, y, covariates, **options))
+    assert_same(
+        e, pb.auto_g(units.assign(**{covariates[0]: units[covariates[0]] - 35}), edges, a, y, covariates, **options)
+    )
 
     command = ["auto-g", str(folder / "units.csv"), str(folder / "edges.csv"), "--unit", "id", "-t", a, "-o", y]
     command += [f"-c{name}" for name in covariates]

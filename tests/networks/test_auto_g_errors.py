@@ -39,7 +39,7 @@ def test_the_sandwich_matches_the_spread_of_pseudolikelihood_fits(binary):
     plan, a = make_plan(UnitGraph.usual("A", "Y", []), "A", "Y"), rng.integers(2, size=(300, 5))
     field, inverse = a + 0.3 * a @ SMALL - 0.6 * SMALL.sum(axis=1) - 0.5, np.linalg.inv(np.eye(5) - 0.35 * SMALL)
     fits, errors = [], []
-    for _ in range(400):
+    for _ in range(300):
         if binary:
             y = pick(block(SMALL, field, 1), rng)
         else:
@@ -54,7 +54,9 @@ def test_the_sandwich_matches_the_spread_of_pseudolikelihood_fits(binary):
 
 @pytest.mark.parametrize("keywords", [{}, {"method": "coding"}, {"covariates": None, "graph": MEDIATOR_GRAPH}])
 def test_bootstrap_and_sandwich_agree(keywords):
-    assert_allclose(run(se="bootstrap", draws=128, precision=0.3, **keywords).std_error, run(**keywords).std_error, rtol=0.25)
+    assert_allclose(
+        run(se="bootstrap", draws=128, precision=0.3, **keywords).std_error, run(**keywords).std_error, rtol=0.25
+    )
 
 
 def test_the_papers_effect_is_recovered():

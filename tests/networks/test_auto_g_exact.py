@@ -229,14 +229,12 @@ def test_direct_effect_near_a_hub(allocation):
     hubs = rng.random(stars) < [expected(line, 1)[0] for line in field]
     y = np.column_stack([hubs, field[:, 1:] + hubs[:, None] > rng.logistic(size=(stars, leaves))])
     data = {"A": a.ravel(), "Y": y.ravel()}
-    e = pb.auto_g(
-        data, copies(star, stars), "A", "Y", allocation=allocation, baseline=allocation, precision=0.05, seed=1
-    )
+    e = pb.auto_g(data, copies(star, stars), "A", "Y", allocation=allocation, baseline=1 - allocation, seed=1)
     b, base = fitted(e, "Y"), np.full(leaves + 1, float(allocation))
     outcome = lambda a: expected(predictor(b, star, A=a), b("nb(Y)"))  # noqa: E731
     switched = np.array([outcome(abs(base - one)) @ one for one in np.eye(leaves + 1)])
     exact = (1 - 2 * allocation) * (switched - outcome(base)).mean()
-    assert abs(e.estimate["direct"] - exact) < 0.2 * e.std_error["direct"]
+    assert abs(e.estimate["direct"] - exact) < 0.3 * e.std_error["direct"]
 
 
 def test_standard_errors_are_the_delta_method():

@@ -52,13 +52,17 @@ def test_refusal_comes_with_its_hedge(graph, hedge):
     assert set(caught.value.witness.nodes) == hedge
 
 
-def test_a_pair_is_not_enough_when_confounding_crosses_ties():
-    graph = "A -> M; M -> Y; A <-> nb(A); A <-> nb(C); C <-> Y; C -> Y"
+@pytest.mark.parametrize("graph", ["A -> Y; Y <-> nb(Y)", "A -> M; M -> Y; A <-> nb(A); A <-> Y"])
+def test_a_pair_is_not_enough_when_confounding_crosses_ties(graph):
     assert decide(make_query(UnitGraph.read(parse(graph)).expand(((0, 1),)), ["A", "nb(A)"], ["Y", "nb(Y)"]))
     with pytest.raises(pb.QueryError, match="distant units"):
         run(graph)
-    with pytest.raises(pb.QueryError, match="distant units"):
-        run("A -> Y; Y <-> nb(Y)")
+
+
+def test_without_interference_the_spillover_is_exactly_zero():
+    e = run("A -> M; M -> Y; C <-> nb(A); C -> Y", allocation=0.3, baseline=0.1)
+    assert e.estimate["spillover"] == e.std_error["spillover"] == 0
+    assert_allclose(e.estimate["overall"], 0.2 * e.estimate["direct"])
 
 
 def test_an_accepted_graph_is_identified_on_a_larger_network():
@@ -95,7 +99,7 @@ def test_a_treatment_with_no_path_has_no_effect():
 
 def test_a_covariate_confounded_with_the_outcome_brings_its_parents():
     e = run("A -> Y; C -> A; C <-> Y; nb(C2) -> C", precision=0.5)
-    assert set(e.coefficients.term) == {"intercept", "A", "C", "nb(C2)"}
+    assert set(e.coefficients.term) == {"intercept", "A", "C'", "nb(C2)"}
 
 
 @pytest.mark.parametrize(
