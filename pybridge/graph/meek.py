@@ -64,10 +64,11 @@ class Pattern:
 
     def close(self, arrows: Iterable[Edge]) -> list[Edge]:
         """Orient all that Meek's (1995) four rules derive from `arrows`, and return those edges."""
-        queue, oriented = deque(arrows), []
+        neighbors, oriented = self.neighbors, []
+        queue = deque(arrow for arrow in arrows if neighbors[arrow[0]] or neighbors[arrow[1]])
         while queue:
             for tail, head in sorted(self._implied(*queue.popleft())):
-                if head in self.neighbors[tail]:
+                if head in neighbors[tail]:
                     self.direct(tail, head)
                     queue.append((tail, head))
                     oriented.append((tail, head))
@@ -111,21 +112,24 @@ class Pattern:
 
         If it stands for none, the order lacks the nodes that could not be placed.
         """
-        around = {v: self.parents[v] | self.children[v] | self.neighbors[v] | {v} for v in self.parents}
-        loose = {node: set(others) for node, others in self.neighbors.items()}
-        children_left = {node: len(others) for node, others in self.children.items()}
+        parents, children = self.parents, self.children
+        loose = {node: set(others) for node, others in self.neighbors.items() if others}
+        around = {node: others.union(parents[node], children[node], [node]) for node, others in loose.items()}
+        children_left = {node: len(others) for node, others in children.items()}
         queue = deque(sorted(node for node, count in children_left.items() if not count))
         waiting, order = set(queue), []
         while queue:
             sink = queue.popleft()
             waiting.remove(sink)
-            if not all(around[sink] <= around[other] for other in loose[sink]):
+            ties = loose.get(sink)
+            if ties and not all(around[sink] <= around[other] for other in ties):
                 continue
             order.append(sink)
-            for other in sorted(around[sink] - {sink}):
-                around[other].remove(sink)
-                loose[other].discard(sink)
-                children_left[other] -= other in self.parents[sink]
+            for other in sorted(parents[sink] | ties if ties else parents[sink]):
+                if other in loose:
+                    around[other].remove(sink)
+                    loose[other].discard(sink)
+                children_left[other] -= other in parents[sink]
                 if not children_left[other] and other not in waiting:
                     waiting.add(other)
                     queue.append(other)
