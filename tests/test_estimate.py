@@ -264,6 +264,19 @@ def test_g_regression_and_the_factor_models_agree_on_errors(trial):
     assert_allclose(general.means, linear.means, rtol=1e-3)
 
 
+@pytest.mark.parametrize("name", ["Sepal.Length", "class", "I", "`dose in mg`", "größe"])
+def test_any_name_works_in_a_model(trial, name):
+    data, graph = trial
+    model = "arm + as.factor(sex) + C + {0} + I({0}^2) + ifelse({0} > 2, 1, 0)"
+    expected = pb.estimate(data, graph, "arm", "Y", models={"Y": model.format("dose")})
+    graph = pb.Graph("arm -> Y; sex -> Y; C -> Y", directed=[(name.strip("`"), "Y")])
+    fit = pb.estimate(
+        data.rename(columns={"dose": name.strip("`")}), graph, "arm", "Y", models={"Y": model.format(name)}
+    )
+    assert_allclose(fit.estimate, expected.estimate)
+    assert fit.diagnostics["warnings"] == []
+
+
 def test_a_continuous_treatment(trial):
     models = {"Y": "arm * sex + dose + I(dose**2) + C"}
     assert pb.estimate(*trial, "dose", "Y", models=models).estimate["dose"] == pytest.approx(4, abs=0.1)

@@ -14,6 +14,7 @@ from pybridge.graph.meek import Pattern, compelled_parents
 from pybridge.graph.names import Edge, Names, as_edges, as_names, edge_text
 from pybridge.graph.projection import projected_edges
 from pybridge.graph.text import MARKS, Statements, parse, write
+from pybridge.graph.walks import Adjacency
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -85,7 +86,7 @@ class Graph:
         if kind == "cpdag" or (kind == "mpdag" and lines):
             arrows += kinds.close_pattern(pattern, arrows, kind)
             lines = [(a, b) for a, b in lines if b in pattern.neighbors[a]]
-        siblings = Pattern(names, (), arcs).neighbors
+        siblings = Pattern(names, (), arcs).neighbors if arcs else dict.fromkeys(names, _NONE)
         kinds.check_segregated(pattern.neighbors, siblings)
         order = kinds.causal_order(pattern, pattern.neighbors, arrows_inside=kind in kinds.PARTLY_KNOWN)
 
@@ -265,7 +266,7 @@ def _unordered(edges: list[Edge]) -> list[Edge]:
     return list(dict.fromkeys((a, b) if a <= b else (b, a) for a, b in edges))
 
 
-def _frozen(adjacency: dict[str, set[str]]) -> Mapping[str, frozenset[str]]:
+def _frozen(adjacency: Adjacency) -> Mapping[str, frozenset[str]]:
     return MappingProxyType({node: frozenset(others) if others else _NONE for node, others in adjacency.items()})
 
 

@@ -73,7 +73,10 @@ class _Body:
         if sheet.separator == " " or f'{sheet.separator} "' in top:  # Arrow cannot skip such spaces
             text, start = as_text((row.cells for row in sheet.body()), sheet.separator), 0
         notes = _length_of_notes(text[max(start, len(text) - 3_000) :].decode(errors="ignore"), separator)
-        self._raw = memoryview(text)[start : len(text) - notes] or memoryview(b"\n")
+        # Arrow's threads abort the process if they let go of Python's memory while it exits, so they get a copy.
+        body = memoryview(text)[start : len(text) - notes] or memoryview(b"\n")
+        self._raw = pa.allocate_buffer(len(body))
+        memoryview(self._raw).cast("B")[:] = body
         self._has_quotes = text.find(b'"', start) >= 0
         self._block = min(max(1 << 20, 100 * len(top)), 1 << 30)
 
@@ -114,7 +117,7 @@ class _Body:
 
         def attempt(judge: Any, types: Any) -> pa.Table:
             return csv.read_csv(
-                pa.py_buffer(self._raw),
+                self._raw,
                 csv.ReadOptions(column_names=self._keys, use_threads=not judge, block_size=self._block),
                 csv.ParseOptions(delimiter=separator, newlines_in_values=self._has_quotes, invalid_row_handler=judge),
                 csv.ConvertOptions(

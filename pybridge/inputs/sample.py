@@ -49,9 +49,9 @@ class Sample:
         self.options, self.source, self.tally = options, open_source(data), Tally()
         stated = as_names(options.discrete, DataError)
         self.source.require((*self.names, *stated, *filter(None, (options.weights, options.cluster))))
-        if options.cluster in self.line:
-            self.source = self.source.aliased(options.cluster, _CLUSTER)
-        self._cluster = _CLUSTER if options.cluster in self.line else options.cluster
+        self._cluster = options.cluster
+        if options.cluster and options.cluster in (*self.names, options.weights):
+            self.source, self._cluster = self.source.aliased(options.cluster, _CLUSTER), _CLUSTER
         self._wanted = {name: all_discrete or name in stated for name in self.names}
         self._wanted |= {options.weights: False} if options.weights else {}
         self._wanted |= {self._cluster: True} if self._cluster else {}

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,10 @@ from pybridge.inputs.columns import Array
 from pybridge.inputs.variables import Variable
 from pybridge.linear.design import Design
 
-_QUOTED = r"""(`[^`]*`|"[^"]*"|'[^']*')"""
+_WORD = re.compile(
+    r"""`(?P<ticked>[^`]*)`|"[^"]*"|'[^']*'|(?<![\w.])(?P<bare>[^\W\d][\w.]*+)(?P<call>\s*(?:\(|=(?!=)))?|\^"""
+)
+_ALIAS = re.compile(r"\bvariable_(\d+)_")
 
 
 def read_models(models: Mapping[Any, str] | Sequence[str] | str | None) -> dict[str, str]:
@@ -64,16 +68,14 @@ class FormulaTerms:
         self._variables, self._response, self.text = variables, response, text
         self._context = {"factor": TRANSFORMS["C"], "sqrt": np.sqrt, "log1p": np.log1p, "abs": np.abs}
         self._context |= {"TRUE": True, "FALSE": False, "pmin": np.minimum, "pmax": np.maximum}
-        pieces = re.split(_QUOTED, text)
-        pieces[::2] = [piece.replace("^", "**").replace("as.factor(", "factor(") for piece in pieces[::2]]
+        self._context |= {"ifelse": np.where, "numeric": partial(np.asarray, dtype=float)}
+        code = re.sub(r"\bas\.(?=factor|numeric)", "", _WORD.sub(self._translate, text))
         with self._explained():
-            matrix = formulaic.model_matrix(
-                "".join(pieces), self._frame(values), context=self._context, na_action="ignore"
-            )
+            matrix = formulaic.model_matrix(code, self._frame(values), context=self._context, na_action="ignore")
             self._spec = matrix.model_spec
-            self.labels = list(self._spec.column_names)
-            used = set(self._spec.required_variables)
-        self.omitted = [variable.name for variable in variables if variable.name not in used]
+        self.labels = [self._with_names(label) for label in self._spec.column_names]
+        used = {int(i) for label in self._spec.column_names for i in _ALIAS.findall(label)}
+        self.omitted = [variable.name for i, variable in enumerate(variables) if i not in used]
         few = slice(0, None, max(values.shape[1] // 3, 2))
         if not np.allclose(self(values[:, few]), self(values)[:, few], rtol=1e-9, atol=0):
             raise QueryError(
@@ -92,13 +94,24 @@ class FormulaTerms:
             )
         return lines
 
+    def _translate(self, word: re.Match[str]) -> str:
+        """Give variables plain aliases, since Sepal.Length and class are no names in Python, nor is ^ a power."""
+        names = [variable.name for variable in self._variables]
+        name = word["bare"].rpartition(".")[0] if word["call"] else word["ticked"] or word["bare"]  # as in age.clip(0)
+        if name in names:
+            return f"variable_{names.index(name)}_" + (word[0][len(name) :] if word["call"] else "")
+        return "**" if word[0] == "^" else word[0]
+
+    def _with_names(self, text: str) -> str:
+        return _ALIAS.sub(lambda alias: self._variables[int(alias[1])].name, text)
+
     def _frame(self, values: Array) -> pd.DataFrame:
         columns: dict[str, Any] = {}
-        for line, variable in zip(values, self._variables):
+        for i, (line, variable) in enumerate(zip(values, self._variables)):
             if variable.kind == "discrete":
-                columns[variable.name] = pd.Categorical.from_codes(line.astype(int), pd.Index(variable.levels))
+                columns[f"variable_{i}_"] = pd.Categorical.from_codes(line.astype(int), pd.Index(variable.levels))
             else:
-                columns[variable.name] = Design([variable]).expand(line[None])[0]
+                columns[f"variable_{i}_"] = Design([variable]).expand(line[None])[0]
         return pd.DataFrame(columns, index=pd.RangeIndex(values.shape[1]))
 
     @contextmanager
@@ -112,7 +125,7 @@ class FormulaTerms:
         except PybridgeError:
             raise
         except Exception as error:  # a formula runs the user's expressions, which can raise anything
-            cause = re.sub(r"\x1b\[[\d;]*m", "", str(error)).partition("\n")[0]
+            cause = re.sub(r"\x1b\[[\d;]*m", "", self._with_names(str(error))).partition("\n")[0]
             allowed = listing(variable.name for variable in self._variables) or "no variable"
             raise QueryError(
                 f"The model {self._response} ~ {self.text} cannot be used: {cause} By the graph, it may use "
