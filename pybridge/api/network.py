@@ -133,7 +133,7 @@ def auto_g(
     }
     shown = 1.0 if se else np.nan
     tables = {"coefficients": report.coefficient_table(world, of_parameters * shown)}
-    if isinstance(allocation, Iterable):
+    if _is_list(allocation):
         tables["curve"] = report.curve_table(allocations, values, errors * shown)
     first = slice(len(TERMS))
     return Estimate(
@@ -155,7 +155,7 @@ def _plan(graph: Any, treatment: Names | None, outcome: Names | None, covariates
     if graph is not None and names:
         raise QueryError("Give covariates= or graph=, not both. A graph names its own covariates.")
     said = Statements() if graph is None else _statements(graph)
-    roles = []
+    roles: list[str] = []
     for role, given in ("treatment", treatment), ("outcome", outcome):
         roles += as_names(said.marks[role] if given is None else given, QueryError)
         if len(roles) != 1 + (role == "outcome"):
@@ -177,9 +177,12 @@ def _statements(graph: Any) -> Statements:
     return parse(str(graph))
 
 
+def _is_list(value: Any) -> bool:
+    return np.iterable(value) and not isinstance(value, str)
+
+
 def _allocations(allocation: Any) -> list[float]:
-    several = isinstance(allocation, Iterable) and not isinstance(allocation, str) and getattr(allocation, "ndim", 1)
-    found = [_number("allocation", value, 0, 1) for value in (allocation if several else [np.asarray(allocation)[()]])]
+    found = [_number("allocation", value, 0, 1) for value in (allocation if _is_list(allocation) else [allocation])]
     if not 1 <= len(found) <= MAX_ALLOCATIONS:
         raise QueryError(f"allocation= takes from 1 to {MAX_ALLOCATIONS} probabilities, not {len(found):,}.")
     return found

@@ -60,7 +60,7 @@ def read_units(data: Any, names: Iterable[str], unit: str | None, missing: str, 
             f"Values are missing: {', '.join(absent)}. Fill them in, or pass missing='drop' to leave out of "
             "each fit the units whose own or neighbours' values are missing."
         )
-    ids = data.index if in_index else pd.RangeIndex(*lengths) if unit is None else _ids(source, unit)
+    ids = data.index if in_index else pd.RangeIndex(lengths.pop()) if unit is None else _ids(source, unit)
     return Units(ids, variables, values)
 
 
@@ -75,7 +75,8 @@ def _parts(source: Source, name: str, *, as_labels: bool) -> list[Column]:
 def _positions(column: Column, variable: Variable) -> Array:
     if isinstance(column, Labels):
         position = {level: i for i, level in enumerate(variable.levels)}
-        return np.array([*(position.get(level, np.nan) for level in column.levels), np.nan])[column.codes]
+        table: Array = np.array([*(position.get(level, np.nan) for level in column.levels), np.nan])
+        return table[column.codes]
     numbers = column.astype(float)
     if variable.continuous:
         return numbers
@@ -91,7 +92,8 @@ def _ids(source: Source, name: str) -> pd.Index[Any]:
     ]
     if len(known := [part for part in parts if part is not None]) < len(parts):
         raise DataError(f"Some ids are missing in the column {name!r}. Give every unit an id.")
-    return known[0].append(known[1:])
+    ids: pd.Index[Any] = known[0].append(known[1:])
+    return ids
 
 
 def read_network(network: Any, ids: pd.Index[Any], unknown_ties: str) -> Nominations:

@@ -47,13 +47,13 @@ class Analysis:
         self._task = LANES * int(np.clip(_TASK_UNITS // size, 1, 256))
         self._first = 2 * LANES if size < 10_000 else LANES
         self._most = int(np.clip(_MAX_UNIT_CHAINS // size, 512, 2_000 / precision**2))
-        levels, weights = term_weights(allocations, baseline, world.plan.interference)
+        levels, weights = term_weights(allocations, baseline, world.plan.crossings)
         self._outcome = world.fits[world.plan.outcome].regressors.response
         self._weights = weights * self._outcome.scale
 
         world.runner.phase = "auto-g: checking convergence"
         pilot = _whole_batches(max(500 * LANES // size, 1)), precision * min(0.01, 0.3 / size**0.5), seed.spawn(1)[0]
-        needs = zip(levels, weights[..., 1].any(axis=0).tolist())
+        needs = zip(levels, map(np.any, weights[..., 1].T))
         self.settings = world.runner.map(prepare, [(world, *need, *pilot) for need in needs])
 
     def delta_covariance(self, root: Array) -> Array:
@@ -119,7 +119,9 @@ class Analysis:
             if excess < 1 or repeats * count >= self._most / 8:
                 values, vectors = np.linalg.eigh(slopes.T @ slopes - scatter.T @ scatter)
                 covariance: Array = vectors * np.maximum(values, 0) @ vectors.T
-                return covariance * np.outer(*[slopes.any(axis=0)] * 2)
+                constant = ~slopes.any(axis=0)
+                covariance[constant] = covariance[:, constant] = 0
+                return covariance
             wanted = ceil(repeats * min(1.15 * excess**2, 4))
 
     def _steps(self, root: Array) -> Array:

@@ -36,11 +36,13 @@ class Setting(NamedTuple):
     """In a linear world, about how outcomes respond to the treatments one and two ties away."""
 
 
-def term_weights(allocations: Sequence[float], baseline: float, interference: bool) -> tuple[list[float], Array]:
+def term_weights(allocations: Sequence[float], baseline: float, crossings: set[int]) -> tuple[list[float], Array]:
     """The allocations to simulate, and each allocation's five terms as combinations of their means and direct effects.
 
-    Where no unit acts on another, treating none and treating all tell everything.
+    Where no unit acts on another, treating none and treating all tell everything. Where every path crosses
+    exactly one tie, none leads back to the treated unit, and the direct effect is 0.
     """
+    interference = any(crossings)
     levels = list(dict.fromkeys([*allocations, baseline])) if interference else [0.0, 1.0]
     found = dict(zip(levels, np.eye(2 * len(levels)).reshape(len(levels), 2, -1, 2)))
 
@@ -49,6 +51,7 @@ def term_weights(allocations: Sequence[float], baseline: float, interference: bo
             none, effect = found[0][0], found[1][0] - found[0][0]
             return none + allocation * effect, effect, none
         mean, direct = found[allocation]
+        direct = direct * (crossings != {1})
         return mean, direct, mean - allocation * direct
 
     base_mean, _, base_untreated = at(baseline)
@@ -66,7 +69,7 @@ def prepare(
     pilot, treated = world.chains(np.tile(world.theta, (chains, 1)), rng), _allocate(world, allocation, chains, rng)
     mixing: dict[Copy, Mixing] = {}
     outcomes = world.outcomes(pilot, treated, mixing, tolerance=tolerance)
-    setting = Setting(allocation, mixing, _group_size(world) * direct)
+    setting = Setting(allocation, mixing, _group_size(world) if direct else 0)
     if not (world.linear and direct):
         return setting
     signs, change = _probe(world, pilot, treated, outcomes, rng)

@@ -133,7 +133,7 @@ def solve(regressors: Regressors, x: Array, y: Array, rows: Mask, network: Netwo
     coefficients = np.linalg.solve(white @ white.T, white @ response)
     residual = response - coefficients @ white
     spread = np.sqrt(residual @ residual / (len(response) - len(white)))
-    theta = np.append(whiten @ coefficients, np.log(max(spread, 1e-12)))
+    theta = np.append(whiten @ coefficients, np.log(np.maximum(spread, 1e-12)))
     if (own := Input(model.of, True)) in model.varying:
         coupling = theta[len(x) - len(model.varying) + model.varying.index(own)]
         if (feedback := network.feedback(coupling)) >= 1:

@@ -31,7 +31,7 @@ class Network:
 
     def gather(self, values: Array) -> Array:
         """Each unit's sum or mean of `values` over its neighbours."""
-        return self.weight * (self.adjacency @ values)
+        return np.asarray(self.weight * (self.adjacency @ values))
 
     def all_neighbors(self, mask: Mask) -> Mask:
         """The units all of whose neighbours are in `mask`."""

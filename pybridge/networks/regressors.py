@@ -14,6 +14,9 @@ from pybridge.linear.design import Design
 from pybridge.networks.network import Mask, Network
 from pybridge.networks.unit_graph import Input, Model, Plan
 
+MAX_COEFFICIENTS = 2_000
+MAX_CELLS = 500_000_000
+
 
 class Coded(NamedTuple):
     """A variable as lines of (value − centre) / scale. Where it is not `known`, a line holds its mean."""
@@ -41,6 +44,14 @@ def code_columns(units: Units, plan: Plan) -> dict[str, Coded]:
                 f"{variable.name!r} has {len(variable.levels):,} levels, and a mediator or outcome on a network "
                 "must be binary or continuous. Merge its levels into two, or convert it to numbers."
             )
+    width = sum(max(len(units.variables[x.copy.name].levels) - 1, 1) for model in plan.models for x in model.inputs)
+    if width > MAX_COEFFICIENTS or width * len(units.ids) > MAX_CELLS:
+        widest = max(units.variables.values(), key=lambda variable: len(variable.levels))
+        raise DataError(
+            f"The models have {width:,} coefficients on {len(units.ids):,} units; the limits are {MAX_COEFFICIENTS:,} "
+            f"coefficients and {MAX_CELLS:,} for their product. Use fewer covariates, or merge levels"
+            + (f" of {widest.name!r}." if len(widest.levels) > 2 else ".")
+        )
     return {name: _code(v, units.values[name], name in drawn or v is treatment) for name, v in units.variables.items()}
 
 

@@ -91,7 +91,7 @@ def _expected_cross_terms(fit: Fit, network: Network) -> Array:
         plain, with_i, with_j = -variance * pull, np.zeros(len(i)), np.zeros(len(i))
         with_both = np.full(len(i), variance**2)
     size = network.size
-    half: Array = x @ (sparse.csr_array((plain, (i, j)), shape=(size, size)) @ x.T)
+    half: Array = x @ np.asarray(sparse.csr_array((plain, (i, j)), shape=(size, size)) @ x.T)
     half[:, at] += x @ (np.bincount(i, with_i * w_j, size) + np.bincount(j, with_j * w_i, size))
     half[at, at] += with_both @ (w_i * w_j)
     return half + half.T

@@ -60,9 +60,14 @@ class Plan(NamedTuple):
     confounded_ties: bool
 
     @property
-    def interference(self) -> bool:
-        """Whether anything that is set or drawn acts on another unit."""
-        return any(x.neighbors for model in self.models for x in model.varying)
+    def crossings(self) -> set[int]:
+        """How many ties a treatment can cross on its way to an outcome: 0, 1, or 2 for two or more."""
+        found = {self.treatment: {0}}
+        for block in self.blocks:
+            for model in block * 3 * len(block):
+                arriving = {min(n + x.neighbors, 2) for x in model.varying for n in found.get(x.copy, ())}
+                found.setdefault(model.of, set()).update(arriving)
+        return found[self.outcome]
 
     @property
     def models(self) -> list[Model]:

@@ -49,7 +49,8 @@ def auto_logistic(network: Any, log_odds: Any, coupling: float, *, seed: Any = N
     """Draw 0/1 values whose log odds, given the others, are `log_odds` + `coupling` × the neighbours' sum."""
     from pybridge.identification.program import Copy
     from pybridge.inputs.networks import read_network
-    from pybridge.networks.gibbs import LANES, Block, Conditional
+    from pybridge.networks._lanes import LANES
+    from pybridge.networks.gibbs import Block, Conditional
     from pybridge.networks.network import Network
     from pybridge.networks.runner import Runner
 

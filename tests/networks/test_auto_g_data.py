@@ -162,6 +162,12 @@ def test_bad_data(data, network, words):
         run(data, network, unknown_ties="drop")
 
 
+def test_a_column_of_names_is_refused_before_it_is_expanded():
+    data = {"A": [0, 1] * 750, "Y": np.arange(1500), "name": [f"unit {i}" for i in range(1500)]}
+    with pytest.raises(pb.DataError, match="merge levels of 'name'"):
+        pb.auto_g(data, [(0, 1)], "A", "Y", "name")
+
+
 def test_a_normal_block_that_is_not_positive_definite():
     ties = sparse.block_diag([random_network(400, 2, seed=0), np.ones((12, 12)) - np.eye(12)], "csr")
     rng = np.random.default_rng(0)

@@ -65,6 +65,13 @@ def test_without_interference_the_spillover_is_exactly_zero():
     assert_allclose(e.estimate["overall"], 0.2 * e.estimate["direct"])
 
 
+def test_where_no_path_returns_the_direct_effect_is_exactly_zero():
+    e = run("nb(A) -> M; M -> Y", allocation=0.3)
+    assert e.estimate["direct"] == e.std_error["direct"] == 0
+    assert e.estimate["spillover"] == e.estimate["overall"] != 0
+    assert run("nb(A) -> M; M -- nb(M); M -> Y", precision=0.5).estimate["direct"] > 0
+
+
 def test_an_accepted_graph_is_identified_on_a_larger_network():
     rng, names, verdicts = np.random.default_rng(0), "CAMKY", []
     wheel = ((0, 1), (0, 2), (0, 3), (0, 4), (1, 2), (2, 3), (3, 4), (1, 4), (4, 5), (5, 6))
