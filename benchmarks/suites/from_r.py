@@ -1,4 +1,7 @@
-"""The R package, with all conversion counted: beside R's own packages, and beside the same call in Python."""
+"""The R package, with all conversion counted: beside R's own packages, and beside the same call in Python.
+
+As in Python, a `causal_graph` is built once, except in calls marked `afresh`.
+"""
 
 import os
 import subprocess
@@ -22,6 +25,7 @@ values <- readBin(input$data, "double", input$rows * length(input$names))
 d <- stats::setNames(as.data.frame(matrix(values, input$rows)), input$names)
 g <- read_graph(input$graph)
 x <- input$x; y <- input$y
+afresh <- function(call) { assign("held", NULL, pybridge:::session); call }  # forget the last graph
 """
 _AS_EFF2 = (
     "amat <- unname(convert_graph(g, 'amat')[names(d), names(d)]); i <- match(x, names(d)); j <- match(y, names(d))"
@@ -63,21 +67,23 @@ def linear_problem(nodes: int, rows: int) -> tuple[pd.DataFrame, pb.Graph, tuple
 
 
 def as_in_eff2(folder: Path) -> Iterator[Row]:
+    estimate, verdict = "estimateEffect(d, i, j, amat)", "isIdentified(amat, i, j)"
+    bootstrap = "estimateEffect(d, i, j, amat, TRUE)"
     for nodes in 50, 500:
-        calls = {
-            "estimateEffect": ("estimateEffect(d, i, j, amat)", 10),
-            "isIdentified": ("isIdentified(amat, i, j)", None),
-        }
+        cases = [
+            Case("estimateEffect", f"afresh({estimate})", f"eff2::{estimate}", "eff2", 10),
+            Case("isIdentified", f"afresh({verdict})", f"eff2::{verdict}", "eff2"),
+            Case("isIdentified, again on that matrix", verdict, f"eff2::{verdict}", "eff2"),
+        ]
         if nodes == 50:
-            calls["estimateEffect, bootstrap"] = "estimateEffect(d, i, j, amat, TRUE)", 200
-        cases = [Case(name, call, f"eff2::{call}", "eff2", target) for name, (call, target) in calls.items()]
+            cases.append(Case("estimateEffect, bootstrap", f"afresh({bootstrap})", f"eff2::{bootstrap}", "eff2", 200))
         yield from compare(folder, f"{nodes} nodes, 1,000 rows", *linear_problem(nodes, 1000), cases, _AS_EFF2)
 
     data, graph, query = linear_problem(50, 10**6)
     fit = partial(pb.g_regression, data, graph, *query)
     cases = [
-        Case("g_regression", "g_regression(d, g, x, y)", fit, target=1 / 1.3),
-        Case("estimateEffect", "estimateEffect(d, i, j, amat)", partial(fit, se=None), target=1 / 1.3),
+        Case("g_regression", "afresh(g_regression(d, g, x, y))", fit, target=1 / 1.3),
+        Case("estimateEffect", f"afresh({estimate})", partial(fit, se=None), target=1 / 1.3),
     ]
     workload = f"50 nodes, 1,000,000 rows, {len(fit().diagnostics['variables'])} columns used"
     yield from compare(folder, workload, data, graph, query, cases, _AS_EFF2)
@@ -96,7 +102,7 @@ def every_function(folder: Path, nodes: int) -> Iterator[Row]:
         Case("identify_effect", "identify_effect(g, x, y)", lambda: pb.identify(graph, x, y).to_dict()),
         Case("adjustment_sets", "adjustment_sets(g, x, y)", partial(pb.adjustment_sets, graph, x, y)),
         Case("read_graph", "read_graph(input$graph)", partial(pb.read_graph, folder / "graph.txt")),
-        Case("project", "project(dag)", lambda: dag.replace().project()),
+        Case("project", "afresh(project(dag))", lambda: dag.replace().project()),
         Case("adjustment_set", "adjustment_set(g, x, y)", "pcalg::optAdjSet(amat, i, j)", "pcalg"),
         Case(
             "is_adjustment_set",
@@ -104,11 +110,11 @@ def every_function(folder: Path, nodes: int) -> Iterator[Row]:
             "dagitty::isAdjustmentSet(as_dagitty, z, x, y)",
             "dagitty",
         ),
-        Case("cpdag", "cpdag(as_nel)", "pcalg::dag2cpdag(as_nel)", "pcalg"),
+        Case("cpdag", "afresh(cpdag(as_nel))", "pcalg::dag2cpdag(as_nel)", "pcalg"),
         Case("orient", "orient(g, g$undirected[1, ])", "pcalg::addBgKnowledge(amat, ends[1], ends[2])", "pcalg"),
         Case(
             "possible_effects",
-            "possible_effects(d, cpdag_nel, x[1], y)",
+            "afresh(possible_effects(d, cpdag_nel, x[1], y))",
             "pcalg::ida(i[1], j, cov(d), cpdag_nel, 'local', type = 'cpdag')",
             "pcalg",
         ),
@@ -180,7 +186,7 @@ def run(folder: Path) -> Iterator[Row]:
     libraries = os.pathsep.join(filter(None, [str(folder), os.environ.get("R_LIBS")]))
     with patch.dict(os.environ, R_LIBS=libraries, RETICULATE_PYTHON=sys.executable):
         yield from as_in_eff2(folder)
-        sizes = {every_function: 30, hidden_confounding: 50, categories: 100_000, network: 2000}
+        sizes = {every_function: 30, hidden_confounding: 50, categories: 20_000, network: 2000}
         for part, usual in sizes.items():
             for size in usual, 10 * usual:
                 yield from part(folder, size)

@@ -4,12 +4,12 @@
 tagged <- function(.type, ...) list(.type, ...)
 
 # A list of strings stays a list in Python, whatever its length.
-strings <- function(x) as.list(enc2utf8(as.character(x)))
+strings <- function(x) as.list(utf8(x))
 
 encode_argument <- function(name, value) {
   switch(name,
     data = encode_data(value),
-    graph = if (inherits(value, "causal_graph")) held_graph(value) else encode_graph(value),
+    graph = encode_graph(value),
     model = encode_model(value),
     directed = ,
     undirected = ,
@@ -50,7 +50,7 @@ encode <- function(x, name) {
     abort("QueryError", "Give each element of `", name, "` a name of its own, or name none.")
   }
   if (is.list(x) || length(x) != 1 || !is.null(names(x))) return(lapply(x, encode, name))
-  if (is.character(x) || is.factor(x)) enc2utf8(as.character(x)) else as.vector(x)
+  if (is.character(x) || is.factor(x)) utf8(x) else as.vector(x)
 }
 
 # One pair, a list of pairs or a table with two columns; for orient(), also text such as "A -> B".
@@ -68,23 +68,27 @@ encode_models <- function(x) {
   as_text <- function(model) {
     if (!inherits(model, "formula")) return(model)
     dotted <- setdiff(grep(".", all.vars(model), fixed = TRUE, value = TRUE), ".")
-    spaced <- sapply(dotted, function(name) as.name(paste0(name, "\r")), simplify = FALSE)
-    gsub("\\r`", "`", deparse1(do.call(substitute, list(model, spaced))), fixed = TRUE)
+    marked <- sapply(dotted, function(name) as.name(paste0(name, "\r")), simplify = FALSE) # deparse() quotes these
+    text <- deparse1(do.call(substitute, list(model, marked)), control = NULL) # 2L as 2
+    gsub("\\b(splines|stats|base)::", "", gsub("\\r`", "`", text, fixed = TRUE))
   }
   if (inherits(x, "formula")) x <- list(x)
   if (!is.null(x)) encode(lapply(x, as_text), "models")
 }
 
-encode_graph <- function(x, kind = NULL, convention = NULL) {
-  c(list("graph"), lapply(graph_parts(x, kind, convention), as.list))
-}
+encode_graph <- function(x, kind = NULL, convention = NULL) held_graph(x, kind, convention)$pointer
 
-# Python keeps the last causal_graph, so that many queries on one graph build it once.
-held_graph <- function(x) {
-  if (!identical(x, session$held$graph)) {
-    session$held <- list(graph = x, pointer = call_python("hold", graph = encode_graph(x)))
+# Python keeps the last graph, so that many queries on one graph build it once. Gives its `pointer` and `nodes`.
+held_graph <- function(x, kind = NULL, convention = NULL) {
+  # Matrices are compared as they are. Other objects may change in place, so their parts are compared.
+  is_value <- is.matrix(x) && !isS4(x) || identical(oldClass(x), "causal_graph")
+  key <- if (is_value) list(x, kind, convention) else graph_parts(x, kind, convention)
+  if (!identical(key, session$held$key)) {
+    parts <- if (is_value) graph_parts(x, kind, convention) else key
+    pointer <- call_python("hold", graph = c(tagged("graph"), lapply(parts, as.list)))
+    session$held <- list(key = key, nodes = parts$nodes, pointer = pointer)
   }
-  session$held$pointer
+  session$held
 }
 
 encode_model <- function(x) {

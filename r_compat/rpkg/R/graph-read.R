@@ -4,7 +4,8 @@
 # makes the graph from them. Slots are read as attributes, so that a saved object needs no package.
 
 NODE_MARKS <- c("hidden", "selected", "treatment", "outcome")
-EDGE_TYPES <- c("directed", "undirected", "bidirected")
+EDGE_MARKS <- c(directed = "->", undirected = "--", bidirected = "<->")
+EDGE_TYPES <- names(EDGE_MARKS)
 PDAG <- c("dag", "cpdag", "mpdag") # the first of these that fits
 
 graph_parts <- function(x, kind = NULL, convention = NULL) {
@@ -13,9 +14,15 @@ graph_parts <- function(x, kind = NULL, convention = NULL) {
   }
   parts <- read_class(x, convention)
   if (!is.null(kind)) parts$kind <- kind
-  parts <- lapply(parts[!vapply(parts, is.null, NA)], function(part) enc2utf8(as.character(part)))
+  parts <- lapply(parts[!vapply(parts, is.null, NA)], utf8)
   if (anyNA(parts, recursive = TRUE)) abort("GraphError", "A name in the graph is NA. Give every node a name.")
   parts
+}
+
+# Python takes only valid UTF-8. Other bytes, from a file read in the wrong encoding, are written as <f6>.
+utf8 <- function(x) {
+  x <- enc2utf8(as.character(x))
+  if (all(validUTF8(x))) x else iconv(x, "UTF-8", "UTF-8", sub = "byte")
 }
 
 read_class <- function(x, convention) {
@@ -31,6 +38,7 @@ read_class <- function(x, convention) {
   if (is_a("EssGraph", "GaussParDAG")) return(read_ges(x))
   if (!isS4(x) && is.list(x) && "essgraph" %in% names(x)) return(read_ges(x[["essgraph"]]))
   if (is.character(x) && is.null(dim(x))) return(list(text = x))
+  if (all(c("from", "to") %in% colnames(x)) && !is.numeric(x) && is.null(convention)) return(read_edge_table(x))
   if (identical(attr(class(x), "package"), "Matrix") || is_a("data.frame")) x <- as.matrix(x)
   if (is.matrix(x)) return(read_matrix(x, convention))
   abort(
@@ -116,9 +124,19 @@ read_igraph <- function(x) {
   if (any(igraph::vertex_attr(x, "description") %in% c("S", "T"))) {
     abort("GraphError", "The graph has causaleffect's selection or transport nodes, which are not supported.")
   }
-  edges <- lapply(c(directed = "->", undirected = "--", bidirected = "<->"), function(type) ends[types == type, ])
   marks <- sapply(NODE_MARKS, function(mark) nodes[igraph::vertex_attr(x, mark) %in% TRUE], simplify = FALSE)
-  c(list(nodes = nodes, kinds = noted_kinds(igraph::graph_attr(x, "kind"))), edges, marks)
+  c(list(nodes = nodes, kinds = noted_kinds(igraph::graph_attr(x, "kind"))), by_type(ends, types), marks)
+}
+
+by_type <- function(ends, types) lapply(EDGE_MARKS, function(mark) ends[types == mark, ])
+
+read_edge_table <- function(x) {
+  x <- lapply(as.data.frame(x), as.character)
+  types <- if (is.null(x[["type"]])) rep("->", length(x$from)) else x[["type"]]
+  if (!all(types %in% EDGE_MARKS)) {
+    abort("GraphError", "The column type holds ", quoted(setdiff(types, EDGE_MARKS)), ". Use ->, -- or <->.")
+  }
+  c(list(nodes = character()), by_type(cbind(x$from, x$to), types))
 }
 
 read_matrix <- function(x, convention) {
@@ -128,7 +146,7 @@ read_matrix <- function(x, convention) {
   from_pcalg <- type %in% c("cpdag", "amat.cpdag")
   if (is.null(convention)) convention <- if (from_pcalg) "pcalg" else attr(x, "convention")
   x <- named_square(x)
-  nodes <- colnames(x)
+  nodes <- as.character(colnames(x))
   at <- which(x != 0 | is.na(x), arr.ind = TRUE)
   here <- x[at]
   back <- x[at[, 2:1, drop = FALSE]]

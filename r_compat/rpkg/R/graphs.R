@@ -8,7 +8,8 @@
 #' `igraph`, with causaleffect's bidirected edges; `dagitty`; bnlearn's `bn` and `bn.fit`; and ggm's
 #' matrices. A PAG's circle marks and PC's conflict marks are errors.
 #'
-#' @param x Text such as `"X -> M -> Y; X <-> Y"`, a graph object or an adjacency matrix.
+#' @param x Text such as `"X -> M -> Y; X <-> Y"`, a graph object, an adjacency matrix, or a table of edges
+#'   with the columns `from`, `to` and optionally `type`.
 #' @param kind `"dag"`, `"admg"`, `"cpdag"`, `"mpdag"`, `"chain"` or `"segregated"`. A graph with
 #'   undirected edges must state it, unless its source does.
 #' @param convention For a bare matrix: `"from-to"` or `"ggm"` if a 1 in row A, column B is `A -> B`, and
@@ -95,6 +96,6 @@ print.causal_graph <- function(x, ...) {
 #' @export
 as.data.frame.causal_graph <- function(x, ...) {
   edges <- do.call(rbind, x[EDGE_TYPES])
-  type <- rep(c("->", "--", "<->"), vapply(x[EDGE_TYPES], nrow, 0))
+  type <- rep(unname(EDGE_MARKS), vapply(x[EDGE_TYPES], nrow, 0))
   data.frame(from = edges[, 1], type = type, to = edges[, 2], row.names = NULL)
 }

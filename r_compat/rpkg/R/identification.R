@@ -52,6 +52,18 @@ is_adjustment_set <- function(graph, treatment = NULL, outcome = NULL, nodes = N
 #' @export
 print.pybridge_identification <- function(x, ...) print_text(x)
 
+#' @export
+as.data.frame.pybridge_identification <- function(x, ...) {
+  texts <- list(estimand = x$estimand, reason = x$witness$reason)
+  data.frame(
+    lapply(x[c("treatment", "outcome", "given")], toString), identified = x$identified,
+    lapply(texts, function(text) c(text, NA_character_)[1])
+  )
+}
+
+#' @export
+tidy.pybridge_identification <- function(x, ...) as.data.frame(x)
+
 print_text <- function(x) {
   writeLines(x$text)
   invisible(x)

@@ -27,8 +27,8 @@ session <- new.env()
 
 #' Set Python up by hand
 #'
-#' Python is set up on first use, which downloads it. Where that is not possible, this function makes
-#' the virtual environment `r-pybridge` from a Python that you have, and later sessions use it. To use
+#' Python is set up on first use, which downloads it. This function makes the virtual environment `r-pybridge`
+#' from a Python that you have instead, as first use does if the download fails. Later sessions use it. To use
 #' an environment of your own, set `RETICULATE_PYTHON` and install `python_requirements()` there.
 #'
 #' @param python The path of Python 3.11 or later.
@@ -55,6 +55,17 @@ refuse_setup <- function(problem) {
   )
 }
 
+# The user's own choice, else the environment of install_pybridge(), else the one that reticulate downloads.
+choose_python <- function() {
+  if (reticulate::py_available() || nzchar(Sys.getenv("RETICULATE_PYTHON"))) return(reticulate::py_config())
+  if (reticulate::virtualenv_exists(VIRTUALENV)) reticulate::use_virtualenv(VIRTUALENV, required = FALSE)
+  tryCatch(reticulate::py_config(), error = function(error) {
+    message("Python could not be downloaded, so an installed one is set up.")
+    reticulate::use_python(install_pybridge())
+    reticulate::py_config()
+  })
+}
+
 start_python <- function() {
   folder <- system.file("python", package = "pybridge")
   if (!file.exists(file.path(folder, "pybridge", "__init__.py"))) {
@@ -63,11 +74,9 @@ start_python <- function() {
       "Clone with `git clone -c core.symlinks=true` and install again, or install a built tarball."
     )
   }
-  chosen <- reticulate::py_available() || nzchar(Sys.getenv("RETICULATE_PYTHON"))
-  if (!chosen && reticulate::virtualenv_exists(VIRTUALENV)) reticulate::use_virtualenv(VIRTUALENV, required = FALSE)
   tryCatch(
     {
-      reticulate::py_config()
+      choose_python()
       if (reticulate::py_version() < "3.11") stop("Python ", reticulate::py_version(), " is older than 3.11.")
       # A pybridge that Python has already imported wins over the bundled one.
       found <- reticulate::import_from_path("pybridge", folder)$`__version__`

@@ -22,7 +22,8 @@ causal_graph(
 read_graph(path, kind = NULL, convention = NULL)
 }
 \arguments{
-\item{x}{Text such as \code{"X -> M -> Y; X <-> Y"}, a graph object or an adjacency matrix.}
+\item{x}{Text such as \code{"X -> M -> Y; X <-> Y"}, a graph object, an adjacency matrix, or a table of edges
+with the columns \code{from}, \code{to} and optionally \code{type}.}
 
 \item{kind}{\code{"dag"}, \code{"admg"}, \code{"cpdag"}, \code{"mpdag"}, \code{"chain"} or \code{"segregated"}. A graph with
 undirected edges must state it, unless its source does.}

@@ -17,8 +17,8 @@ python_requirements()
 the Python packages needed.
 }
 \description{
-Python is set up on first use, which downloads it. Where that is not possible, this function makes
-the virtual environment \code{r-pybridge} from a Python that you have, and later sessions use it. To use
+Python is set up on first use, which downloads it. This function makes the virtual environment \code{r-pybridge}
+from a Python that you have instead, as first use does if the download fails. Later sessions use it. To use
 an environment of your own, set \code{RETICULATE_PYTHON} and install \code{python_requirements()} there.
 }
 \examples{

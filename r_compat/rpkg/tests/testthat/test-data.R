@@ -80,6 +80,11 @@ test_that("a vector of one name is one name, and odd names survive", {
   expect_setequal(names(fit$diagnostics$variables), odd)
 })
 
+test_that("text read in the wrong encoding stays distinct", {
+  d <- stats::setNames(data.frame(c("\xe4", "\xe4", "\xf6", "\xf6"), c(1, 3, 4, 6), 0), c("A", "Y", "gr\xf6"))
+  expect_equal(unname(coef(g_regression(d, "A -> Y", "A", "Y"))), 3)
+})
+
 test_that("bare reticulate passes doubles and single names, and gets plain results", {
   causal_graph("A")
   pb <- reticulate::import("pybridge")

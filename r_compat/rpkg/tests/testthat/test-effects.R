@@ -4,7 +4,7 @@ test_that("formulas give what lm() and predict() give", {
   d$A <- rbinom(300, 1, 0.5)
   d$Y <- d$A * d$age.years / 10 + (d$age.years / 20)^2 + rnorm(300)
   graph <- causal_graph('age.years -> A; age.years -> Y; "blood group" -> A; "blood group" -> Y; A -> Y')
-  for (model in c(Y ~ A * age.years + I(age.years^2) + `blood group`, Y ~ factor(A) * log(age.years), Y ~ A * poly(age.years, 2))) {
+  for (model in c(Y ~ A * age.years + I(age.years^2) + `blood group`, Y ~ factor(A) * log(age.years), Y ~ A * stats::poly(age.years, 2L))) {
     reference <- lm(model, d)
     means <- sapply(0:1, function(a) mean(predict(reference, replace(d, "A", a))))
     for (models in list(model, list(Y = model[-2]))) {

@@ -2,6 +2,8 @@ test_that("text, edge lists and tables make the same graph", {
   graph <- causal_graph("A -> B; B -> C")
   expect_identical(causal_graph(directed = list(c("A", "B"), c("B", "C"))), graph)
   expect_identical(causal_graph(directed = data.frame(from = factor(c("A", "B")), to = c("B", "C"))), graph)
+  expect_identical(causal_graph(cbind(to = c("B", "C"), from = c("A", "B"))), graph)
+  expect_identical(causal_graph(as.data.frame(causal_graph("A <-> B"))), causal_graph("A <-> B"))
   expect_identical(causal_graph(c("A -> B", "B -> C")), graph)
   expect_identical(causal_graph(as.character(graph)), graph)
   expect_equal(edge_set(causal_graph(graph, bidirected = c("A", "C"))), c("A -> B", "A <-> C", "B -> C"))
@@ -35,6 +37,10 @@ test_that("a graph that is changed in R is read again", {
   graph$kind <- "admg"
   graph$bidirected <- cbind("A", "Y")
   expect_false(identify_effect(graph, "A", "Y")$identified)
+  fit <- structure(list2env(list(.nodes = c("A", "Y"), .in.edges = list(2L, 1L))), class = "EssGraph")
+  expect_false(identify_effect(fit, "A", "Y")$identified)
+  fit$.in.edges <- list(integer(), 1L)
+  expect_true(identify_effect(fit, "A", "Y")$identified)
 })
 
 test_that("identification gives a formula or a witness", {
@@ -48,6 +54,7 @@ test_that("identification gives a formula or a witness", {
   expect_null(answer$estimand)
   expect_equal(answer$witness$edges$type, c("->", "<->"))
   expect_output(print(answer), "not identified")
+  expect_identical(tidy(answer)[c("identified", "estimand")], data.frame(identified = FALSE, estimand = NA_character_))
 })
 
 test_that("a graph file is read", {
