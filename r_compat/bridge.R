@@ -37,8 +37,9 @@ eff2_is_identified <- function(parts, x, y) {
 eff2_estimate <- function(data, parts, x, y, bootstrap, seed) {
   amat <- eff2_amat(parts)
   if (length(seed)) {
-    before <- globalenv()$.Random.seed
-    on.exit(if (is.null(before)) rm(".Random.seed", envir = globalenv()) else assign(".Random.seed", before, globalenv()))
+    user <- globalenv()
+    before <- user$.Random.seed
+    on.exit(if (is.null(before)) rm(".Random.seed", envir = user) else user$.Random.seed <- before)
     set.seed(seed)
   }
   run <- timed(eff2::estimateEffect(data, match(x, parts$nodes), match(y, parts$nodes), amat, bootstrap))

@@ -15,7 +15,7 @@ import pybridge as pb
 pytestmark = pytest.mark.r
 r_library = r_support.r_library
 
-SUGGESTED = "testthat igraph dagitty bnlearn Matrix tibble data.table"
+SUGGESTED = "testthat igraph dagitty bnlearn Matrix tibble data.table jsonlite"
 
 # The R function for each Python name that R spells differently.
 IN_R = {
@@ -97,7 +97,7 @@ def test_testthat(r_library):
 
 
 def test_testthat_on_shared_data(r_library, shared):
-    need(*SUGGESTED.split(), "jsonlite")
+    need(*SUGGESTED.split())
     run_testthat(r_library, "^shared", PYBRIDGE_SHARED=str(shared))
 
 
@@ -108,15 +108,17 @@ def test_testthat_with_live_peers(r_library, shared):
 
 
 def test_r_cmd_check_has_no_error_or_warning(r_library, tmp_path):
+    need(*SUGGESTED.split())
     (tarball,) = r_library.parent.glob("*.tar.gz")
     (tmp_path / "profile").write_text("options(repos = c(CRAN = paste0('file://', getwd())))\n")
-    offline = {"R_PROFILE_USER": str(tmp_path / "profile"), "_R_CHECK_FORCE_SUGGESTS_": "false"}
+    offline = {"R_PROFILE_USER": str(tmp_path / "profile")}
     (tmp_path / "src/contrib").mkdir(parents=True)
     (tmp_path / "src/contrib/PACKAGES").touch()
     printed = run("R", "CMD", "check", "--no-manual", "--no-tests", tarball, cwd=tmp_path, **offline)
+    print(printed)
     assert "checking examples ... OK" in printed
-    assert "WARNING" not in printed, printed
-    assert "no visible" not in printed, printed
+    assert "WARNING" not in printed
+    assert "no visible" not in printed
 
 
 def test_it_installs_from_a_git_url_and_runs_its_own_python(tmp_path):

@@ -44,7 +44,9 @@ draw_seed <- function() sample.int(.Machine$integer.max, 1)
 # Anything named becomes a dict, a single value a scalar, and other vectors lists.
 encode <- function(x, name) {
   if (is.null(x)) return(NULL)
-  if (!is.list(x) && !is.atomic(x)) abort("QueryError", "`", name, "` cannot be a ", class(x)[1], ". Pass names or values.")
+  if (!is.list(x) && !is.atomic(x)) {
+    abort("QueryError", "`", name, "` cannot be a ", class(x)[1], ". Pass names or values.")
+  }
   if (is.atomic(x) && anyNA(x)) abort("QueryError", "`", name, "` holds NA. Remove it.")
   if (!is.null(names(x)) && (!all(nzchar(names(x))) || anyDuplicated(names(x)))) {
     abort("QueryError", "Give each element of `", name, "` a name of its own, or name none.")

@@ -28,8 +28,8 @@ estimateEffect <- function(data, x, y, amat, bootstrap = FALSE) {
   bootstrap <- as.logical(bootstrap)
   if (!isTRUE(bootstrap) && !isFALSE(bootstrap)) abort("QueryError", "`bootstrap` must be TRUE or FALSE.")
   fit <- call_python("estimateEffect",
-    data = eff2_data(data, nodes, is.null(unlist(dimnames(amat)))), graph = graph$pointer, x = strings(x), y = strings(nodes_at(y, nodes, "y")),
-    bootstrap = bootstrap, seed = if (bootstrap) draw_seed()
+    data = eff2_data(data, nodes, is.null(unlist(dimnames(amat)))), graph = graph$pointer, x = strings(x),
+    y = strings(nodes_at(y, nodes, "y")), bootstrap = bootstrap, seed = if (bootstrap) draw_seed()
   )
   effect <- stats::setNames(fit$effect, x)
   if (!bootstrap) return(effect)
@@ -41,12 +41,13 @@ estimateEffect <- function(data, x, y, amat, bootstrap = FALSE) {
 isIdentified <- function(amat, x, y, type = "pdag") {
   if (!isTRUE(type %in% c("pdag", "dag"))) abort("QueryError", "`type` must be 'pdag' or 'dag'.")
   graph <- eff2_graph(amat, if (type == "dag") "dag" else "mpdag")
-  nodes <- graph$nodes
-  call_python("isIdentified", graph = graph$pointer, x = strings(nodes_at(x, nodes, "x")), y = strings(nodes_at(y, nodes, "y")))
+  call_python("isIdentified",
+    graph = graph$pointer, x = strings(nodes_at(x, graph$nodes, "x")), y = strings(nodes_at(y, graph$nodes, "y"))
+  )
 }
 
 eff2_graph <- function(amat, kind) {
-  if (length(dim(amat)) != 2) abort("GraphError", "`amat` must be a matrix. Make one with convert_graph(graph, 'amat').")
+  if (length(dim(amat)) != 2) abort("GraphError", "`amat` must be a matrix. Use convert_graph(graph, 'amat').")
   if (!is.null(attr(amat, "convention"))) amat <- convert_graph(amat, "amat")
   held_graph(amat, kind, "pcalg")
 }

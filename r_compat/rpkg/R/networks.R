@@ -70,7 +70,7 @@ is_adjacency <- function(x) inherits(x, "Matrix") || (is.matrix(x) && nrow(x) ==
 
 encode_adjacency <- function(x, names = NULL) {
   if (!is_adjacency(x) || anyNA(x) || min(x) < 0) {
-    abort("DataError", "An adjacency matrix is square, with no missing or negative entry. Give 1 for a tie and 0 for none.")
+    abort("DataError", "An adjacency matrix must be square, with 1 for a tie and 0 for none: no NA, nothing negative.")
   }
   ends <- if (is.matrix(x)) which(x != 0, arr.ind = TRUE) else Matrix::which(x != 0, arr.ind = TRUE)
   encode_positions(ends, dim(x), names)
@@ -81,10 +81,11 @@ encode_positions <- function(ends, shape, names) {
   tails <- as.integer(ends[, 1])
   heads <- as.integer(ends[, 2])
   names <- Filter(length, names)
-  if (!length(names)) return(tagged("adjacency", rows = array(tails), columns = array(heads), shape = as.list(as.integer(shape))))
-  if (anyDuplicated(names[[1]])) {
-    abort("DataError", "The network names ", quoted(names[[1]][duplicated(names[[1]])]), " twice. Give each unit one id.")
+  if (!length(names)) {
+    return(tagged("adjacency", rows = array(tails), columns = array(heads), shape = as.list(as.integer(shape))))
   }
+  repeated <- names[[1]][duplicated(names[[1]])]
+  if (length(repeated)) abort("DataError", "The network names ", quoted(repeated), " twice. Give each unit one id.")
   ids <- function(positions, names) encode_column(structure(positions, levels = as.character(names), class = "factor"))
   tagged("ties", tails = ids(tails, names[[1]]), heads = ids(heads, names[[length(names)]]))
 }

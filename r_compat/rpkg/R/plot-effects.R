@@ -40,7 +40,8 @@ plot.pybridge_possible_effects <- function(x, ...) {
   series <- lapply(seq_len(count), function(k) call_python("inference", values = x[[k]], errors = x[[count + k]]))
   assumes <- x[[ncol(x)]]
   title <- paste("Possible effects of", toString(about$terms), "on", about$outcome)
-  draw_forest(ifelse(nzchar(assumes), assumes, "no assumption"), stats::setNames(series, about$terms), title, FALSE, ...)
+  assumes[!nzchar(assumes)] <- "no assumption"
+  draw_forest(assumes, stats::setNames(series, about$terms), title, FALSE, ...)
   invisible(x)
 }
 
@@ -54,7 +55,8 @@ label_size <- function(labels, count) {
 }
 
 draw_forest <- function(rows, series, xlab, is_ratio, ...) {
-  wrapped <- lapply(strwrap(rows, 40, simplify = FALSE), function(lines) c(utils::head(lines, 3), "..."[length(lines) > 3]))
+  shorten <- function(lines) if (length(lines) > 4) c(lines[1:3], "...") else lines
+  wrapped <- lapply(strwrap(rows, 40, simplify = FALSE), shorten)
   labels <- vapply(wrapped, paste, "", collapse = "\n")
   size <- label_size(labels, max(lengths(wrapped)) * length(rows))
   before <- graphics::par(mar = c(4.5, lines_for(labels, size) + 1.5, 3, 1))
@@ -93,9 +95,9 @@ draw_curves <- function(table, effect, ...) {
     rows <- rows[order(rows$allocation), ]
     zero <- if (term != "mean") 0
     graphics::plot.new()
-    graphics::plot.window(range(rows$allocation), range(zero, rows[c("estimate", "conf_low", "conf_high")], finite = TRUE))
-    band <- grDevices::adjustcolor(INK, 0.2)
-    graphics::polygon(c(rows$allocation, rev(rows$allocation)), c(rows$conf_low, rev(rows$conf_high)), col = band, border = NA)
+    band <- list(x = c(rows$allocation, rev(rows$allocation)), y = c(rows$conf_low, rev(rows$conf_high)))
+    graphics::plot.window(range(band$x), range(zero, rows$estimate, band$y, finite = TRUE))
+    graphics::polygon(band, col = grDevices::adjustcolor(INK, 0.2), border = NA)
     graphics::abline(h = zero, col = GREY)
     graphics::lines(rows$allocation, rows$estimate, type = "o", col = INK, pch = 16, lwd = 2)
     graphics::axis(1)

@@ -66,8 +66,9 @@ draw_key <- function(entries) {
   is_box <- !is.na(field("fill"))
   width <- max(graphics::strwidth(field("label"), "inches", cex = 0.8)) + 0.7
   key <- graphics::legend("bottom",
-    legend = paste0(field("label"), "   "), col = field("color"), lwd = field("line_width"), pt.bg = field("fill"), pt.cex = 1.8,
-    lty = ifelse(is_box, "blank", sapply(entries, line_type)), pch = ifelse(is_box, 22, NA), bty = "n", cex = 0.8,
+    legend = paste0(field("label"), "   "), col = field("color"), lwd = field("line_width"),
+    lty = ifelse(is_box, "blank", sapply(entries, line_type)), pch = ifelse(is_box, 22, NA),
+    pt.bg = field("fill"), pt.cex = 1.8, bty = "n", cex = 0.8,
     ncol = max(min(length(entries), graphics::par("pin")[1] %/% width), 1)
   )
   key$rect$h / graphics::yinch(1)

@@ -62,6 +62,6 @@ as_estimate <- function(x) {
   x$table <- list2DF(lapply(x$table, nan_to_na))
   terms <- x$table$term
   x$cov <- structure(nan_to_na(x$cov), dimnames = list(terms, terms))
-  named <- list(estimate = stats::setNames(x$table$estimate, terms), std_error = stats::setNames(x$table$std_error, terms))
+  named <- lapply(x$table[c("estimate", "std_error")], stats::setNames, terms)
   structure(c(named, x), class = "pybridge_estimate")
 }

@@ -4,7 +4,11 @@ test_that("formulas give what lm() and predict() give", {
   d$A <- rbinom(300, 1, 0.5)
   d$Y <- d$A * d$age.years / 10 + (d$age.years / 20)^2 + rnorm(300)
   graph <- causal_graph('age.years -> A; age.years -> Y; "blood group" -> A; "blood group" -> Y; A -> Y')
-  for (model in c(Y ~ A * age.years + I(age.years^2) + `blood group`, Y ~ factor(A) * log(age.years), Y ~ A * stats::poly(age.years, 2L))) {
+  formulas <- c(
+    Y ~ A * age.years + I(age.years^2) + `blood group`, Y ~ factor(A) * log(age.years),
+    Y ~ A * stats::poly(age.years, 2L)
+  )
+  for (model in formulas) {
     reference <- lm(model, d)
     means <- sapply(0:1, function(a) mean(predict(reference, replace(d, "A", a))))
     for (models in list(model, list(Y = model[-2]))) {
@@ -19,7 +23,8 @@ test_that("formulas give what lm() and predict() give", {
 # Exact probabilities of A -> L -> B with all three causing Y.
 sequential <- function() {
   d <- expand.grid(A = 0:1, L = 0:1, B = 0:1, Y = 0:1)
-  d$p <- dbinom(d$L, 1, .2 + .6 * d$A) * dbinom(d$B, 1, .3 + .4 * d$L) * dbinom(d$Y, 1, .1 + .2 * d$A + .3 * d$L + .3 * d$B)
+  d$p <- dbinom(d$L, 1, .2 + .6 * d$A) * dbinom(d$B, 1, .3 + .4 * d$L) *
+    dbinom(d$Y, 1, .1 + .2 * d$A + .3 * d$L + .3 * d$B)
   d
 }
 SEQUENTIAL <- "A -> L -> B -> Y; A -> Y; L -> Y"

@@ -21,7 +21,9 @@ test_that("every form of a network gives the same fit, which is glm()'s", {
   named <- s$network[order, order]
   dimnames(named) <- rep(list(s$units$id[order]), 2)
   ties <- data.frame(from = factor(s$units$id[s$ends[, 1]]), to = s$units$id[s$ends[, 2]])
-  by_row <- list(Matrix::forceSymmetric(s$network), as.matrix(s$network), s$ends, igraph::graph_from_edgelist(s$ends, FALSE))
+  by_row <- list(
+    Matrix::forceSymmetric(s$network), as.matrix(s$network), s$ends, igraph::graph_from_edgelist(s$ends, FALSE)
+  )
   by_id <- list(named, ties, igraph::graph_from_data_frame(ties[nrow(ties):1, ], FALSE))
   for (network in by_row) expect_equal(tidy(fit_on(s$units, network)), tidy(expected))
   for (network in by_id) {

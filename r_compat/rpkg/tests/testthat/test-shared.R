@@ -23,7 +23,8 @@ test_that("the Sachs analysis runs from learning the graph to an estimate", {
   possible <- possible_effects(d, learned, "erk", "akt")
   expect_contains(possible$erk, 0)
   for (row in seq_len(nrow(possible))) {
-    expect_equal(coef(g_regression(d, orient(learned, possible$assumes[row]), "erk", "akt"))[["erk"]], possible$erk[row])
+    known <- orient(learned, possible$assumes[row])
+    expect_equal(coef(g_regression(d, known, "erk", "akt"))[["erk"]], possible$erk[row])
   }
   fit <- estimate_effect(d, orient(learned, tiers = list("pka", "erk", "akt")), "erk", "akt")
   expect_equal(coef(fit), coef(lm(akt ~ erk + pka, d))["erk"])
