@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Estimate:
     """Estimated effects with their joint covariance, which is NaN where no errors were asked for.
 
-    Intervals and tests use Student's t where `df` is set, and the normal otherwise. On the
+    Intervals and tests use Student's t where `df` is set (for all terms or for each), and the normal otherwise. On the
     scales "ratio" and "odds_ratio" they are made on the logarithm, and the test is against 1.
     """
 
@@ -40,7 +40,7 @@ class Estimate:
     basis: Identification | Formula | None = None
     diagnostics: dict[str, Any] = field(default_factory=dict)
     scale: str = "difference"
-    df: float | None = None
+    df: float | tuple[float, ...] | None = None
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
 
     @cached_property
@@ -134,7 +134,11 @@ class Estimate:
 
 
 def inference_columns(
-    values: Array, errors: Array, df: float | None = None, level: float = 0.95, scale: str = "difference"
+    values: Array,
+    errors: Array,
+    df: float | tuple[float, ...] | None = None,
+    level: float = 0.95,
+    scale: str = "difference",
 ) -> dict[str, Array]:
     """Return estimate, std_error, statistic, p_value, conf_low and conf_high."""
     if not (isinstance(level, float) and 0 < level < 1):
@@ -143,12 +147,15 @@ def inference_columns(
         centre, spread = (values, errors) if scale == "difference" else (np.log(values), errors / values)
         statistic = centre / spread
     if df is None:
-        quantile = NormalDist().inv_cdf((1 + level) / 2)
+        quantile: Any = NormalDist().inv_cdf((1 + level) / 2)
         p_value = np.array([math.erfc(abs(z) / math.sqrt(2)) for z in statistic.tolist()])
     else:
         from scipy.special import stdtr, stdtrit
 
-        quantile, p_value = float(stdtrit(df, (1 + level) / 2)), 2 * stdtr(df, -np.abs(statistic))
+        quantile, p_value = (
+            stdtrit(np.array(df, float), (1 + level) / 2),
+            2 * stdtr(np.array(df, float), -np.abs(statistic)),
+        )
     low, high = centre - quantile * spread, centre + quantile * spread
     if scale != "difference":
         low, high = np.exp(low), np.exp(high)

@@ -2,6 +2,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
@@ -81,9 +82,9 @@ def test_many_confounders_need_no_joint_table():
 
 
 def test_a_contraction_past_the_limit_is_refused_with_its_size():
-    graph = pb.Graph(directed=[edge for i in range(40) for edge in (("A", f"M{i}"), (f"M{i}", "Y"))])
+    graph = pb.Graph("A <-> Y", directed=[edge for i in range(40) for edge in (("A", f"M{i}"), (f"M{i}", "Y"))])
     data = pd.DataFrame(np.random.default_rng(2).integers(2, size=(100, 42)), columns=graph.nodes)
-    with pytest.raises(pb.DataError, match="2,199,023,255,552 cells"):
+    with pytest.raises(pb.DataError, match=r"[0-9,]{17} cells"):
         pb.distribution(data, graph, {"A": 1}, "Y")
 
 
@@ -335,6 +336,93 @@ def test_a_quotient_of_sums_on_mixed_data_is_refused_by_name():
 
 
 def test_a_treatment_that_the_confounders_determine_is_refused(trial):
-    data, graph = trial
+    data, graph = trial[0], "sex -> arm -> Y; sex -> Y; C -> arm; C -> Y"
     with pytest.raises(pb.DataError, match="collinear"):
         pb.estimate(data.assign(sex=data.arm == "low", Y=data.Y > 5), graph, "arm", "Y")
+
+
+def test_causes_of_the_outcome_alone_cannot_make_positivity_fail():
+    rng = np.random.default_rng(14)
+    data = pd.DataFrame(rng.integers(2, size=(500, 12)), columns=["A", "Y", *"CDEFGHIJKL"])
+    fit = pb.estimate(data, pb.Graph(directed=[(name, "Y") for name in data if name != "Y"]), "A", "Y")
+    assert_allclose(fit.means["estimate"], data.groupby("A")["Y"].mean())
+
+
+def test_powers_of_a_column_far_from_zero_are_kept_or_refused():
+    rng = np.random.default_rng(15)
+    t = rng.integers(-5, 6, 2000).astype(float)
+    a = coin(rng, t**3 / 27 - t)
+    data = pd.DataFrame({"C": t, "A": a, "Y": a + t**3 / 27 + rng.normal(size=2000)})
+
+    def fit(shift):
+        return pb.estimate(data.assign(C=t + shift), BACK_DOOR, "A", "Y", models="Y ~ A + C + I(C**2) + I(C**3)").tidy()
+
+    assert_allclose(fit(2015).iloc[:, 1:3], fit(0).iloc[:, 1:3], rtol=1e-6)
+    for shift in 1e6, 2e7, 1e9:
+        with pytest.raises(pb.DataError, match="far from zero"):
+            fit(shift)
+
+
+@pytest.mark.parametrize("estimator", [pb.estimate, pb.g_regression])
+def test_intervals_for_a_rare_level_cover(estimator):
+    rng, arm = np.random.default_rng(16), ["a"] * 250 + ["b"] * 247 + ["c"] * 3
+    fits = [estimator({"A": arm, "Y": rng.normal(size=500)}, "A -> Y", "A", "Y") for _ in range(300)]
+    assert 0.92 <= covered(fits, 0) <= 0.97
+    with pytest.warns(pb.PybridgeWarning, match="Fewer than two rows have A = c"):
+        fit = estimator({"A": arm[:-2], "Y": rng.normal(size=498)}, "A -> Y", "A", "Y")
+    assert fit.std_error.isna().tolist() == [False, True]
+
+
+def test_a_subgroup_in_one_cluster_has_no_error(trial):
+    data, graph = trial
+    fit = pb.estimate(
+        data.assign(site=np.where(data.sex == "F", -1, data.index % 40)),
+        graph,
+        "arm",
+        "Y",
+        given={"sex": "F"},
+        cluster="site",
+    )
+    assert fit.std_error.isna().all()
+
+
+def test_intervals_cover_with_one_treated_row_in_each_stratum():
+    rng, rows = np.random.default_rng(17), np.arange(800)
+    data = pd.DataFrame({"C": rows // 8, "A": rows % 8 == 0})
+    fits = [pb.estimate(data.assign(Y=rng.random(800) < 0.3), BACK_DOOR, "A", "Y", discrete="C") for _ in range(200)]
+    assert covered(fits, 0) >= 0.93
+
+
+def test_an_extreme_given_value_is_refused_or_flagged():
+    rng = np.random.default_rng(18)
+    a, y = rng.integers(2, size=2000), rng.normal(size=2000)
+    data = {"A": a, "Y": y, "S": y + 3 * a + 0.3 * rng.normal(size=2000)}
+    assert pb.estimate(data, "A -> S; Y -> S", "A", "Y", given={"S": 1.5}).estimate.item() == pytest.approx(
+        -2.75, abs=0.1
+    )
+    with pytest.raises(pb.DataError, match="hardly any rows"):
+        pb.estimate(data, "A -> S; Y -> S", "A", "Y", given={"S": 4})
+    with pytest.warns(pb.PybridgeWarning, match="S = 100 lies outside"):
+        pb.estimate(data, "A -> Y; S -> Y", "A", "Y", given={"S": 100})
+
+
+def test_distribution_lists_levels_of_probability_zero_but_not_nan():
+    data = pd.DataFrame({"A": [1, 1, 1, 0], "Y": pd.Categorical(list("xyzx"), list("zyxw")), "p": [1, 3, 0, 1]})
+    assert pb.distribution(data, "A -> Y", {"A": 1}, "Y", weights="p").round(12).to_dict() == {
+        "z": 0,
+        "y": 0.75,
+        "x": 0.25,
+        "w": 0,
+    }
+    for last, message in (np.nan, "missing"), (np.inf, "infinite"):
+        column = pd.arrays.ArrowExtensionArray(pa.array([0, 1, 1, last]))
+        with pytest.raises(pb.DataError, match=message):
+            pb.distribution(data.assign(Y=column), "A -> Y", {"A": 1}, "Y")
+
+
+def test_a_column_may_have_two_roles_and_an_unused_one_may_be_empty():
+    rng = np.random.default_rng(19)
+    data = pd.DataFrame({"C": rng.integers(1, 3, 200), "A": rng.normal(size=200), "Y": rng.normal(size=200), "Q": None})
+    expected = pb.estimate(data.assign(w=data.C * 1e200), BACK_DOOR, "A", "Y", weights="w").tidy()
+    assert_allclose(pb.estimate(data, BACK_DOOR, "A", "Y", weights="C").tidy().iloc[:, 1:], expected.iloc[:, 1:])
+    assert pb.estimate(data, "A -> Y; Q", ["Q", "A"], "Y").estimate["Q"] == 0

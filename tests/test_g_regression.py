@@ -198,7 +198,7 @@ def test_treatments_without_effect_get_zero_by_name_and_need_no_column():
         (lambda d: d.assign(E=d.E.map("{:.1f} kg".format)), "'E' holds numbers, but also"),
         (lambda d: d.assign(B=pd.cut(d.B, 3)), "mediator 'B' has 3 levels.*estimate"),
         (lambda d: d.assign(E=pd.Timestamp("2020")), "Convert"),
-        (lambda d: d.to_numpy(), "no named columns"),
+        (lambda d: d.to_numpy(), "table with named columns"),
         (lambda d: {**d.to_dict("list"), "Y": [1.0, 2.0]}, "differ in length"),
     ],
 )

@@ -79,7 +79,8 @@ def check_formula(rng, graph, model, rows):
     do, seen = ({v: int(rng.integers(model.levels[v])) for v in names} for names in (treatment, given))
     truth = model.truth(do, outcome, seen)
     assert_allclose(pb.distribution(rows, graph, do, outcome, seen, weights="p"), truth, atol=1e-9, rtol=0)
-    assert_allclose(evaluate(result.estimand, model, do | seen, outcome), truth, atol=1e-9, rtol=0)
+    for formula in result.estimand, result.factorization.formula:
+        assert_allclose(evaluate(formula, model, do | seen, outcome), truth, atol=1e-9, rtol=0)
     return True
 
 
@@ -186,6 +187,8 @@ def test_cpdags_from_discovery():
         ("X -> Y", "P(Y | X)"),
         ("Z -> X -> Y -> D", "P(Y | X)"),
         ("Y -> X; Q -> X", "P(Y)"),
+        ("X -> M -> Y; C -> Y; D -> M", "P(Y | X)"),
+        ("C -> X -> M -> Y; C -> M; D -> Y", "sum_{C} P(Y | C, X) P(C)"),
         ("R -> C -> X -> Y; C -> Y", "sum_{C} P(Y | C, X) P(C)"),
         ("X -> Y; C -> Y; C <-> X", "sum_{C} P(Y | C, X) P(C)"),
         ("X -> Y; X <-> C <-> Y", "P(Y | X)"),
@@ -280,7 +283,8 @@ def test_output_is_the_same_in_every_process():
 def test_a_chain_of_ten_thousand_nodes():
     names = [f"V{i}" for i in range(10_000)]
     chain = pb.Graph(directed=zip(names, names[1:]))
-    assert str(pb.identify(chain, "V0", "V9999").estimand).count("P(") == 9999
+    assert str(pb.identify(chain, "V0", "V9999").factorization.formula).count("P(") == 9999
+    assert str(pb.identify(chain, "V0", "V9999").estimand) == "P(V9999 | V0)"
     assert len(pb.identify(chain.cpdag(), "V0", "V9999").witness.nodes) == 10_000
     assert pb.identify(chain.replace(hidden=names[1:-1]), "V0", "V9999").estimand.latex().count("P(") == 1
     with pytest.raises(pb.GraphError, match="cycle"):

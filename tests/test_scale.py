@@ -112,3 +112,20 @@ def test_an_empty_file_is_an_error(tmp_path):
     pd.DataFrame({"A": [], "Y": []}).to_parquet(tmp_path / "empty.parquet")
     with pytest.raises(pb.DataError, match="no rows"):
         pb.g_regression(tmp_path / "empty.parquet", "A -> Y", "A", "Y")
+
+
+def test_categories_keep_their_meaning_in_parquet(table, tmp_path):
+    codes = pd.Categorical(table.K.map({"a": 0, "b": 2, "c": 1}))
+    for name, column in ("codes", codes), ("words", pd.Categorical(table.K, list("cab"))):
+        data = table.assign(K=column)
+        data.to_parquet(file := tmp_path / f"{name}.parquet")
+        expected = pb.g_regression(data, GRAPH, "K", "Y").estimate
+        for source in file, pb.read_table(file):
+            pd.testing.assert_series_equal(pb.g_regression(source, GRAPH, "K", "Y").estimate, expected, rtol=1e-9)
+
+
+def test_a_first_file_without_values_does_not_decide_the_type(table, tmp_path):
+    table[:10].assign(K=None).to_parquet(tmp_path / "0.parquet")
+    table[10:].to_parquet(tmp_path / "1.parquet")
+    found = pb.g_regression(str(tmp_path / "*.parquet"), GRAPH, "A", "Y", missing="drop")
+    assert_allclose(numbers(found), numbers(pb.g_regression(table[10:], GRAPH, "A", "Y")), rtol=1e-9)

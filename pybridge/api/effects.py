@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,13 @@ import pandas as pd
 from pybridge.api.arguments import as_query
 from pybridge.api.estimators import Task, choose
 from pybridge.api.linear import describe_errors, settle_errors
-from pybridge.errors import PybridgeWarning, QueryError, require_option
+from pybridge.errors import DataError, PybridgeWarning, QueryError, require_option
 from pybridge.graph.names import Names, as_name
-from pybridge.identification.verdict import decide
+from pybridge.identification.factorization import Factorization
+from pybridge.identification.verdict import Identification, decide
+from pybridge.inference.support import Freedom, Support
 from pybridge.inputs.sample import RowOptions, Sample
+from pybridge.inputs.sources import open_source
 from pybridge.inputs.variables import Variable, level_text
 from pybridge.linear.covariance import Covariance
 from pybridge.plugin.contrasts import SCALES, Comparison, Means, require_variation
@@ -43,16 +47,15 @@ def distribution(
     from pybridge.plugin.discrete import CellFrequencies
 
     do, given = _values(do, "do"), _values(given, "given")
-    effect = decide(as_query(graph, list(do), outcome, list(given), data=data)).factorization
+    effect = decide(as_query(graph, list(do), outcome, list(given), data=data)).shortest
     sample = Sample(data, effect.variables, RowOptions(missing, weights, weight_type), all_discrete=True)
     setting = {
         name: sample.variables[name].value_of(value) for name, value in (do | given).items() if name in sample.line
     }
     values = CellFrequencies(sample, effect, [setting]).distribution()
-    levels = [pd.Index(sample.variables[name].levels, name=name, tupleize_cols=False) for name in effect.outcome]
-    result = pd.Series(
-        values.ravel(), pd.MultiIndex.from_product(levels) if len(levels) > 1 else levels[0], name="probability"
-    )
+    found = _cells({name: sample.variables[name].levels for name in effect.outcome})
+    every = _cells({name: sample.known_levels[name] for name in effect.outcome})
+    result = pd.Series(values.ravel(), found, name="probability").reindex(every, fill_value=0.0)
     result.attrs.update(n=sample.n, **sample.diagnostics())
     return result
 
@@ -86,15 +89,15 @@ def estimate(
     require_option("scale", scale, SCALES)
     given = _values(given, "given")
     identification = decide(as_query(graph, treatment, outcome, list(given), data=data))
-    query, effect = identification.query, identification.factorization
+    query, formulas = identification.require().query, read_models(models)
     options = RowOptions(missing, weights, weight_type, cluster, discrete)
     se = settle_errors(data, se, options)
-    source = data if isinstance(data, Covariance) else Sample(data, effect.variables, options)
+    source, effect = _read(data, identification, options, bool(formulas))
     variables = _variables(source, effect.variables, query.treatment, options)
     response = _check_outcome(variables[query.only_outcome], scale, source)
     subgroup = {name: variables[name].value_of(value) for name, value in given.items() if name in variables}
 
-    task = Task(source, identification, variables, subgroup, read_models(models), se, draws, seed)
+    task = Task(source, query, effect, variables, subgroup, formulas, se, draws, seed)
     estimator = choose(task)
     treated = [variables[name] for name in query.treatment]
     typical = {
@@ -105,6 +108,7 @@ def estimate(
     values, covariance = comparison.effects(means)
 
     df = estimator.uncertainty.df if estimator.uncertainty else None
+    term_df: Freedom = df
     diagnostics = task.diagnostics | describe_errors(se, estimator.uncertainty)
     diagnostics["notes"][:0] = _notes(response, given, task.diagnostics["models"])
     tables = {}
@@ -114,20 +118,45 @@ def estimate(
             for i, v in enumerate(treated)
             if v.name in effect.variables
         }
+        asked |= {name: [value] for name, value in subgroup.items() if variables[name].continuous}
         diagnostics["warnings"] += overlap_warnings(source, query.graph, effect.kernel, asked, subgroup)
         diagnostics |= source.diagnostics()
-        tables["means"] = _means_table(comparison, means, df)
+        within = {name: value for name, value in subgroup.items() if not (formulas or variables[name].continuous)}
+        support = Support(source, query.treatment if se in ("robust", "bootstrap") else (), within)
+        covariance, term_df = support.limit(comparison.compared(), covariance, df)
+        tables["means"] = _means_table(comparison, means, support, df)
+        diagnostics["warnings"] += support.warnings
     for message in diagnostics["warnings"]:
         warnings.warn(message, PybridgeWarning, stacklevel=2)
     terms = tuple(term.label for term in comparison.terms)
     described = estimator.method, query.treatment, query.only_outcome, identification, diagnostics
-    return Estimate(terms, values, covariance, source.n, *described, scale, df, tables)
+    return Estimate(terms, values, covariance, source.n, *described, scale, term_df, tables)
+
+
+def _cells(levels: Mapping[str, Sequence[Any]]) -> pd.Index[Any]:
+    axes = [pd.Index(values, name=name, tupleize_cols=False) for name, values in levels.items()]
+    return pd.MultiIndex.from_product(axes) if len(axes) > 1 else axes[0]
 
 
 def _values(values: Mapping[Any, Any] | None, keyword: str) -> dict[str, Any]:
     if not isinstance(values, Mapping | None):
         raise QueryError(f"{keyword}= takes a value for each variable, as in {{'X': 1}}, not {values!r:.60}.")
     return {as_name(name, QueryError): value for name, value in (values or {}).items()}
+
+
+def _read(
+    data: Any, identification: Identification, options: RowOptions, has_models: bool
+) -> tuple[Sample | Covariance, Factorization]:
+    """Cell frequencies use the shortest formula, which needs the fewest cells. Models gain from the whole one."""
+    whole = identification.factorization
+    if isinstance(data, Covariance):
+        return data, whole
+    source = open_source(data)
+    if not has_models and (shortest := identification.shortest) is not whole:
+        sample = Sample(source, shortest.variables, options)
+        if not any(variable.continuous for variable in sample.variables.values()):
+            return sample, shortest
+    return Sample(source, whole.variables, options), whole
 
 
 def _variables(
@@ -138,7 +167,9 @@ def _variables(
     if isinstance(source, Sample):
         for name in treatment:
             if name not in used and name in source.source:
-                variables |= Sample(source.source, [name], RowOptions("drop", discrete=options.discrete)).variables
+                with suppress(DataError):
+                    found = Sample(source.source, [name], RowOptions("drop", discrete=options.discrete)).variables
+                    variables |= found if len(found[name].levels) > 1 else {}
         variables |= source.variables
     return variables
 
@@ -165,10 +196,11 @@ def _notes(outcome: Variable, given: Mapping[str, Any], models: Mapping[str, str
     return notes + (written if len(written) <= 8 else [*written[:7], "Assumed: more, in diagnostics['models']."])
 
 
-def _means_table(comparison: Comparison, means: Means, df: float | None) -> pd.DataFrame:
+def _means_table(comparison: Comparison, means: Means, support: Support, df: float | None) -> pd.DataFrame:
     loadings = means.loadings[: len(comparison.shown)]
-    errors = np.sqrt(np.maximum(((loadings @ means.covariance) * loadings).sum(axis=1), 0))
-    columns = inference_columns(loadings @ means.parameters, errors, df)
+    set_levels = [comparison.levels(setting) for setting in comparison.shown]
+    covariance, freedom = support.limit(set_levels, loadings @ means.covariance @ loadings.T, df)
+    columns = inference_columns(loadings @ means.parameters, np.sqrt(np.maximum(covariance.diagonal(), 0)), freedom)
     levels = [
         pd.Index(
             [value if v.continuous else v.levels[int(value)] for value in values], name=v.name, tupleize_cols=False

@@ -11,8 +11,9 @@ import numpy as np
 
 from pybridge.errors import QueryError
 from pybridge.graph.names import quoted
+from pybridge.identification.factorization import Factorization
 from pybridge.identification.mpdag import causal_buckets, obstacle_to_regression
-from pybridge.identification.verdict import Identification
+from pybridge.identification.query import Query
 from pybridge.inference.sandwich import Uncertainty
 from pybridge.inputs.columns import Array
 from pybridge.inputs.sample import RowOptions, Sample
@@ -32,7 +33,8 @@ class Task:
     """What every estimator is given. `given` holds the subgroup's values as the rows hold them."""
 
     data: Sample | Covariance
-    identification: Identification
+    query: Query
+    effect: Factorization
     variables: Mapping[str, Variable]
     given: Mapping[str, float]
     models: Mapping[str, str]
@@ -47,7 +49,7 @@ class Estimator(ABC):
     uncertainty: Uncertainty | None = None
 
     def __init__(self, task: Task) -> None:
-        self.task, self.effect, self.query = task, task.identification.factorization, task.identification.query
+        self.task, self.effect, self.query = task, task.effect, task.query
 
     @abstractmethod
     def typical(self, name: str) -> tuple[float, float]:
@@ -129,6 +131,10 @@ class CellFrequency(Estimator):
 
         cells = CellFrequencies(self._sample(), self.effect, settings)
         means = np.array([cells.distribution(i)[1] for i in range(len(settings))])
+        if self.task.se and not (means * (1 - means)).all():
+            self.task.diagnostics["warnings"].append(
+                "A compared probability is exactly 0 or 1, so intervals are rough."
+            )
         self.uncertainty = cells.uncertainty() if self.task.se else None
         return Means.direct(means, self._covariance(len(means)))
 
@@ -162,7 +168,7 @@ class GeneralisedLinear(Estimator):
 
 def choose(task: Task) -> Estimator:
     """Pick the estimator for the kind of graph and the types of the variables."""
-    query, effect = task.identification.query, task.identification.factorization
+    query, effect = task.query, task.effect
     continuous = {name for name in effect.variables if task.variables[name].continuous}
     if task.models:
         if isinstance(task.data, Covariance):

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from pybridge.api.arguments import as_query
-from pybridge.errors import QueryError, require_option
+from pybridge.errors import PybridgeWarning, QueryError, require_option
 from pybridge.graph.names import Names
 from pybridge.identification.formula import Formula
 from pybridge.identification.mpdag import Bucket, causal_buckets, obstacle_to_regression
 from pybridge.identification.query import Query
 from pybridge.identification.verdict import Identification, decide
 from pybridge.inference.sandwich import Uncertainty
+from pybridge.inference.support import Freedom, Level, Support
 from pybridge.inputs.sample import RowOptions
 from pybridge.linear.covariance import Covariance
 from pybridge.linear.g_regression import PathEffects
@@ -93,16 +95,25 @@ def regression_estimate(
 
     terms: list[str] = []
     fitted: list[int] = []
+    compared: list[list[Level]] = []
     for name in query.treatment:
         labels = [design.labels[c] for c in design.span.get(name, ())]
         fitted += range(len(terms), len(terms) + len(labels))
         terms += labels or [name]
+        levels = design.variables[name].levels if labels else ()
+        compared += [[(name, 0), (name, k)] for k in range(1, len(levels))] or [[]]
     values, covariance = np.zeros(len(terms)), np.full((len(terms), len(terms)), 0.0 if se else np.nan)
     values[fitted] = effects.slopes
     if uncertainty:
         covariance[np.ix_(fitted, fitted)] = uncertainty.covariance
     diagnostics = linear.diagnostics() | describe_errors(se, uncertainty)
-    df = uncertainty.df if uncertainty else None
+    df: Freedom = uncertainty.df if uncertainty else None
+    if linear.sample and uncertainty and se != "model" and any(compared):
+        support = Support(linear.sample, query.treatment, {})
+        covariance, df = support.limit(compared, covariance, uncertainty.df)
+        diagnostics["warnings"] = support.warnings
+        for message in support.warnings:
+            warnings.warn(message, PybridgeWarning, stacklevel=3)
     return Estimate(
         tuple(terms),
         values,

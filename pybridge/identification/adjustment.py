@@ -76,6 +76,12 @@ class BackDoorGraph:
         """The valid set that is nearest to the outcome, or None if none is valid."""
         return self._needed(self.nodes - self.forbidden)
 
+    def minimal_set(self) -> set[str] | None:
+        """One minimal valid set, in linear time: the part of the nearest set that the treatment's walks meet too."""
+        if not (nearest := self.nearest_set()):
+            return nearest
+        return nearest.intersection(connected_nodes(self, self.treatment, nearest, keep=self.nodes.__contains__))
+
     def minimal_sets(self, exclude: Collection[str] = ()) -> Iterator[frozenset[str]]:
         """Yield the minimal valid sets, which are the minimal separators of the moral graph.
 

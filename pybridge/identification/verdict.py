@@ -10,8 +10,9 @@ from pybridge.errors import NotIdentifiedError, UndecidedError
 from pybridge.graph.names import quoted
 from pybridge.graph.walks import reach
 from pybridge.identification import mpdag, segregated
-from pybridge.identification.factorization import Factorization
-from pybridge.identification.formula import Formula
+from pybridge.identification.adjustment import BackDoorGraph
+from pybridge.identification.factorization import Factorization, factorize
+from pybridge.identification.formula import Formula, probability
 from pybridge.identification.query import Query
 from pybridge.identification.witnesses import Witness
 
@@ -33,7 +34,7 @@ class Identification:
     @property
     def estimand(self) -> Formula | None:
         """The formula, or None. It is derived when first asked for."""
-        return self.factorization.formula if self.identified else None
+        return self.shortest.formula if self.identified else None
 
     @property
     def y_star(self) -> frozenset[str]:
@@ -42,7 +43,7 @@ class Identification:
 
     @cached_property
     def factorization(self) -> Factorization:
-        """The formula in the form that estimators use."""
+        """The formula with a factor for every mediator and every cause of one, which models can draw on."""
         query = self.require().query
         if query.graph.partly_known:
             return mpdag.derive(query)
@@ -51,6 +52,21 @@ class Identification:
             fewer = segregated.exchanged(query, reach(query.treatment, query.graph.children))
             query = segregated.exchanged(query, query.given) if segregated.find_witness(fewer) else fewer
         return segregated.derive(query)
+
+    @cached_property
+    def shortest(self) -> Factorization:
+        """The adjustment formula with a minimal set, where it has fewer variables and no larger factor."""
+        whole, query = self.factorization, self.query
+        treatment = tuple(name for name in query.treatment if name in whole.kernel.free)
+        roles, has_blocks = len(treatment) + len(query.outcome), query.graph.undirected and not query.graph.partly_known
+        if query.given or has_blocks or not treatment or len(whole.variables) == roles:
+            return whole
+        query = query._replace(treatment=treatment)
+        adjusted = BackDoorGraph(query).minimal_set()
+        largest = max(3, *(len(term.free) for term in whole.kernel.subterms() if not term.parts))
+        if adjusted is None or roles + len(adjusted) > min(largest, len(whole.variables) - 1):
+            return whole
+        return factorize(query, [probability(query.outcome, adjusted.union(treatment))], query.outcome)
 
     def require(self) -> Identification:
         """Return this result if the effect is identified; otherwise raise `NotIdentifiedError`."""

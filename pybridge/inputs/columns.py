@@ -70,6 +70,10 @@ def read_column(values: Any, name: str, *, as_labels: bool = False) -> Column:
         codes, levels = pd.factorize(values)
     except TypeError:
         raise DataError(f"The column {name!r} holds lists or other objects. Give one plain value a row.") from None
+    if dtype.kind == "f" and not np.isfinite(numbers := np.asarray(levels, float)).all():
+        if np.isinf(numbers).any():
+            raise DataError(f"The column {name!r} holds infinite values. Correct or remove them.")
+        codes = np.where(np.isnan(numbers)[codes], -1, codes)  # Arrow tells NaN from missing
     return Labels(codes, levels.tolist(), declared=False)
 
 

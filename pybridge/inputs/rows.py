@@ -70,16 +70,17 @@ class Reader:
     codes: Mapping[str, Mapping[Any, int]]
     weights: str | None = None
     cluster: str | None = None
+    weight_unit: float = 1.0
 
     def blocks(self, part: Part, tally: Tally, size: int | None = None) -> Iterator[Rows]:
         """Yield the complete rows of positive weight, and count the others in `tally`."""
         names = [*self.names, *filter(None, (self.weights, self.cluster))]
         columns = [part[name] for name in names]
-        recode = [(i, self._recoder(names[i], c)) for i, c in enumerate(columns) if names[i] in self.codes]
-        if mixed := [name for name in names if isinstance(part[name], Labels) and name not in self.codes]:
-            raise DataError(
-                f"The column {mixed[0]!r} holds numbers in some parts and text in others. Give it one type."
-            )
+        recode = [
+            (i, self._recoder(names[i], column))
+            for i, column in enumerate(columns)
+            if names[i] in self.codes or isinstance(column, Labels)
+        ]
         arrays = [column.codes if isinstance(column, Labels) else column for column in columns]
         size = size or max(_BLOCK_CELLS // len(names), 4096 if len(names) < 1000 else 1024)
         for start in range(0, column_length(columns[0]), size):
@@ -94,8 +95,12 @@ class Reader:
                 yield rows
 
     def _recoder(self, name: str, column: Labels | NDArray[Any]) -> Any:
-        positions = self.codes[name]
+        positions = self.codes.get(name, {})
         if isinstance(column, Labels):
+            if name not in self.codes and (column.codes >= 0).any():
+                raise DataError(
+                    f"The column {name!r} holds numbers in some parts and text in others. Give it one type."
+                )
             table = np.array([*(positions.get(level, -1) for level in column.levels), np.nan])
             return lambda codes: table[codes.astype(np.intp)]
         high = max(positions, default=0)  # a numeric column here has at most two values
@@ -103,14 +108,12 @@ class Reader:
 
     def _split(self, values: Array) -> Rows:
         count = len(self.names)
-        rows = Rows(values[:count], values[count] if self.weights else None)
+        rows = Rows(values[:count], values[count] / self.weight_unit if self.weights else None)
         if self.cluster:
             rows = rows._replace(clusters=values[-1].astype(np.intp))
         if rows.weights is not None and (rows.weights <= 0).any():
             if (rows.weights < 0).any():
-                raise DataError(
-                    f"The weights in {self.weights!r} include {rows.weights.min():g}. None may be negative."
-                )
+                raise DataError("Some weights are negative. Correct them, or remove those rows.")
             rows = rows.take(rows.weights > 0)
         return rows
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from pybridge.errors import DataError, require_option
 from pybridge.graph.names import Names, as_name, as_names
-from pybridge.inputs.columns import Labels, check_no_stray_words, sorted_levels
+from pybridge.inputs.columns import Column, Labels, check_no_stray_words, sorted_levels
 from pybridge.inputs.rows import Reader, Rows, Tally
 from pybridge.inputs.sources import Part, open_source
 from pybridge.inputs.variables import Variable
@@ -48,23 +48,30 @@ class Sample:
         self.line = {name: i for i, name in enumerate(self.names)}
         self.options, self.source, self.tally = options, open_source(data), Tally()
         stated = as_names(options.discrete, DataError)
-        self.source.require((*self.names, *stated, *filter(None, (options.weights, options.cluster))))
-        self._cluster = options.cluster
-        if options.cluster and options.cluster in (*self.names, options.weights):
-            self.source, self._cluster = self.source.aliased(options.cluster, _CLUSTER), _CLUSTER
-        self._wanted = {name: all_discrete or name in stated for name in self.names}
-        self._wanted |= {options.weights: False} if options.weights else {}
+        self.source.require(self.names, " A node that was not measured must be marked as hidden.")
+        self.source.require((*stated, *filter(None, (options.weights, options.cluster))))
+        self._weights, self._cluster = (
+            self._own_name(options.weights, "weights"),
+            self._own_name(options.cluster, "cluster"),
+        )
+        self._wanted = {name: all_discrete or name in stated or name in self.source.categorical for name in self.names}
+        self._wanted |= {self._weights: False} if self._weights else {}
         self._wanted |= {self._cluster: True} if self._cluster else {}
 
         first = self.source.first(self._wanted)
-        if options.weights and isinstance(first[options.weights], Labels):
+        self.known_levels: dict[str, list[Any]] = {}
+        levels = self._labels([name for name, column in first.items() if self._may_hold_labels(column)])
+        self._weight_unit = 1.0
+        if self._weights in levels:
             raise DataError(f"The weights in {options.weights!r} are not numbers. Convert or correct them.")
-        levels = self._labels([name for name, column in first.items() if isinstance(column, Labels)])
-        self._reader = self._reader_of(self.names, levels)
+        if self._weights and not self.counted:  # their scale means nothing, and squares of it could overflow
+            largest = np.nanmax(np.asarray(first[self._weights], float)[:1024], initial=0)
+            self._weight_unit = largest if 0 < largest < np.inf else 1.0
+        self._reader = self._reader_of(levels)
         kinds = dict.fromkeys(levels, "discrete")
         found = self._survey(first, levels)
         kinds |= {name: "binary" for name in found if name not in levels}
-        self._reader = self._reader_of(self.names, levels | found)
+        self._reader = self._reader_of(levels | found)
         levels |= found
         self.variables = {n: Variable(n, kinds.get(n, "continuous"), tuple(levels.get(n, ()))) for n in self.names}
 
@@ -82,11 +89,19 @@ class Sample:
         """Summarise each block of at most `size` rows, and merge the summaries in the order of the rows."""
         total, self.tally = self._fold(self._reader, summarise, merge, size)
         if self.tally.dropped and self.options.missing == "error":
-            shown = {name.replace(_CLUSTER, self.options.cluster or ""): n for name, n in self.tally.missing.items()}
+            shown = {name.partition("\0")[0]: n for name, n in self.tally.missing.items()}
             counts = ", ".join(f"{count:,} in {name!r}" for name, count in sorted(shown.items()))
             raise DataError(f"Values are missing: {counts}. Fill them in, or pass missing='drop' to drop those rows.")
         if not total:
             raise DataError("The data have no rows to use: none is complete and of positive weight.")
+        return total[0]
+
+    def fold_columns(self, names: Sequence[str], summarise: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
+        """Fold over the same rows, with `names` as the first lines. Others are read only to drop incomplete rows."""
+        read = dict.fromkeys((*names, *self.names) if self.options.missing == "drop" else names)
+        total, tally = self._fold(replace(self._reader, names=tuple(read)), summarise, merge)
+        if not total or (tally.dropped and self.options.missing == "error"):
+            self.fold(lambda rows: None, lambda a, b: None)  # raises, with the counts of all columns
         return total[0]
 
     def collect(self) -> Rows:
@@ -113,9 +128,20 @@ class Sample:
             said["weights"] = f"{self.options.weights} ({self.options.weight_type})"
         return said
 
-    def _reader_of(self, names: Iterable[str], levels: dict[str, list[Any]]) -> Reader:
+    def _own_name(self, column: str | None, role: str) -> str | None:
+        """A second name for a column that has another role too, in which it may be read differently."""
+        if column is None or (column not in self.names and self.options.weights != self.options.cluster):
+            return column
+        self.source = self.source.aliased(column, f"{column}\0{role}")
+        return f"{column}\0{role}"
+
+    def _may_hold_labels(self, column: Column) -> bool:
+        """A first part that is empty, or all missing, does not show a column's type."""
+        return isinstance(column, Labels) or not (self.source.in_memory or (column == column).any())
+
+    def _reader_of(self, levels: dict[str, list[Any]]) -> Reader:
         codes = {name: {level: i for i, level in enumerate(found)} for name, found in levels.items()}
-        return Reader(tuple(names), codes, self.options.weights, self._cluster)
+        return Reader(self.names, codes, self._weights, self._cluster, self._weight_unit)
 
     def _fold(
         self, reader: Reader, summarise: Callable[[Rows], T], merge: Callable[[T, T], T], size: int | None = None
@@ -132,19 +158,20 @@ class Sample:
         """The levels of the columns that hold labels: in their declared order, else sorted."""
         if not names:
             return {}
-        order: dict[str, dict[Any, None]] = {name: {} for name in names}
-        present: dict[str, set[Any]] = {name: set() for name in names}
-        declared = dict.fromkeys(names, True)
-        for part in self.source.map({name: self._wanted[name] for name in names}, _levels_in_part):
-            for name, (levels, used, is_declared) in part.items():
-                order[name].update(dict.fromkeys(levels))
-                present[name].update(used)
-                declared[name] &= is_declared
-        found = {name: [level for level in order[name] if level in present[name]] for name in names}
+        parts = list(self.source.map({name: self._wanted[name] for name in names}, _levels_in_part))
+        found = {}
         for name in names:
-            if not declared[name]:
-                found[name] = sorted_levels(found[name])
-                if not self._wanted[name]:
+            seen = [levels for part in parts if (levels := part.get(name))]
+            if seen:
+                if len(seen) < sum(name in part for part in parts):
+                    raise DataError(
+                        f"The column {name!r} holds numbers in some parts and text in others. Give it one type."
+                    )
+                present = {level for levels in seen for level in levels.used}
+                agreed = seen[0].declared if all(levels.declared == seen[0].declared for levels in seen) else []
+                self.known_levels[name] = agreed or sorted_levels(list(present))
+                found[name] = [level for level in self.known_levels[name] if level in present]
+                if not (self._wanted[name] or seen[0].declared):
                     check_no_stray_words(name, found[name])
         return found
 
@@ -160,22 +187,15 @@ class Sample:
             doubtful = tuple(name for name in doubtful if name not in labels)
         if not doubtful:
             return {}
-        read = self.names if self.options.missing == "drop" else doubtful
-        lines = [(read.index(name), name in labels) for name in doubtful]
-        merge = partial(_merge_distinct, lines)
-        total, tally = self._fold(self._reader_of(read, labels), partial(_distinct, lines), merge)
-        if not total or (tally.dropped and self.options.missing == "error"):
-            self.fold(lambda rows: None, lambda a, b: None)  # raises, with the counts of all columns
+        lines = [(i, name in labels) for i, name in enumerate(doubtful)]
+        distinct = self.fold_columns(doubtful, partial(_distinct, lines), partial(_merge_distinct, lines))
         found = {}
-        for name, values in zip(doubtful, total[0]):
+        for name, values in zip(doubtful, distinct):
             if name in labels:
                 found[name] = [labels[name][int(code)] for code in sorted(values)]
             elif len(values) <= 2:
                 found[name] = [int(v) if v.is_integer() and abs(v) < 1e15 else v for v in sorted(values)]
         return found
-
-
-_CLUSTER = "\0cluster"  # a column can be both a variable and the cluster
 
 
 def _fold_part(
@@ -186,14 +206,22 @@ def _fold_part(
     return [reduce(merge, summaries, first) for first in summaries], tally
 
 
-def _levels_in_part(part: Part) -> dict[str, tuple[list[Any], list[Any], bool]]:
-    found = {}
+class _Levels(NamedTuple):
+    declared: list[Any]
+    used: list[Any]
+
+
+def _levels_in_part(part: Part) -> dict[str, _Levels | None]:
+    """The levels of each column of labels, and None for one of numbers. One with no values is left out."""
+    found: dict[str, _Levels | None] = {}
     for name, column in part.items():
         if isinstance(column, Labels):
             used = np.bincount(column.codes.astype(np.intp) + 1, minlength=len(column.levels) + 1)[1:]
-            found[name] = list(column.levels), [v for v, n in zip(column.levels, used) if n], column.declared
+            if used.any():
+                declared = list(column.levels) if column.declared else []
+                found[name] = _Levels(declared, [level for level, count in zip(column.levels, used) if count])
         elif not np.isnan(column).all():
-            raise DataError(f"The column {name!r} holds numbers in some parts and text in others. Give it one type.")
+            found[name] = None
     return found
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from glob import glob
@@ -17,7 +17,7 @@ import pandas as pd
 
 from pybridge.errors import DataError, suggestion
 from pybridge.inputs.columns import Column, column_length, read_column
-from pybridge.inputs.tables import read_table
+from pybridge.inputs.tables import read_table, stored_categories
 
 T = TypeVar("T")
 Part = dict[str, Column]
@@ -29,6 +29,8 @@ class Source(ABC):
 
     in_memory = False
     from_file = False
+    categorical: Container[str] = ()
+    """Columns that were stored as categories, though they are read as numbers."""
 
     def __init__(self, labels: Iterable[Any]) -> None:
         self._labels = list(labels)
@@ -45,7 +47,7 @@ class Source(ABC):
             self._by_name[name] = self.respelt[name] = alike[0]
         return len(alike) == 1
 
-    def require(self, names: Iterable[str]) -> None:
+    def require(self, names: Iterable[str], remedy: str = "") -> None:
         """Raise unless each of `names` is the name of exactly one column."""
         repeats = len(self._by_name) - len(self.respelt) < len(self._labels)
         taken: dict[Any, str] = {}
@@ -53,7 +55,7 @@ class Source(ABC):
             if name not in self or taken.setdefault(self._by_name[name], name) != name:
                 absent = name if name not in self or name in self.respelt else taken[self._by_name[name]]
                 raise DataError(
-                    f"The data have no column {absent!r}. {suggestion(absent, list(map(str, self._labels)))}"
+                    f"The data have no column {absent!r}. {suggestion(absent, list(map(str, self._labels)))}{remedy}"
                 )
             if repeats and (count := list(map(str, self._labels)).count(name)) > 1:
                 raise DataError(f"The data have {count} columns named {name!r}. Keep one, or rename the others.")
@@ -153,6 +155,7 @@ class ParquetSource(Source):
         if not self._files:
             raise DataError(f"The folder {paths[0]!r} holds no Parquet files.")
         super().__init__(self._schema.names)
+        self.categorical = stored_categories(self._schema)
 
     def first(self, wanted: Wanted) -> Part:
         empty = _read_part(self._schema.empty_table(), self._keys(wanted))
@@ -235,7 +238,7 @@ def open_source(data: Any) -> Source:
     if library in ("dask", "dask_expr") and hasattr(data, "columns"):
         return DaskSource(data)
     raise DataError(
-        f"The data are a {type(data).__name__}, which has no named columns to match to the nodes. "
+        f"The data are a {type(data).__name__}, which cannot be read as a table with named columns. "
         "Pass a pandas, polars, Arrow or Dask table, a dict of columns, or the path of a file."
     )
 

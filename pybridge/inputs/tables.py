@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -67,6 +68,13 @@ def _frame(sheet: Sheet, text: bool | list[str], decimal: str | None) -> pd.Data
     return frame
 
 
+def stored_categories(schema: Any) -> set[str]:
+    """The columns of a Parquet file that were categories of numbers in pandas. Arrow restores only those of text."""
+    columns = (schema.pandas_metadata or {}).get("columns", ())
+    marked = {column.get("field_name") for column in columns if column.get("pandas_type") == "categorical"}
+    return {field.name for field in schema if field.name in marked and not hasattr(field.type, "ordered")}
+
+
 def _read_parquet(path: FilePath, text: bool | list[str]) -> pd.DataFrame:
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -74,6 +82,7 @@ def _read_parquet(path: FilePath, text: bool | list[str]) -> pd.DataFrame:
     try:
         table = pq.read_table(Path(path).expanduser())
         frame: pd.DataFrame = table.to_pandas()
+        frame = frame.astype(dict.fromkeys(stored_categories(table.schema).intersection(frame.columns), "category"))
         for i in _text_positions(list(map(str, frame.columns)), text):
             name = frame.columns[i]
             frame[name] = table[str(name)].cast(pa.string()).to_pandas().array

@@ -23,7 +23,7 @@ class Variable(NamedTuple):
     def value_of(self, value: Any) -> float:
         """Return what rows hold for `value`: the number itself, or the position of its level."""
         if not self.continuous:
-            if isinstance(value, Hashable) and value in self.levels:
+            if isinstance(value, Hashable) and value in set(self.levels):
                 return self.levels.index(value)
             if _spelling(value) in (spellings := [_spelling(level) for level in self.levels]):
                 return spellings.index(_spelling(value))

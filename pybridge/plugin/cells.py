@@ -39,7 +39,7 @@ class Patterns:
     def find(self, rows: Rows) -> Index:
         """The pattern of each row."""
         keys = _keys(rows.values[self._lines].astype(np.intp), self._sizes)
-        return self._index.get_indexer(pd.Index(keys, copy=False))
+        return np.asarray(self._index.get_indexer(pd.Index(keys, copy=False)))
 
     def groups(self, names: Sequence[str]) -> Index:
         """Number the patterns so that those that agree on `names` share a number."""

@@ -82,7 +82,8 @@ class Comparison:
 
     def _read(self, contrast: Any) -> tuple[Setting, Setting]:
         names = [variable.name for variable in self.treatment]
-        if not isinstance(contrast, list | tuple | np.ndarray) or len(contrast) != 2:
+        contrast = contrast.tolist() if hasattr(contrast, "tolist") else contrast
+        if not isinstance(contrast, list | tuple) or len(contrast) != 2:
             raise QueryError(f"contrast={contrast!r:.60} must be a pair (a, b), for the effect of a against b.")
         sides = []
         for side in contrast:
@@ -95,6 +96,14 @@ class Comparison:
                 raise QueryError(f"The contrast sets {listing(values)}, but the treatment is {listing(names)}.")
             sides.append(tuple(variable.value_of(values[variable.name]) for variable in self.treatment))
         return sides[0], sides[1]
+
+    def levels(self, setting: Setting) -> list[tuple[str, int]]:
+        """The level that a setting gives each discrete treatment."""
+        return [(v.name, int(value)) for v, value in zip(self.treatment, setting) if not v.continuous]
+
+    def compared(self) -> list[list[tuple[str, int]]]:
+        """For each term, the levels in which its two settings differ."""
+        return [sorted(set(self.levels(term.high)) ^ set(self.levels(term.low))) for term in self.terms]
 
     def effects(self, means: Means) -> tuple[Array, Array]:
         """Return each term's estimate and their covariance, by the delta method."""

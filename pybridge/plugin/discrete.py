@@ -63,7 +63,21 @@ class CellFrequencies:
         """The covariance of the probabilities of a two-level outcome's second level, by the delta method."""
         gradients = np.array([self._gradient(result, np.array([0.0, 1.0])) for result in self._results])
         # Rescaling all counts changes nothing, so these influences already have mean zero.
-        return sandwich(self._sample, partial(self._counter.look_up, gradients))
+        found = sandwich(self._sample, partial(self._counter.look_up, gradients))
+        return found._replace(covariance=found.covariance + self._small_cell_covariance(gradients))
+
+    def _small_cell_covariance(self, gradients: Array) -> Array:
+        """A stratum's shares understate its variance, to zero if it has one row. So add a typical row's to each."""
+        n, covariance = self._sample.n, np.zeros((len(gradients),) * 2)
+        for cells, heads in self._heads.items():
+            if heads and set(heads) <= set(cells.dense):
+                shares = self._counter.table(self._shares, cells)
+                across = tuple(map(cells.dense.index, heads))
+                pooled = n * shares.sum(axis=tuple(set(range(shares.ndim)) - set(across)), keepdims=True) + 0.5
+                chances = pooled / pooled.sum() * (shares.sum(axis=across, keepdims=True) > 0)
+                influence = (self._counter.table(gradients, cells) * np.sqrt(chances)).reshape(len(gradients), -1)
+                covariance += influence @ influence.T / n**2
+        return covariance
 
     def _factors(self, formula: Formula, binding: Binding) -> list[Table]:
         tables = [(self._table(term, binding), power) for term, power in powers(formula)]

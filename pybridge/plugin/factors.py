@@ -45,10 +45,18 @@ class Basis:
         self._centre = moments.mean * self.has_intercept
         self._centre[intercepts[:1]] = 0
         self._scale = np.where(constant, np.maximum(np.abs(moments.mean), 1), spread)
-        standard = self._standardise(lines)
-        sizes, directions = np.linalg.eigh((standard * weights) @ standard.T / weights.sum())
-        seen = sizes > 1e-12 * sizes[-1]
-        self._whiten, self._unseen = (directions[:, seen] / np.sqrt(sizes[seen])).T, directions[:, ~seen].T
+        weighted = self._standardise(lines) * np.sqrt(weights / weights.sum())
+        _, sizes, directions = np.linalg.svd(np.linalg.qr(weighted.T, mode="r"))
+        sizes = np.pad(sizes, (0, len(lines) - len(sizes)))
+        # A column far from zero has lost digits, and its square can look redundant when it is not.
+        remoteness = np.abs(directions) * (1 + np.abs(self._centre) / self._scale)
+        seen = sizes > 2e-13 * remoteness.sum(axis=1)
+        if remote := [label for label, size in zip(labels, remoteness[~seen].max(axis=0, initial=0)) if size > 30]:
+            raise DataError(
+                f"In the model for {response!r}, {listing(remote)} cannot be told from the other terms: they are "
+                "collinear, or far from zero for their spread. Remove one, or subtract a typical value from the column."
+            )
+        self._whiten, self._unseen = directions[seen] / sizes[seen, None], directions[~seen]
 
     def _standardise(self, lines: Array) -> Array:
         return (lines - self._centre[:, None]) / self._scale[:, None]

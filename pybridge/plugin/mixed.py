@@ -25,6 +25,7 @@ from pybridge.plugin.predictors import FormulaTerms, MainEffects
 _JOINT_LEVELS = 8  # a discrete block with no more levels than this is one multinomial model
 _CHUNK = 32_768  # particles at a time
 _PILOT_ROWS = 40
+_FEWEST_ROWS = 10  # that carry the weight, when an effect of the treatment is given
 _FIRST_ROUNDS, _MOST_ROUNDS = 8, 200
 
 
@@ -170,8 +171,14 @@ class FactorModels:
         means, influence = np.zeros(len(totals)), np.zeros((len(totals), self.rows.size))
         for k, (by_row, gradients) in enumerate(totals):
             outcome, mass = by_row @ weights[self._averaged]
-            if not mass > 0:
-                raise DataError("Positivity fails: the models give the subgroup no probability under this treatment.")
+            largest = by_row[1].max()
+            if not largest > 0 or (
+                self._pinned and (by_row[1] / largest).sum() < min(_FEWEST_ROWS, len(by_row[1]) / 4)
+            ):
+                raise DataError(
+                    f"Positivity fails: under this treatment, hardly any rows would have the given value of "
+                    f"{listing(copy.name for copy in self._pinned)}. Choose a less extreme one."
+                )
             means[k] = outcome / mass
             influence[k, self._averaged] = (by_row[0] - means[k] * by_row[1]) / mass
             for step, fitted, gradient in zip(self._steps, self._fitted_on, gradients):

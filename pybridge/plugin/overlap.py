@@ -26,7 +26,7 @@ _MANY = 0.02
 def overlap_warnings(
     sample: Sample, graph: Graph, kernel: Formula, asked: Mapping[str, Sequence[float]], given: Mapping[str, float]
 ) -> Iterator[str]:
-    """Check the values `asked` of each treatment against its range, or against the confounders."""
+    """Check the values `asked` of a continuous variable against its range, and of others against the confounders."""
     terms = [term for term in kernel.subterms() if isinstance(term, Probability)]
     checks = {}
     for name, values in asked.items():

@@ -74,6 +74,8 @@ class FormulaTerms:
             matrix = formulaic.model_matrix(code, self._frame(values), context=self._context, na_action="ignore")
             self._spec = matrix.model_spec
         self.labels = [self._with_names(label) for label in self._spec.column_names]
+        if not self.labels:
+            raise QueryError(f"The model for {response!r} has no terms. Write 1 for an intercept alone.")
         used = {int(i) for label in self._spec.column_names for i in _ALIAS.findall(label)}
         self.omitted = [variable.name for i, variable in enumerate(variables) if i not in used]
         few = slice(0, None, max(values.shape[1] // 3, 2))
@@ -108,7 +110,9 @@ class FormulaTerms:
     def _frame(self, values: Array) -> pd.DataFrame:
         columns: dict[str, Any] = {}
         for i, (line, variable) in enumerate(zip(values, self._variables)):
-            if variable.kind == "discrete":
+            if variable.kind == "discrete" and all(isinstance(level, bool) for level in variable.levels):
+                columns[f"variable_{i}_"] = np.array(variable.levels)[line.astype(int)]
+            elif variable.kind == "discrete":
                 columns[f"variable_{i}_"] = pd.Categorical.from_codes(line.astype(int), pd.Index(variable.levels))
             else:
                 columns[f"variable_{i}_"] = Design([variable]).expand(line[None])[0]

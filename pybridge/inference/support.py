@@ -1,0 +1,91 @@
+"""How many rows or clusters stand behind each level of a treatment.
+
+Robust errors learn a level's variance from its own rows. A comparison with a rare level so has few
+degrees of freedom, however large the sample, and none if the level has one row or one cluster.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pybridge.inputs.columns import Array
+from pybridge.inputs.rows import Rows
+from pybridge.inputs.sample import Sample
+
+_ENOUGH = 30
+
+Level = tuple[str, int]
+Freedom = float | tuple[float, ...] | None
+"""Degrees of freedom: for all terms, for each, or None for the normal distribution."""
+Index = NDArray[np.intp]
+_Select = Callable[[Rows], tuple[Rows, Index]]
+
+
+class Support:
+    """The counts behind the levels of the discrete ones among `treatment`, within `subgroup`."""
+
+    def __init__(self, sample: Sample, treatment: Iterable[str], subgroup: Mapping[str, float]) -> None:
+        self._sample = sample
+        names = [name for name in treatment if name in sample.line and not sample.variables[name].continuous]
+        self._counts = _count(sample, names, subgroup)
+        self._unit = ("clusters" if sample.options.cluster else "rows") + " in the subgroup" * bool(subgroup)
+        self.warnings: list[str] = []
+
+    def limit(self, compared: Sequence[Sequence[Level]], covariance: Array, df: float | None) -> tuple[Array, Freedom]:
+        """Lower each term's degrees of freedom to what the levels `compared` in it allow."""
+        covariance, limits = covariance.copy(), []
+        for i, levels in enumerate(compared):
+            counts = [(self._counts[name][level], name, level) for name, level in levels if name in self._counts]
+            count, name, level = min(counts, default=(np.inf, "", 0))
+            limits.append(min(count - 1, df or np.inf) if 2 <= count < _ENOUGH else df)
+            if count < 2:
+                covariance[i] = covariance[:, i] = np.nan
+                label = self._sample.variables[name].label(level)
+                warning = f"Fewer than two {self._unit} have {name} = {label}, so its terms have no standard error."
+                self.warnings += [warning] * (warning not in self.warnings)
+        return covariance, limits[0] if len(set(limits)) == 1 else tuple(limit or self._sample.n for limit in limits)
+
+
+def _count(sample: Sample, names: list[str], subgroup: Mapping[str, float]) -> dict[str, list[float]]:
+    if not names:
+        return {}
+    read = tuple(dict.fromkeys([*names, *subgroup]))
+    sizes = [len(sample.variables[name].levels) for name in names]
+    starts = np.cumsum([0, *sizes])
+    select = partial(_levels_inside, starts, [(read.index(name), level) for name, level in subgroup.items()])
+    if sample.options.cluster:
+        pairs = sample.fold_columns(read, partial(_clusters, select), _merge_clusters)
+        counts = np.bincount(pairs[0], minlength=starts[-1]).astype(float)
+    else:
+        counts = sample.fold_columns(read, partial(_rows, select, starts[-1], sample.counted), operator.add)
+    return {name: part.tolist() for name, part in zip(names, np.split(counts, starts[1:]))}
+
+
+def _levels_inside(starts: Index, subgroup: list[tuple[int, float]], rows: Rows) -> tuple[Rows, Index]:
+    """The subgroup's rows, and their levels, numbered through all treatments."""
+    for line, level in subgroup:
+        rows = rows.take(rows.values[line] == level)
+    return rows, rows.values[: len(starts) - 1].astype(np.intp) + starts[:-1, None]
+
+
+def _rows(select: _Select, size: int, counted: bool, rows: Rows) -> Array:
+    rows, levels = select(rows)
+    return np.bincount(levels.ravel(), np.tile(rows.full_weights, len(levels)) if counted else None, size).astype(float)
+
+
+def _clusters(select: _Select, rows: Rows) -> Index:
+    rows, levels = select(rows)
+    assert rows.clusters is not None
+    return _merge_clusters(np.array([levels.ravel(), np.tile(rows.clusters, len(levels))]))
+
+
+def _merge_clusters(*pieces: Index) -> Index:
+    """Distinct pairs of a level and a cluster: no more for a level than are enough."""
+    levels, clusters = np.hstack(pieces)
+    levels, clusters = np.divmod(np.unique((levels << 40) + clusters), 1 << 40)
+    return np.array([levels, clusters])[:, np.arange(len(levels)) - np.searchsorted(levels, levels) < _ENOUGH]
