@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import pybridge as pb
-from benchmarks.harness import Row, cli_seconds, python_seconds, r_has, run_r, seconds
+from benchmarks.harness import Row, cli_seconds, peak_megabytes, python_seconds, r_has, run_r, seconds
 from pybridge.graph.walks import reach
 
 # Gives R scripts `amat`, in pcalg's convention.
@@ -199,6 +199,21 @@ def checks(folder: Path) -> Iterator[Row]:
     yield Row("check_graph", "Python", "30 nodes, half binary", seconds(lambda: pb.check_graph(binary, dag)))
 
 
+def streaming(folder: Path) -> Iterator[Row]:
+    """Memory should not grow with the rows."""
+    dag = pb.Graph("C -> A -> M -> Y; C -> M; C -> Y")
+    table, peaks = rows_of(dag, 1_000_000), {}
+    for files in 1, 10:
+        (path := folder / f"rows-{files}").mkdir()
+        for i in range(files):
+            table.to_parquet(path / f"{i}.parquet")
+        for feature, graph in ("adjust", dag), ("possible_effects", dag.cpdag()), ("total_effects", dag):
+            peak = peak_megabytes(f"import pybridge as pb; pb.{feature}({str(path)!r}, {str(graph)!r}, 'A', 'Y')")
+            if files == 10:
+                yield Row(feature, "Python", "Parquet, 10 million rows", peak, "1 million", peaks[feature], 0.5, "MB")
+            peaks[feature] = peak
+
+
 def commands(folder: Path) -> Iterator[Row]:
     start_up = python_seconds("-c", "import pandas")
     for nodes in 11, 110:
@@ -223,4 +238,5 @@ def run(folder: Path) -> Iterator[Row]:
     yield from totals(folder)
     yield from adjustment()
     yield from checks(folder)
+    yield from streaming(folder)
     yield from commands(folder)

@@ -6,6 +6,7 @@ import math
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -36,13 +37,21 @@ def as_graph(graph: Any, data: Any = None) -> Graph:
         if read := READERS.get(cls.__module__.partition(".")[0]):
             return read(graph)
     if causal_learn.learned_graph(graph) is not None:
-        causal_learn.check_default_names(graph, getattr(data, "column_names", getattr(data, "columns", None)))
+        if data is not None:
+            causal_learn.check_default_names(graph, partial(_column_names, data))
         return Graph.from_causal_learn(graph)
     raise GraphError(
         f"Expected a graph, not a {type(graph).__name__}. Make one with Graph(...), read_graph(...), "
         "Graph.from_adjacency(...) or r_compat.from_r(...). "
         "The arguments come in the order data, graph, treatment, outcome."
     )
+
+
+def _column_names(data: Any) -> list[str]:
+    from pybridge.inputs.sources import open_source
+    from pybridge.linear.covariance import Covariance
+
+    return list(map(str, (data.source if isinstance(data, Covariance) else open_source(data))._labels))
 
 
 def as_query(

@@ -80,7 +80,7 @@ def _refusal(back_door: BackDoorGraph, given: set[str], valid: set[str] | None) 
         return QueryError("The effect is identified, but no adjustment set is valid. Use estimate() or g_regression().")
     fault = "it leaves a non-causal path open"
     if forbidden := given & back_door.forbidden:
-        fault = f"{listing(sorted(forbidden))} is on a causal path from treatment to outcome, or descends from one"
+        fault = f"{listing(sorted(forbidden))} is on a causal path, or descends from a mediator or the outcome"
     return QueryError(
         f"[{listing(sorted(given))}] is not a valid adjustment set: {fault}. "
         f"Leave out using= to adjust for [{listing(sorted(valid))}]."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from pybridge.errors import GraphError, QueryError, listing
@@ -51,12 +51,12 @@ def read_causal_learn(fit: Any, nodes: Names | None, kind: str | None) -> dict[s
     return {"nodes": names, "directed": directed, "undirected": undirected, "bidirected": bidirected, "kind": kind}
 
 
-def check_default_names(fit: Any, columns: Iterable[Any] | None) -> None:
+def check_default_names(fit: Any, read_columns: Callable[[], list[str]]) -> None:
     """Refuse the names X1, X2, ..., which are positions, unless the table has them in that order."""
     names = learned_graph(fit).get_node_names()
-    if columns is not None and _are_default(names):
-        found = [label for label in map(str, columns) if label in {"X0", *names}]
-        if found != names:
+    if _are_default(names):
+        columns, positional = read_columns(), {"X0", *names}
+        if [label for label in columns if label.strip().upper() in positional] != names:
             raise GraphError(
                 f"causal-learn named the nodes {listing(names, 3)} by position, but the data's columns are "
                 f"{listing(columns, 5)}. {_NAMING}"

@@ -31,8 +31,10 @@ def test_default_names_are_never_matched_by_position():
     with pytest.raises(pb.QueryError, match="node_names"):
         pb.identify(fit, "a", "y")
     for columns in DATA.columns, ["X2", "X1", "X3", "X4", "X5"], ["X0", "X1", "X2", "X3", "X4"]:
-        with pytest.raises(pb.GraphError, match="by position"):
-            pb.total_effects(DATA.set_axis(columns, axis=1), fit)
+        table = DATA.set_axis(columns, axis=1)
+        for data in table, dict(table), pb.Covariance(table.cov()):
+            with pytest.raises(pb.GraphError, match="by position"):
+                pb.g_regression(data, fit, "X1", "X2")
     assert len(pb.total_effects(DATA.set_axis(["X1", "X2", "X3", "X4", "X5"], axis=1), fit)) == 20
     with pytest.raises(pb.GraphError, match="5 nodes"):
         pb.Graph.from_causal_learn(fit, ["a", "y"])
