@@ -21,15 +21,15 @@ READERS: dict[str, Callable[[Any], Graph]] = {"networkx": Graph.from_networkx}
 
 
 def as_graph(graph: Any, data: Any = None) -> Graph:
-    """Return `graph` as a `Graph`. Graph text, a path object, and networkx and causal-learn graphs are read.
+    """Return `graph` as a `Graph`. Graph text, a path, and networkx and causal-learn graphs are read.
 
     `data` is the table that the graph will be matched to, if there is one.
     """
     if isinstance(graph, Graph):
         return graph
-    if isinstance(graph, str):
+    if isinstance(graph, str) and not os.path.isfile(graph):
         return Graph(graph)
-    if isinstance(graph, os.PathLike):
+    if isinstance(graph, str | os.PathLike):
         from pybridge.inputs.graphs import read_graph
 
         return read_graph(graph)

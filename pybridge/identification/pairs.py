@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from pybridge.graph.core import Graph
 from pybridge.graph.walks import boundary, components, possibly_causal_steps, reach
 from pybridge.identification.mpdag import Bucket
+from pybridge.identification.query import Query
+from pybridge.identification.verdict import decide
 
 
 class Pairs:
@@ -23,6 +25,8 @@ class Pairs:
         for bucket in components(reach(treatments, graph.neighbors), graph.neighbors):
             if len(bucket) > 1:
                 self._decide(bucket)
+        if graph.bidirected:
+            self.open.update({source: self._confounded(source) for source in treatments})
         carriers = self.carriers(treatments)
         self.bucket_of: dict[str, Bucket] = {}
         for bucket in components(graph.in_order(reach(carriers, graph.neighbors)), graph.neighbors):
@@ -46,6 +50,13 @@ class Pairs:
         """The regressions of `carriers`, in causal order."""
         first_members = {self.bucket_of[node].members[0] for node in carriers}
         return [self.bucket_of[node] for node in self.graph.in_order(first_members)]
+
+    def _confounded(self, source: str) -> frozenset[str]:
+        """The outcomes with a hedge. Only those at or after a descendant with a <-> edge can have one."""
+        graph = self.graph
+        later = reach([source], graph.children, within=self._leading) - {source}
+        doubtful = self.outcomes & reach((node for node in later if graph.siblings[node]), graph.children)
+        return frozenset(node for node in doubtful if not decide(Query(graph, (source,), (node,))))
 
     def _decide(self, bucket: set[str]) -> None:
         """Find the ends of the offending paths from the treatments in one bucket."""

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, stdtr
+from scipy.special import chdtrc, fdtrc, stdtr
 
 from pybridge.errors import DataError
 from pybridge.identification.implications import Implication
@@ -125,11 +125,14 @@ class RowTests:
             totals = totals.reshape(*scores.shape, -1)
             robust = totals @ totals.swapaxes(1, 2)
         floor = 1e-12 * self.weights.sum()
-        first, _ = _quadratic_form(scores, robust, floor)
+        first, rank = _quadratic_form(scores, robust, floor)
         second, df = _quadratic_form(scores, shuffled, floor)
-        statistic = np.minimum(first, second)
+        p_value = chdtrc(np.maximum(df, 1), np.minimum(first, second))
+        if self.starts is not None:
+            first, by_cluster = _hotelling(first, np.maximum(rank, 1), len(self.starts))
+            p_value = np.maximum(by_cluster, chdtrc(np.maximum(df, 1), second))
         correlation = scores[:, 0] / self.weights.sum() if scores.shape[1] == 1 else np.full(count, np.nan)
-        return Tests(others, correlation, statistic, df, chdtrc(np.maximum(df, 1), statistic))
+        return Tests(others, correlation, np.minimum(first, second), df, p_value)
 
 
 class _Response:
@@ -165,6 +168,14 @@ def _quadratic_form(scores: Array, variance: Array, floor: float) -> tuple[Array
     kept = sizes > np.maximum(1e-9 * sizes[:, -1:], floor)
     along = np.einsum("ti,tik->tk", scores, directions)
     return (along**2 / np.where(kept, sizes, np.inf)).sum(axis=1), kept.sum(axis=1)
+
+
+def _hotelling(uncentred: Array, rank: Array, clusters: int) -> tuple[Array, Array]:
+    """Hotelling's T² of the clusters' totals and its p-value. The uncentred form cannot exceed their number."""
+    if rank.max() >= clusters:
+        raise DataError(f"A test has at least as many contrasts as the {clusters} clusters. Merge levels.")
+    statistic = (clusters - 1) * uncentred / np.maximum(clusters - uncentred, 1e-12)
+    return statistic, fdtrc(rank, clusters - rank, statistic * (clusters - rank) / (rank * (clusters - 1)))
 
 
 def holm(p_values: Array) -> Array:

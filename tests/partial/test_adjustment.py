@@ -154,3 +154,8 @@ def test_adjust_matches_statsmodels_with_a_discrete_covariate():
     expected = smf.ols("Y ~ A + C(G)", data).fit(cov_type="HC1")
     assert_allclose([fit.estimate["A"], fit.std_error["A"]], [expected.params["A"], expected.bse["A"]])
     assert fit.diagnostics["adjustment_set"] == ["G"]
+
+
+def test_a_graph_may_be_the_name_of_a_file(tmp_path):
+    (tmp_path / "graph.txt").write_text("C -> A -> Y; C -> Y")
+    assert pb.adjustment_set(str(tmp_path / "graph.txt"), "A", "Y") == ["C"]

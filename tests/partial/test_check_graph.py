@@ -172,3 +172,12 @@ def test_nothing_to_test_and_bad_input():
         pb.check_graph(data.assign(Y=[chr(0x4E00 + i) for i in range(200)]), FORK)
     with pytest.raises(pb.QueryError, match="among="):
         pb.check_graph({}, pb.Graph(directed=[(i, i + 1) for i in range(10_000)]))
+
+
+def test_ten_clusters_hold_the_level_and_find_a_strong_dependence():
+    rng = np.random.default_rng(4)
+    frames = [pb.check_graph(clustered(rng, 100, 0), FORK, cluster="group") for _ in range(200)]
+    assert np.mean([frame["rejected"].any() for frame in frames]) <= 0.09
+    x, y = rng.normal(size=(2, 500))
+    strong = pb.check_graph({"X": x, "Y": 5 * x + y, "group": np.arange(500) % 10}, "X; Y", cluster="group")
+    assert strong["p_value"].max() < 1e-5

@@ -194,3 +194,8 @@ def test_a_chain_of_10000_nodes_needs_no_recursion():
     )
     with pytest.raises(pb.QueryError, match="100,000,000 pairs"):
         pb.total_effects(data, dag)
+
+
+def test_a_hedge_is_a_row_that_is_not_identified():
+    frame = pb.total_effects(TABLE_D, "A -> Y; A <-> Y; C")
+    assert frame.loc[~frame["identified"], ["treatment", "outcome"]].to_numpy().tolist() == [["A", "Y"]]
