@@ -39,8 +39,9 @@ def _layout(graph: Graph, witness: bool, direction: str, **question: Any) -> Any
     return layout(graph, **question, witness=proof, direction=direction)
 
 
-def _inference(values: list[float], errors: list[float], **options: Any) -> Any:
-    return inference_columns(np.array(values, float, ndmin=1), np.array(errors, float, ndmin=1), **options)
+def _inference(values: Any, errors: Any, df: Any = None, **options: Any) -> Any:
+    df = tuple(df) if isinstance(df, list) else df
+    return inference_columns(np.array(values, float, ndmin=1), np.array(errors, float, ndmin=1), df, **options)
 
 
 # What R needs beyond the public functions.

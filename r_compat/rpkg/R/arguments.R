@@ -65,14 +65,10 @@ encode_edges <- function(x, name) {
   if (!is.null(x)) lapply(unname(x), function(pair) encode(as.vector(pair), name))
 }
 
-# Formulas go as text, in which Python needs backticks around a name with a dot.
+# Formulas go as text, with 2L written as 2 and splines::bs as bs.
 encode_models <- function(x) {
   as_text <- function(model) {
-    if (!inherits(model, "formula")) return(model)
-    dotted <- setdiff(grep(".", all.vars(model), fixed = TRUE, value = TRUE), ".")
-    marked <- sapply(dotted, function(name) as.name(paste0(name, "\r")), simplify = FALSE) # deparse() quotes these
-    text <- deparse1(do.call(substitute, list(model, marked)), control = NULL) # 2L as 2
-    gsub("\\b(splines|stats|base)::", "", gsub("\\r`", "`", text, fixed = TRUE))
+    if (inherits(model, "formula")) gsub("\\b(splines|stats|base)::", "", deparse1(model, control = NULL)) else model
   }
   if (inherits(x, "formula")) x <- list(x)
   if (!is.null(x)) encode(lapply(x, as_text), "models")

@@ -82,7 +82,7 @@ confint.pybridge_estimate <- function(object, parm, level = 0.95, ...) {
 glance.pybridge_estimate <- function(x, ...) {
   data.frame(
     method = x$method, outcome = x$outcome, scale = x$scale, nobs = nobs(x),
-    dropped = or_na(x$diagnostics[["dropped_rows"]]), df = or_na(x[["df"]])
+    dropped = or_na(x$diagnostics[["dropped_rows"]]), df = min(or_na(x[["df"]]))
   )
 }
 

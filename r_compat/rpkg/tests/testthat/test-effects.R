@@ -6,7 +6,7 @@ test_that("formulas give what lm() and predict() give", {
   graph <- causal_graph('age.years -> A; age.years -> Y; "blood group" -> A; "blood group" -> Y; A -> Y')
   formulas <- c(
     Y ~ A * age.years + I(age.years^2) + `blood group`, Y ~ factor(A) * log(age.years),
-    Y ~ A * stats::poly(age.years, 2L)
+    Y ~ A * stats::poly(age.years, 2L), Y ~ A * ifelse(age.years > 40, 1, 0)
   )
   for (model in formulas) {
     reference <- lm(model, d)

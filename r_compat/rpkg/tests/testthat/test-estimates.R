@@ -15,6 +15,14 @@ test_that("the methods agree with lm", {
   expect_error(confint(fit, level = 95), class = "pybridge_query_error")
 })
 
+test_that("each term keeps its own degrees of freedom", {
+  d <- transform(noisy(), A = rep(c("a", "b", "rare"), c(100, 95, 5)))
+  fit <- g_regression(d, "A -> Y", "A", "Y")
+  expect_length(unique(fit$df), 2)
+  expect_equal(confint(fit, level = 0.9)[, 2], coef(fit) + qt(0.95, fit$df) * fit$std_error)
+  expect_equal(glance(fit)$df, min(fit$df))
+})
+
 test_that("without errors, they are NA", {
   fit <- g_regression(covariance(cov(D)), CONFOUNDED, "A", "Y", se = NULL)
   expect_identical(c(vcov(fit), confint(fit, level = 0.9), nobs(fit)), rep(NA_real_, 4))
