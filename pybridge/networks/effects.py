@@ -65,12 +65,14 @@ def prepare(
     world: World, allocation: float, direct: bool, chains: int, tolerance: float, seed: np.random.SeedSequence
 ) -> Setting:
     """Find how long each block takes to forget its start at this allocation."""
+    if world.linear and not direct:
+        return Setting(allocation, {}, 0)
     rng = np.random.default_rng(seed)
     pilot, treated = world.chains(np.tile(world.theta, (chains, 1)), rng), _allocate(world, allocation, chains, rng)
     mixing: dict[Copy, Mixing] = {}
     outcomes = world.outcomes(pilot, treated, mixing, tolerance=tolerance)
     setting = Setting(allocation, mixing, _group_size(world) if direct else 0)
-    if not (world.linear and direct):
+    if not world.linear:
         return setting
     signs, change = _probe(world, pilot, treated, outcomes, rng)
     powers = [signs[0, :, 0].astype(float)]

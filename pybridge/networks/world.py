@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from pybridge.networks.scores import slices
 from pybridge.networks.unit_graph import Input, Plan
 
 Chains = dict[Copy, Conditional]
+_CACHED_UNITS = 2_048
 
 
 class World:
@@ -64,11 +66,7 @@ class World:
         `mixing` holds the sweeps that each block needs. Those not in it are found, to `tolerance`, and added.
         """
         values, outcome = {self.plan.treatment: treated}, self.plan.outcome
-        means: dict[Copy, Values] = {}
-
-        def pick(array: Values) -> Values:
-            return array if cells is ... else array.take(cells)
-
+        mediator = None
         for models in self.plan.blocks:
             first = models[0].of
             block = Block([chains[model.of].given(values, self.network) for model in models], self.network, self.runner)
@@ -82,20 +80,29 @@ class World:
                 state, odds = block.draw(mixing[first].sweeps)
                 values.update(state)
                 if first == self._mixed_over:
-                    means[first] = expit(pick(odds.pop(first)))
+                    mediator = odds.pop(first), chains[outcome].inputs[first][0]
                     del values[first]
                 elif block.independent and first not in self.drawn:
                     values[first] = expit(odds[first])
         if not self.fits[outcome].binary:
-            return pick(values[outcome])
-        log_odds = pick(odds[outcome])
-        for copy, share in means.items():
-            step = chains[outcome].inputs[copy][0]
-            low, high = expit(log_odds), expit(log_odds + (step[:, None] if cells is ... else step))
+            return values[outcome] if cells is ... else values[outcome].take(cells)
+
+        def probabilities(pick: Callable[[Values], Values]) -> Values:
+            log_odds = pick(odds[outcome])
+            if mediator is None:
+                return expit(log_odds)
+            low, high = expit(log_odds), expit(log_odds + (mediator[1][:, None] if cells is ... else mediator[1]))
             high -= low
-            high *= share
+            high *= expit(pick(mediator[0]))
             return np.add(low, high, out=low)
-        return expit(log_odds)
+
+        if cells is not ...:
+            return probabilities(methodcaller("take", cells))
+        found = np.empty_like(odds[outcome])
+        for start in range(0, self.network.size, _CACHED_UNITS):
+            piece = np.s_[:, start : start + _CACHED_UNITS]
+            found[piece] = probabilities(itemgetter(piece))
+        return found
 
     def _last_mediator(self) -> Copy | None:
         """A binary variable that acts only on its own unit's binary outcome, which is then averaged over it exactly."""
