@@ -175,7 +175,8 @@ def _hotelling(uncentred: Array, rank: Array, clusters: int) -> tuple[Array, Arr
     if rank.max() >= clusters:
         raise DataError(f"A test has at least as many contrasts as the {clusters} clusters. Merge levels.")
     statistic = (clusters - 1) * uncentred / np.maximum(clusters - uncentred, 1e-12)
-    return statistic, fdtrc(rank, clusters - rank, statistic * (clusters - rank) / (rank * (clusters - 1)))
+    ratio = statistic * (clusters - rank) / (rank * (clusters - 1))
+    return statistic, np.asarray(fdtrc(rank, clusters - rank, ratio), dtype=float)
 
 
 def holm(p_values: Array) -> Array:
