@@ -278,6 +278,20 @@ def test_any_name_works_in_a_model(trial, name):
     assert fit.diagnostics["warnings"] == []
 
 
+@pytest.mark.parametrize(
+    ("in_r", "in_python"),
+    [
+        ("I((C > 0) + (C > 1))", "I(1 * (C > 0) + 1 * (C > 1))"),
+        ("I(C > 0 & sex == 'F' | !dose < 3)", "I((C > 0) & (sex == 'F') | (dose >= 3))"),
+        ("I(dose %% 2) + I(sex %in% c('F', 'x') & C != 0)", "I(dose % 2) + sex"),
+        ("(C + dose)^2 + I(-C^2) + as.numeric(C > 1)", "C * dose + I(C**2) + I(C > 1)"),
+    ],
+)
+def test_rs_operators_keep_their_meaning(trial, in_r, in_python):
+    expected = smf.ols(f"Y ~ arm + {in_python}", trial[0]).fit().params.filter(like="arm")
+    assert_allclose(pb.estimate(*trial, "arm", "Y", models=f"Y ~ arm + {in_r}").estimate, expected)
+
+
 def test_a_continuous_treatment(trial):
     models = {"Y": "arm * sex + dose + I(dose**2) + C"}
     assert pb.estimate(*trial, "dose", "Y", models=models).estimate["dose"] == pytest.approx(4, abs=0.1)

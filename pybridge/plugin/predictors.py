@@ -6,7 +6,6 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,7 @@ from pybridge.graph.names import as_name, quoted
 from pybridge.inputs.columns import Array
 from pybridge.inputs.variables import Variable
 from pybridge.linear.design import Design
-
-_WORD = re.compile(
-    r"""`(?P<ticked>[^`]*)`|"[^"]*"|'[^']*'|(?<![\w.])(?P<bare>[^\W\d][\w.]*+)(?P<call>\s*(?:\(|=(?!=)))?|\^"""
-)
-_ALIAS = re.compile(r"\bvariable_(\d+)_")
+from pybridge.plugin import spelling
 
 
 def read_models(models: Mapping[Any, str] | Sequence[str] | str | None) -> dict[str, str]:
@@ -63,20 +58,17 @@ class FormulaTerms:
 
     def __init__(self, variables: Sequence[Variable], response: str, text: str, values: Array) -> None:
         import formulaic
-        from formulaic.transforms import TRANSFORMS
 
         self._variables, self._response, self.text = variables, response, text
-        self._context = {"factor": TRANSFORMS["C"], "sqrt": np.sqrt, "log1p": np.log1p, "abs": np.abs}
-        self._context |= {"TRUE": True, "FALSE": False, "pmin": np.minimum, "pmax": np.maximum}
-        self._context |= {"ifelse": np.where, "numeric": partial(np.asarray, dtype=float)}
-        code = re.sub(r"\bas\.(?=factor|numeric)", "", _WORD.sub(self._translate, text))
+        self._names = [variable.name for variable in variables]
         with self._explained():
-            matrix = formulaic.model_matrix(code, self._frame(values), context=self._context, na_action="ignore")
+            code = spelling.translate(text, self._names)
+            matrix = formulaic.model_matrix(code, self._frame(values), context=spelling.FUNCTIONS, na_action="ignore")
             self._spec = matrix.model_spec
-        self.labels = [self._with_names(label) for label in self._spec.column_names]
+        self.labels = [spelling.with_names(label, self._names) for label in self._spec.column_names]
         if not self.labels:
             raise QueryError(f"The model for {response!r} has no terms. Write 1 for an intercept alone.")
-        used = {int(i) for label in self._spec.column_names for i in _ALIAS.findall(label)}
+        used = spelling.aliased_positions(" ".join(self._spec.column_names))
         self.omitted = [variable.name for i, variable in enumerate(variables) if i not in used]
         few = slice(0, None, max(values.shape[1] // 3, 2))
         if not np.allclose(self(values[:, few]), self(values)[:, few], rtol=1e-9, atol=0):
@@ -87,7 +79,7 @@ class FormulaTerms:
 
     def __call__(self, values: Array) -> Array:
         with self._explained():
-            matrix = self._spec.get_model_matrix(self._frame(values), context=self._context)
+            matrix = self._spec.get_model_matrix(self._frame(values), context=spelling.FUNCTIONS)
             lines = np.asarray(matrix, dtype=float).T
         for i in np.flatnonzero(~np.isfinite(lines).all(axis=1))[:1]:
             raise DataError(
@@ -96,26 +88,15 @@ class FormulaTerms:
             )
         return lines
 
-    def _translate(self, word: re.Match[str]) -> str:
-        """Give variables plain aliases, since Sepal.Length and class are no names in Python, nor is ^ a power."""
-        names = [variable.name for variable in self._variables]
-        name = word["bare"].rpartition(".")[0] if word["call"] else word["ticked"] or word["bare"]  # as in age.clip(0)
-        if name in names:
-            return f"variable_{names.index(name)}_" + (word[0][len(name) :] if word["call"] else "")
-        return "**" if word[0] == "^" else word[0]
-
-    def _with_names(self, text: str) -> str:
-        return _ALIAS.sub(lambda alias: self._variables[int(alias[1])].name, text)
-
     def _frame(self, values: Array) -> pd.DataFrame:
         columns: dict[str, Any] = {}
         for i, (line, variable) in enumerate(zip(values, self._variables)):
             if variable.kind == "discrete" and all(isinstance(level, bool) for level in variable.levels):
-                columns[f"variable_{i}_"] = np.array(variable.levels)[line.astype(int)]
+                columns[spelling.alias(i)] = np.array(variable.levels, float)[line.astype(int)]
             elif variable.kind == "discrete":
-                columns[f"variable_{i}_"] = pd.Categorical.from_codes(line.astype(int), pd.Index(variable.levels))
+                columns[spelling.alias(i)] = pd.Categorical.from_codes(line.astype(int), pd.Index(variable.levels))
             else:
-                columns[f"variable_{i}_"] = Design([variable]).expand(line[None])[0]
+                columns[spelling.alias(i)] = Design([variable]).expand(line[None])[0]
         return pd.DataFrame(columns, index=pd.RangeIndex(values.shape[1]))
 
     @contextmanager
@@ -129,8 +110,8 @@ class FormulaTerms:
         except PybridgeError:
             raise
         except Exception as error:  # a formula runs the user's expressions, which can raise anything
-            cause = re.sub(r"\x1b\[[\d;]*m", "", self._with_names(str(error))).partition("\n")[0]
-            allowed = listing(variable.name for variable in self._variables) or "no variable"
+            cause = re.sub(r"\x1b\[[\d;]*m", "", spelling.with_names(str(error), self._names)).partition("\n")[0]
+            allowed = listing(self._names) or "no variable"
             raise QueryError(
                 f"The model {self._response} ~ {self.text} cannot be used: {cause} By the graph, it may use "
                 f"{allowed}; put unusual names in backticks."
