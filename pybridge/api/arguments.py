@@ -51,7 +51,7 @@ def _column_names(data: Any) -> list[str]:
     from pybridge.inputs.sources import open_source
     from pybridge.linear.covariance import Covariance
 
-    return list(map(str, (data.source if isinstance(data, Covariance) else open_source(data))._labels))
+    return (data.source if isinstance(data, Covariance) else open_source(data)).names
 
 
 def as_query(

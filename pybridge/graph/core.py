@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, filterfalse
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 MAX_NODES = 1_000_000
 MAX_EDGES = 5_000_000
 _NONE = frozenset[str]()
+_STEPS = "parents", "children", "neighbors"
 
 
 class Graph:
@@ -88,13 +89,11 @@ class Graph:
             lines = [(a, b) for a, b in lines if b in pattern.neighbors[a]]
         siblings = Pattern(names, (), arcs).neighbors if arcs else dict.fromkeys(names, _NONE)
         kinds.check_segregated(pattern.neighbors, siblings)
-        order = kinds.causal_order(pattern, pattern.neighbors, arrows_inside=kind in kinds.PARTLY_KNOWN)
 
         fields = vars(self)
-        fields.update(kind=kind, nodes=names, directed=tuple(arrows), undirected=tuple(lines))
-        fields.update(bidirected=tuple(arcs), position=MappingProxyType({v: i for i, v in enumerate(order)}))
-        fields.update(parents=_frozen(pattern.parents), children=_frozen(pattern.children))
-        fields.update(neighbors=_frozen(pattern.neighbors), siblings=_frozen(siblings))
+        fields.update(kind=kind, nodes=names, directed=tuple(arrows), undirected=tuple(lines), bidirected=tuple(arcs))
+        fields.update({key: _frozen(getattr(pattern, key)) for key in _STEPS}, siblings=_frozen(siblings))
+        self._set_order()
         for mark, marked in zip(MARKS, (hidden, selected, treatment, outcome)):
             fields[mark] = tuple(dict.fromkeys((*said.marks[mark], *as_names(marked))))
             for name in fields[mark]:
@@ -105,6 +104,27 @@ class Graph:
                 f"A {kind.upper()} assumes that every node is measured, but {self.hidden[0]!r} is hidden. "
                 "Direct the undirected edges and use a DAG, or remove the mark."
             )
+
+    def _set_order(self) -> None:
+        order = kinds.causal_order(self, self.neighbors, arrows_inside=self.kind in kinds.PARTLY_KNOWN)
+        vars(self)["position"] = MappingProxyType(dict(zip(order, range(len(order)))))
+
+    def _redirected(self, kind: str, settled: list[Edge], opened: list[Edge]) -> Graph:
+        """This graph with some `--` edges settled as arrows, and some arrows opened. It is not checked again."""
+        pattern = Pattern.over(self)
+        for arrow in settled:
+            pattern.direct(*arrow)
+        pattern.reopen(opened)
+        gone = {*opened, *_unordered(settled)}
+        graph = object.__new__(Graph)
+        fields = vars(graph)
+        fields.update({key: getattr(self, key) for key in ("nodes", "bidirected", "siblings", *MARKS)}, kind=kind)
+        fields["directed"] = (*filterfalse(gone.__contains__, self.directed), *settled)
+        fields["undirected"] = (*filterfalse(gone.__contains__, self.undirected), *_unordered(opened))
+        for key in _STEPS:
+            fields[key] = MappingProxyType(getattr(self, key) | _frozen(getattr(pattern, key)).copy())
+        graph._set_order()
+        return graph
 
     @classmethod
     def from_adjacency(
@@ -142,16 +162,12 @@ class Graph:
         if self.bidirected or self.hidden or (self.undirected and not self.partly_known):
             raise GraphError("Only a DAG or an MPDAG without hidden nodes has a CPDAG.")
         order = list(self.position)
+        member: Adjacency = self.parents
         if self.undirected:
-            order = Pattern(self.nodes, self.directed, self.undirected).member_order()
-        place = {node: i for i, node in enumerate(order)}
-        member = [*self.directed, *((a, b) if place[a] < place[b] else (b, a) for a, b in self.undirected)]
-        compelled = compelled_parents(order, Pattern(self.nodes, member, ()).parents)
-        return self.replace(
-            kind="cpdag",
-            directed=[(a, b) for a, b in member if a in compelled[b]],
-            undirected=[(a, b) for a, b in member if a not in compelled[b]],
-        )
+            pattern = Pattern(self.nodes, self.directed, self.undirected)
+            order, member = pattern.to_member(), pattern.parents
+        compelled = compelled_parents(order, member)
+        return self._redirected("cpdag", [], [(a, b) for a, b in self.directed if a not in compelled[b]])
 
     def orient(self, required: Iterable[Any] = (), forbidden: Iterable[Any] = (), tiers: Iterable[Names] = ()) -> Graph:
         """Add background knowledge, and return the MPDAG with all that follows from it.
@@ -161,10 +177,7 @@ class Graph:
         """
         from pybridge.graph.knowledge import oriented_edges
 
-        arrows = oriented_edges(self, required, forbidden, tiers)
-        settled = {*arrows, *((b, a) for a, b in arrows)}
-        undirected = [edge for edge in self.undirected if edge not in settled]
-        return self.replace(kind="mpdag", directed=[*self.directed, *arrows], undirected=undirected)
+        return self._redirected("mpdag", oriented_edges(self, required, forbidden, tiers), [])
 
     def project(self) -> Graph:
         """Return the graph of the observed nodes: an ADMG, or a segregated graph if there are blocks."""
@@ -266,7 +279,7 @@ def _unordered(edges: list[Edge]) -> list[Edge]:
     return list(dict.fromkeys((a, b) if a <= b else (b, a) for a, b in edges))
 
 
-def _frozen(adjacency: Adjacency) -> Mapping[str, frozenset[str]]:
+def _frozen(adjacency: Adjacency) -> MappingProxyType[str, frozenset[str]]:
     return MappingProxyType({node: frozenset(others) if others else _NONE for node, others in adjacency.items()})
 
 

@@ -64,19 +64,20 @@ def causal_order(
     An MPDAG's buckets may have `arrows_inside`; a block may not. Names settle what is left open,
     so the order does not depend on how the graph was typed.
     """
-    members = {min(part): sorted(part) for part in components(graph.parents, ties)}
-    leader = {node: first for first, part in members.items() for node in part}
-    arrows_in = {first: sum(len(graph.parents[node]) for node in part) for first, part in members.items()}
-    if arrows_inside:
-        for first, part in members.items():
-            if len(part) > 1:
-                arrows_in[first] = sum(leader[p] != first for node in part for p in graph.parents[node])
+    tied = [node for node, others in ties.items() if others]
+    members = {min(part): sorted(part) for part in components(tied, ties)}
+    leader = dict(zip(graph.parents, graph.parents)) | {v: first for first, part in members.items() for v in part}
+    arrows_in = {node: len(parents) for node, parents in graph.parents.items()}
+    for first, part in members.items():
+        inside = sum(leader[p] == first for node in part for p in graph.parents[node]) if arrows_inside else 0
+        arrows_in[first] = sum(map(arrows_in.pop, part)) - inside
     ready = sorted(first for first, count in arrows_in.items() if not count)
-    order = []
+    order, children = [], graph.children
     while ready:
-        for node in members[heapq.heappop(ready)]:
+        first = heapq.heappop(ready)
+        for node in members.get(first) or [first]:
             order.append(node)
-            for child in graph.children[node]:
+            for child in children[node]:
                 first = leader[child]
                 arrows_in[first] -= 1
                 if not arrows_in[first]:
@@ -86,7 +87,9 @@ def causal_order(
     # Walk against the arrows among the nodes left until a part repeats.
     first, entered = min(first for first, count in arrows_in.items() if count), {}
     while first not in entered:
-        entered[first] = min((p, v) for v in members[first] for p in graph.parents[v] if arrows_in[leader[p]])
+        entered[first] = min(
+            (p, v) for v in members.get(first, [first]) for p in graph.parents[v] if arrows_in[leader[p]]
+        )
         first = leader[entered[first][0]]
     tail, head = entered[first]
     cycle = [*shortest_path([head], {tail}, graph.children, ties), head]

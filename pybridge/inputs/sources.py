@@ -37,6 +37,10 @@ class Source(ABC):
         self._by_name = dict(zip(map(str, self._labels), self._labels))
         self.respelt: dict[str, str] = {}
 
+    @property
+    def names(self) -> list[str]:
+        return list(map(str, self._labels))
+
     def __contains__(self, name: str) -> bool:
         return name in self._by_name or self._respell(name)
 
@@ -54,10 +58,8 @@ class Source(ABC):
         for name in names:
             if name not in self or taken.setdefault(self._by_name[name], name) != name:
                 absent = name if name not in self or name in self.respelt else taken[self._by_name[name]]
-                raise DataError(
-                    f"The data have no column {absent!r}. {suggestion(absent, list(map(str, self._labels)))}{remedy}"
-                )
-            if repeats and (count := list(map(str, self._labels)).count(name)) > 1:
+                raise DataError(f"The data have no column {absent!r}. {suggestion(absent, self.names)}{remedy}")
+            if repeats and (count := self.names.count(name)) > 1:
                 raise DataError(f"The data have {count} columns named {name!r}. Keep one, or rename the others.")
 
     def aliased(self, name: str, alias: str) -> Source:
