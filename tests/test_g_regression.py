@@ -1,5 +1,8 @@
 import json
+import os
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -160,6 +163,14 @@ def test_table_d_in_any_order_and_any_table():
     for convention, effect in ("pcalg", 3.5), ("from-to", 0):
         graph = pb.Graph.from_adjacency([[0, 0], [1, 0]], convention, nodes=["A", "Y"])
         assert_allclose(pb.g_regression(TABLE_D, graph, "A", "Y").estimate, effect)
+
+
+def test_table_d_in_fresh_processes():
+    for seed, order in enumerate(["CAY", "YAC"]):
+        table = {name: TABLE_D[name] for name in order}
+        code = f"import pybridge as pb; print(pb.estimate({table}, {str(BACK_DOOR)!r}, 'A', 'Y').estimate['A'])"
+        printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": str(seed)})
+        assert float(printed) == pytest.approx(2)
 
 
 @pytest.mark.parametrize("se", ["robust", "model", "bootstrap"])
