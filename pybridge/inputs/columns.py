@@ -37,6 +37,11 @@ def read_column(values: Any, name: str, *, as_labels: bool = False) -> Column:
     if library == "polars":
         # The order of a polars Categorical is an accident of reading; only an Enum declares one.
         values = (values.cast(str) if str(values.dtype).startswith("Categorical") else values).to_arrow()
+    if library in ("polars", "pyarrow") and hasattr(values.type, "ordered"):
+        coded = values.combine_chunks() if hasattr(values, "chunks") else values
+        codes = coded.indices.cast("int64").fill_null(-1).to_numpy()
+        places, levels = pd.factorize(coded.dictionary.to_pandas())  # a dictionary may hold repeats and nulls
+        return Labels(np.append(places, -1)[codes], levels.tolist(), declared=True)
     if library in ("polars", "pyarrow"):
         plain = str(values.type) in ("double", "float") or ("int" in str(values.type)[:4] and not values.null_count)
         values = values.to_numpy(zero_copy_only=False) if plain else values.to_pandas(integer_object_nulls=True)
