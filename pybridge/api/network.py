@@ -103,7 +103,9 @@ def auto_g(
 
     mixing = [block for setting in analysis.settings for block in setting.mixing.values()]
     sweeps, gap = max((m.sweeps for m in mixing), default=0), max((m.gap for m in mixing), default=0.0)
-    cautions = report.extrapolations([*allocations, baseline], coded[plan.treatment.name], ties)
+    cautions = report.extrapolations([*allocations, baseline], coded[plan.treatment.name], ties) + report.penalties(
+        world
+    )
     if ratio > precision:
         cautions.append(f"After {chains:,} chains, the Monte Carlo error is still {ratio:.2g} of the standard error.")
     for caution in cautions:

@@ -76,7 +76,7 @@ def _positions(column: Column, variable: Variable) -> Array:
     if isinstance(column, Labels):
         position = {level: i for i, level in enumerate(variable.levels)}
         table: Array = np.array([*(position.get(level, np.nan) for level in column.levels), np.nan])
-        return table[column.codes]
+        return table.take(column.codes)
     numbers = column.astype(float)
     if variable.continuous:
         return numbers

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,21 +17,30 @@ from pybridge.networks.unit_graph import Input, Model
 _RANK = 1e-11  # an eigenvalue of a Gram matrix below this share of the largest is zero
 
 
+class Solution(NamedTuple):
+    """`informative` marks the rows not predicted perfectly, and `penalised` those that would be without a penalty."""
+
+    theta: Array
+    informative: Mask
+    penalised: Mask
+
+
 @dataclass(frozen=True)
 class Fit:
     """A fitted model, whose parameters `theta` are the coefficients of the lines `x` and, if normal, log σ.
 
     The first `fixed_count` lines are orthogonal combinations of the fixed columns, and `basis` turns
     coefficients on the lines into coefficients on the regressors. The fit used the units in `rows`, and
-    those in `informative` are not predicted perfectly. It can predict for the units in `covered`.
+    can predict for the units in `covered`.
     """
 
     regressors: Regressors
     x: Array
     basis: Array
     theta: Array
-    rows: Mask
     informative: Mask
+    penalised: Mask
+    rows: Mask
     covered: Mask
 
     @property
@@ -104,12 +114,12 @@ def fit_model(regressors: Regressors, network: Network, method: str) -> Fit:
     basis = np.zeros((len(regressors.x), width))
     basis[:count, : to_fixed.shape[1]], basis[count:, to_fixed.shape[1] :] = to_fixed, np.eye(len(varying))
     x = basis.T @ regressors.x
-    theta, informative = solve(regressors, x, regressors.response.lines[0], rows, network)
-    return Fit(regressors, x, basis, theta, rows, informative, regressors.settled & ~beyond)
+    solution = solve(regressors, x, regressors.response.lines[0], rows, network)
+    return Fit(regressors, x, basis, *solution, rows, regressors.settled & ~beyond)
 
 
-def solve(regressors: Regressors, x: Array, y: Array, rows: Mask, network: Network) -> tuple[Array, Mask]:
-    """Return the parameters, and the rows that are not separated. Raises `DataError` if they give no answer."""
+def solve(regressors: Regressors, x: Array, y: Array, rows: Mask, network: Network) -> Solution:
+    """Fit the response `y` on `rows`. Raises `DataError` if they give no answer."""
     model, name = regressors.model, regressors.model.of.name
     whiten, vanishing = span(x, rows)
     if aliased := _varying_labels(regressors, vanishing):
@@ -118,17 +128,20 @@ def solve(regressors: Regressors, x: Array, y: Array, rows: Mask, network: Netwo
             f"{rows.sum():,} units fitted: it is constant or collinear. Check that the network has ties and "
             "that the treatment varies between neighbours, or remove that edge from the graph."
         )
-    white, response, informative = whiten.T @ (x if rows.all() else x[:, rows]), y[rows], rows.copy()
+    white, response, separated = whiten.T @ (x if rows.all() else x[:, rows]), y[rows], np.zeros_like(rows)
     if regressors.response.binary:
         fitted = fit_logistic(white, response)
-        informative[rows] = ~fitted.separated
-        if fitted.separated.any() and (endless := _varying_labels(regressors, span(x, informative)[1])):
+        separated[rows] = fitted.separated
+        endless = _varying_labels(regressors, span(x, rows & ~separated)[1]) if separated.any() else []
+        if not endless:
+            return Solution(whiten @ fitted.coefficients, rows & ~separated, np.zeros_like(rows))
+        if on_treatment := [label for label in endless if label in regressors.treatment_labels]:
             raise DataError(
-                f"Separation in the logistic model of {name!r}: {fitted.separated.sum():,} of {rows.sum():,} units "
-                f"are predicted perfectly, so the coefficient of {listing(endless)} has no finite value and no "
+                f"Separation in the logistic model of {name!r}: {separated.sum():,} of {rows.sum():,} units "
+                f"are predicted perfectly, so the coefficient of {listing(on_treatment)} has no finite value and no "
                 "effect can be estimated. Use fewer covariates, or more units."
             )
-        return whiten @ fitted.coefficients, informative
+        return Solution(whiten @ _firth(white, response), rows, separated)
 
     coefficients = np.linalg.solve(white @ white.T, white @ response)
     residual = response - coefficients @ white
@@ -143,7 +156,20 @@ def solve(regressors: Regressors, x: Array, y: Array, rows: Mask, network: Netwo
                 "distribution has these conditionals. Add what neighbours share as covariates"
                 + ("." if network.by_mean else ", or use neighbors='mean'.")
             )
-    return theta, informative
+    return Solution(theta, rows, separated)
+
+
+def _firth(x: Array, y: Array) -> Array:
+    """Firth's (1993) finite estimate: each unit also counts, by half its leverage, as a 0 and as a 1."""
+    coefficients, doubled = np.zeros(len(x)), (np.hstack([x, x]), np.append(y, 1 - y))
+    for _ in range(50):
+        mean = expit(coefficients @ x)
+        weighted = x * mean * (1 - mean)
+        leverage = np.einsum("ij,ij->j", weighted, np.linalg.solve(weighted @ x.T, x))
+        previous, coefficients = coefficients, fit_logistic(*doubled, np.append(1 + leverage / 2, leverage / 2))[0]
+        if np.abs(coefficients - previous).max() < 1e-6:
+            break
+    return coefficients
 
 
 def _varying_labels(regressors: Regressors, vanishing: Array) -> list[str]:

@@ -27,6 +27,7 @@ class Coded(NamedTuple):
     scale: Array
     known: Mask
     binary: bool
+    treatment: bool = False
 
 
 def code_columns(units: Units, plan: Plan) -> dict[str, Coded]:
@@ -52,7 +53,8 @@ def code_columns(units: Units, plan: Plan) -> dict[str, Coded]:
             f"coefficients and {MAX_CELLS:,} for their product. Use fewer covariates, or merge levels"
             + (f" of {widest.name!r}." if len(widest.levels) > 2 else ".")
         )
-    return {name: _code(v, units.values[name], name in drawn or v is treatment) for name, v in units.variables.items()}
+    coded = {name: _code(v, units.values[name], name in drawn or v is treatment) for name, v in units.variables.items()}
+    return coded | {treatment.name: coded[treatment.name]._replace(treatment=True)}
 
 
 def _code(variable: Variable, values: Array, moves: bool) -> Coded:
@@ -100,6 +102,8 @@ class Regressors:
         self.to_user = np.diag(1 / np.array(scales))
         self.to_user[: 1 + has_reach] -= np.array(offsets).T[: 1 + has_reach]
         self.fixed_count = len(lines) - len(model.varying)
+        varying = zip(self.labels[self.fixed_count :], model.varying)
+        self.treatment_labels = {label for label, x in varying if coded[x.copy.name].treatment}
 
         def known(x: Input) -> Mask:
             mask = coded[x.copy.name].known

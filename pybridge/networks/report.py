@@ -76,6 +76,16 @@ def unit_counts(world: World) -> tuple[dict[str, Any], list[str]]:
     return {"units_fitted": fitted, "units_averaged": averaged, "units_not_averaged": left}, notes
 
 
+def penalties(world: World) -> list[str]:
+    """Warn of models that a mediator or the neighbours' values separate."""
+    return [
+        f"A mediator or the neighbours' values predict {copy.name} perfectly in {fit.penalised.sum():,} units. Its "
+        "model was fitted with Firth's penalty, which keeps the coefficients finite, and the answer leans on that."
+        for copy, fit in world.fits.items()
+        if fit.penalised.any()
+    ]
+
+
 def extrapolations(levels: Sequence[float], treatment: Coded, network: Network) -> list[str]:
     """Warn of allocations that under 1% of the neighbourhoods, counted by their size, come up to."""
     treated, known = treatment.lines[0] * treatment.known, treatment.known.astype(float)

@@ -56,6 +56,8 @@ def _influence(fit: Fit, influence: Array) -> Array:
     # A hub pulls the fit towards itself, which shrinks its residual. Dividing by √(1 − leverage) undoes that.
     leverage = slope * np.einsum("ij,ij->j", lines, x)
     residual = (fit.y - mean) * used / np.sqrt(np.maximum(1 - leverage, 1e-4))
+    # Separated units have no residual to speak of, so the model's own variance stands in.
+    residual[fit.penalised] = np.copysign(np.sqrt(slope[fit.penalised], dtype=float), residual[fit.penalised])
     lines *= residual
     if not fit.binary:
         influence[-1] = (residual**2 / np.exp(2 * fit.theta[-1]) - 1) * used / (2 * used.sum())

@@ -86,6 +86,17 @@ def test_a_rare_category_that_separates_the_outcome(method):
     assert_same(e, run(rare.assign(job=pd.Categorical(rare.job, list("zabc"))), neighbors="mean", method=method))
 
 
+def test_separation_on_a_mediator_gets_firths_estimate():
+    """For one binary regressor, that is the log odds ratio after adding a half to each cell."""
+    data = DATA.assign(M=DATA.Y, Y=DATA.Y | (DATA.age > 45))
+    with pytest.warns(pb.PybridgeWarning, match="Firth"):
+        e = pb.auto_g(data, TIES, "A", "Y", graph="A -> M; M -> Y")
+    cells = np.log(pd.crosstab(data.M, data.Y).to_numpy() + 0.5)
+    row = e.coefficients.query("model == 'Y' and term == 'M'").iloc[0]
+    assert_allclose(row.estimate, 2 * cells.trace() - cells.sum(), atol=1e-4)
+    assert_allclose(row.std_error, np.sqrt(np.exp(-cells).sum()), rtol=0.05)
+
+
 def test_a_category_outside_the_coding_set_is_not_averaged():
     hub = DATA.assign(job=DATA.job.mask(DEGREE.max() == DEGREE, "z"))
     e = run(hub, method="coding")
