@@ -15,7 +15,7 @@ from pybridge.graph.core import Graph
 from pybridge.graph.names import Names, as_name, as_names
 from pybridge.graph.text import Statements, parse
 from pybridge.inference.bootstrap import seed_sequence
-from pybridge.inputs.networks import read_network, read_units
+from pybridge.inputs.networks import id_order, read_network, read_units
 from pybridge.networks import report
 from pybridge.networks.analysis import Analysis
 from pybridge.networks.effects import TERMS
@@ -80,16 +80,17 @@ def auto_g(
     plan = _plan(graph, treatment, outcome, covariates)
 
     units = read_units(data, plan.columns, None if unit is None else as_name(unit, DataError), missing, discrete)
-    adjacency, counts = read_network(network, units.ids, unknown_ties)
-    ties, coded = Network(adjacency, neighbors), code_columns(units, plan)
+    adjacency, counts = read_network(network, units.ids, unknown_ties, named=unit is not None)
+    ties, coded = (
+        Network(adjacency, neighbors, id_order(units.ids) if method == "coding" else None),
+        code_columns(units, plan),
+    )
     fits = [fit_model(Regressors(model, coded, ties), ties, method) for model in plan.models]
     root = covariance_root(fits, ties, plan.confounded_ties)
 
     cores = 1 if ties.size < _THREAD_UNITS.start else int(np.clip(_THREAD_UNITS.stop // ties.size, 1, cores))
     with Runner(cores, progress) as runner:
         world = World(plan, fits, ties, runner)
-        if not len(world.averaged):
-            raise DataError("No unit has the covariates of every model. Fill in missing values, or use fewer.")
         analysis = Analysis(world, allocations, baseline, precision, simulation_seed)
         said, notes = report.unit_counts(world)
         if se == "bootstrap":
@@ -103,9 +104,8 @@ def auto_g(
 
     mixing = [block for setting in analysis.settings for block in setting.mixing.values()]
     sweeps, gap = max((m.sweeps for m in mixing), default=0), max((m.gap for m in mixing), default=0.0)
-    cautions = report.extrapolations([*allocations, baseline], coded[plan.treatment.name], ties) + report.penalties(
-        world
-    )
+    cautions = report.extrapolations([*allocations, baseline], coded[plan.treatment.name], ties)
+    cautions += report.thin_data(world, coded[plan.treatment.name])
     if ratio > precision:
         cautions.append(f"After {chains:,} chains, the Monte Carlo error is still {ratio:.2g} of the standard error.")
     for caution in cautions:
@@ -142,7 +142,7 @@ def auto_g(
         TERMS,
         values[first],
         covariance[first, first] * shown,
-        len(world.averaged),
+        ties.size,
         f"auto-g ({method})",
         (plan.treatment.name,),
         plan.outcome.name,
@@ -168,7 +168,7 @@ def _plan(graph: Any, treatment: Names | None, outcome: Names | None, covariates
 
 
 def _statements(graph: Any) -> Statements:
-    if isinstance(graph, os.PathLike):
+    if isinstance(graph, os.PathLike) or (isinstance(graph, str) and "->" not in graph and os.path.isfile(graph)):
         from pybridge.inputs.graphs import read_graph
 
         graph = read_graph(graph, "segregated")
@@ -191,6 +191,7 @@ def _allocations(allocation: Any) -> list[float]:
 
 
 def _number(keyword: str, value: Any, low: float, high: float, *, whole: bool = False) -> float:
+    value = value.item() if isinstance(value, np.ndarray) and not value.ndim else value
     if not (isinstance(value, Real) and low <= float(value) <= high and (not whole or float(value).is_integer())):
         raise QueryError(f"{keyword} must be a {'whole ' * whole}number from {low:g} to {high:,g}, not {value!s:.50}.")
     return float(value)

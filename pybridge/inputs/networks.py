@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from pybridge.inputs.tables import read_table
 from pybridge.inputs.variables import Variable, level_text
 
 Positions = NDArray[np.integer[Any]]
+_WEIGHT_NAMES = ("weight", "weights", "w", "value", "strength", "tie")
 
 
 class Units(NamedTuple):
@@ -47,6 +49,9 @@ def read_units(data: Any, names: Iterable[str], unit: str | None, missing: str, 
     in_index = isinstance(data, pd.DataFrame) and (unit is None or (unit not in source and unit == data.index.name))
     variables, values = {}, {}
     for name in names:
+        source.require([name])
+        if all(map(_is_empty, _parts(source, name, as_labels=False))):
+            raise DataError(f"The column {name!r} has no values. Fill it in, or leave it out.")
         variables[name] = variable = Sample(source, [name], RowOptions("drop", discrete=discrete)).variables[name]
         parts = _parts(source, name, as_labels=variable.kind == "discrete")
         values[name] = np.concatenate([_positions(part, variable) for part in parts])
@@ -61,6 +66,9 @@ def read_units(data: Any, names: Iterable[str], unit: str | None, missing: str, 
             "each fit the units whose own or neighbours' values are missing."
         )
     ids = data.index if in_index else pd.RangeIndex(lengths.pop()) if unit is None else _ids(source, unit)
+    if isinstance(data, Mapping) and unit is None:
+        used = [data[name] for name in values if isinstance(data.get(name), pd.Series)]
+        ids = used[0].index if used else ids
     return Units(ids, variables, values)
 
 
@@ -70,6 +78,10 @@ def _is_path(value: Any) -> bool:
 
 def _parts(source: Source, name: str, *, as_labels: bool) -> list[Column]:
     return list(source.map({name: as_labels}, lambda part: part[name]))
+
+
+def _is_empty(column: Column) -> bool:
+    return bool((column.codes < 0).all() if isinstance(column, Labels) else np.isnan(column).all())
 
 
 def _positions(column: Column, variable: Variable) -> Array:
@@ -96,8 +108,11 @@ def _ids(source: Source, name: str) -> pd.Index[Any]:
     return ids
 
 
-def read_network(network: Any, ids: pd.Index[Any], unknown_ties: str) -> Nominations:
-    """Read a networkx graph, a table or file whose first two columns are ids, or a matrix in the order of the rows."""
+def read_network(network: Any, ids: pd.Index[Any], unknown_ties: str, *, named: bool = False) -> Nominations:
+    """Read a networkx graph, a table or file whose first two columns are ids, or a matrix in the order of the rows.
+
+    Unless the ids were `named` by the user, a network that mostly misses them is refused whatever `unknown_ties` says.
+    """
     size = len(ids)
     if sparse.issparse(network) or (isinstance(network, np.ndarray) and network.shape == (size, size) and size > 2):
         return _read_matrix(network, size)
@@ -106,21 +121,45 @@ def read_network(network: Any, ids: pd.Index[Any], unknown_ties: str) -> Nominat
             f"The ids {listing(ids[ids.duplicated()].unique(), 5)} stand for several rows. "
             "Give each unit one row, and name the column of ids with unit=."
         )
-    ends = _tie_ends(network, ids)
+    *ends, weights = _tie_columns(network, ids)
+    if (weights < 0).any() or weights.isna().any():
+        raise DataError("Some ties have a missing or negative weight. Give 0 for no tie, or remove the weights.")
+    ends = [end[weights > 0] for end in ends]
     tails, heads = (_find(end, ids) for end in ends)
     unknown = (tails < 0) | (heads < 0)
-    if unknown.any() and (unknown_ties == "error" or unknown.all()):
+    mismatched = unknown.all() or (not named and 2 * ((tails < 0) & (heads < 0)).sum() > len(unknown))
+    if unknown.any() and (unknown_ties == "error" or mismatched):
         strangers = pd.concat([ends[0][tails < 0], ends[1][heads < 0]]).drop_duplicates()
-        remedy = "" if unknown.all() else " Pass unknown_ties='drop' to drop these ties, or add the units."
+        remedy = "" if mismatched else " Pass unknown_ties='drop' to drop these ties, or add the units."
         raise DataError(
             f"{unknown.sum():,} of {len(unknown):,} ties name units that are not in the table, such as "
             f"{listing(strangers.head(5).tolist())}; the table's ids begin {listing(ids[:3].tolist())}. "
             f"Check that unit= names the column of ids.{remedy}"
         )
     counted = simplify(tails[~unknown], heads[~unknown], size, int(unknown.sum()))
-    if hasattr(network, "is_directed") and not network.is_directed():
-        counted.counts["one_way"] = 0
+    counted.counts.update(weighted=int((~weights.isin((0, 1))).sum()), zero_weight=int((weights == 0).sum()))
+    if _is_networkx(network):
+        nodes = pd.Series(list(network))
+        if unknown_ties == "error" and len(strangers := nodes[_find(nodes, ids) < 0]):
+            raise DataError(
+                f"The network has nodes that are not in the table, such as {listing(strangers.head(5).tolist())}; "
+                f"the table's ids begin {listing(ids[:3].tolist())}. Check that unit= names the column of ids; "
+                "if it does, pass unknown_ties='drop'."
+            )
+        counted.counts["one_way"] *= network.is_directed()
     return counted
+
+
+def id_order(ids: pd.Index[Any]) -> Positions:
+    """The rows in an order that depends on their ids alone: by value, and text by length first."""
+    if ids.dtype.kind in "iuf":
+        return np.argsort(ids.to_numpy(), kind="stable")
+    text = np.array(list(map(_spelling, ids.tolist())))
+    return np.lexsort((text, np.char.str_len(text)))
+
+
+def _is_networkx(network: Any) -> bool:
+    return any(cls.__module__.startswith("networkx.") and cls.__name__ == "Graph" for cls in type(network).__mro__)
 
 
 def _read_matrix(matrix: Any, size: int) -> Nominations:
@@ -138,28 +177,32 @@ def _read_matrix(matrix: Any, size: int) -> Nominations:
     return counted
 
 
-def _tie_ends(network: Any, ids: pd.Index[Any]) -> list[pd.Series[Any]]:
-    """The ids at the two ends of each tie."""
-    if hasattr(network, "is_directed") and hasattr(network, "adj"):
-        network = list(network.edges())
-    if _is_path(network):
-        table = read_table(network, text=True)
-        header = pd.Series(table.columns[:2])
-        ends = _tie_ends(table, ids)
-        headless = (_find(header, ids) >= 0).any() and header.tolist() != ["0", "1"]
-        if header.tolist() == ["0", "1"] and (_find(header, ids) >= 0).all():
-            raise DataError("The first line of the ties, 0 and 1, may be a header or a tie. Add the header from,to.")
-        return (
-            [pd.concat([header[i : i + 1], end], ignore_index=True) for i, end in enumerate(ends)] if headless else ends
-        )
-    if isinstance(network, list | tuple | np.ndarray):
-        if not all(isinstance(tie, list | tuple | np.ndarray) and len(tie) >= 2 for tie in network[:100]):
-            raise DataError("A list of ties must hold pairs of ids, such as [(1, 2), (2, 3)].")
-        network = pd.DataFrame(network) if len(network) else pd.DataFrame(columns=[0, 1])
-    elif isinstance(network, dict):
-        network = pd.DataFrame(network)
+def _tie_columns(network: Any, ids: pd.Index[Any]) -> list[pd.Series[Any]]:
+    """The ids at the two ends of each tie, and its weight."""
+    if _is_networkx(network):
+        network = pd.DataFrame(list(network.edges(data="weight", default=1)), columns=["from", "to", "weight"])
+    elif _is_path(network):
+        network = read_table(network, text=True)
+        header = pd.Series(network.columns[:2])
+        if header.tolist() == ["0", "1"]:
+            if (_find(header, ids) >= 0).all():
+                raise DataError("The first line of the ties, 0,1, may be a header or a tie. Add the header from,to.")
+        elif (_find(header, ids) >= 0).any():
+            network = pd.DataFrame([header.tolist(), *network.iloc[:, :2].to_numpy().tolist()])
+    elif type(network) in (dict, defaultdict):
+        if len(network) > 1 and (_find(pd.Series(list(network)), ids) >= 0).mean() > 0.5:  # each unit's neighbours
+            network = pd.DataFrame([(a, b) for a, others in network.items() for b in others], columns=[0, 1])
+        elif len({len(column) if isinstance(column, Sized) else -1 for column in network.values()}) == 1:
+            network = pd.DataFrame({name: pd.Series(column) for name, column in network.items()})
     elif hasattr(network, "to_pandas"):
         network = network.to_pandas()
+    elif isinstance(network, np.ndarray) and network.ndim == 2:
+        network = pd.DataFrame(network)
+    elif isinstance(network, Iterable) and not isinstance(network, pd.DataFrame):
+        pairs = list(network)
+        if not all(isinstance(tie, list | tuple | np.ndarray) and len(tie) >= 2 for tie in pairs):
+            raise DataError("A list of ties must hold pairs of ids, such as [(1, 2), (2, 3)].")
+        network = pd.DataFrame([tie[:2] for tie in pairs], columns=[0, 1])
     if not isinstance(network, pd.DataFrame):
         raise DataError(
             f"The network is a {type(network).__name__}. Pass a networkx graph, a table whose first two columns "
@@ -172,7 +215,10 @@ def _tie_ends(network: Any, ids: pd.Index[Any]) -> list[pd.Series[Any]]:
             "The network looks like an adjacency matrix, not a list of ties. List the ties as pairs of ids, "
             "or pass scipy.sparse.csr_array(matrix) in the order of the table's rows."
         )
-    return [network.iloc[:, i].reset_index(drop=True) for i in range(2)]
+    table = network.reset_index(drop=True)
+    weighing = [i for i, name in enumerate(table.columns) if i > 1 and str(name).strip().lower() in _WEIGHT_NAMES]
+    weights = pd.to_numeric(table.iloc[:, weighing[0]], errors="coerce") if weighing else pd.Series(1, table.index)
+    return [table.iloc[:, 0], table.iloc[:, 1], weights.astype(float)]
 
 
 def _find(wanted: pd.Series[Any], ids: pd.Index[Any]) -> Positions:
@@ -212,5 +258,6 @@ def simplify(tails: Positions, heads: Positions, size: int, unknown: int = 0) ->
         "self_ties": int((~other).sum()),
         "unknown": unknown,
         "weighted": 0,
+        "zero_weight": 0,
     }
     return Nominations(adjacency, counts)

@@ -88,11 +88,11 @@ def simulate(world: World, setting: Setting, theta: Array, seed: np.random.SeedS
     Each chain keeps one treatment vector until it reaches equilibrium. The same `seed` gives the same noise.
     """
     rng = np.random.default_rng(seed)
-    chains, units = world.chains(theta, rng), world.averaged
+    chains = world.chains(theta, rng)
     treated = _allocate(world, setting.allocation, len(theta), rng)
     outcomes = world.outcomes(chains, treated, setting.mixing)
     found = np.zeros((3, len(treated), LANES))
-    found[0] = _average(outcomes, units)
+    found[0] = outcomes.mean(axis=1, dtype=float)
     if setting.group_size and world.linear:
         signs, change = _probe(world, chains, treated, outcomes, rng)
         found[1] = _trace(world, signs, change, setting.series)
@@ -109,12 +109,6 @@ def _allocate(world: World, allocation: float, chains: int, rng: np.random.Gener
     if world.linear or allocation in (0, 1):
         return np.full(shape, allocation, np.float32 if world.linear else np.uint8)
     return (rng.random(shape, np.float32) < allocation).view(np.uint8)
-
-
-def _average(values: Values, units: Values) -> Array:
-    used = values if len(units) == values.shape[1] else values[:, units]
-    average: Array = used.mean(axis=1, dtype=float)
-    return average
 
 
 def _probe(
@@ -134,8 +128,9 @@ def _trace(world: World, signs: Values, change: Values, series: tuple[float, flo
     zero, one, first, second = (np.full((len(signs), LANES), value, np.float32) for value in (0, 1, *series))
     add_input(network.ties, inner, signs, -first, -second, inner)
     add_input(network.ties, change, inner, zero, one, change)
-    known = series[1] * float(network.gather(network.weight)[world.averaged].mean())
-    return _average(np.multiply(change, signs, out=change), world.averaged) + known
+    known = series[1] * float(network.gather(network.weight).mean())
+    probed: Array = np.multiply(change, signs, out=change).mean(axis=1, dtype=float)
+    return probed + known
 
 
 def _groups(world: World, chains: int, size: int, groups: int, rng: np.random.Generator) -> Values:
@@ -143,7 +138,7 @@ def _groups(world: World, chains: int, size: int, groups: int, rng: np.random.Ge
 
     Chains are dealt their units from a shuffled deck, so that all units are switched about equally often.
     """
-    units, hand = world.averaged, max(groups, 1) * size
+    units, hand = np.arange(world.network.size), max(groups, 1) * size
     deck, turn = np.divmod(np.arange(chains), len(units) // hand)
     decks = rng.permuted(np.tile(units, (deck[-1] + 1, 1)), axis=1)
     places = np.arange((groups + 1) * size)[:, None] + hand * turn
@@ -179,4 +174,4 @@ def _group_size(world: World) -> int:
         shift = sum(slope * moves.get(x.copy, 0) * (reach if x.neighbors else 1) for x, slope in slopes)
         moves[copy] = shift / 4 if fit.binary else shift
         largest = max(largest, shift) if fit.binary else largest
-    return max(int(len(world.averaged) * _SHIFT / largest), 1)
+    return max(int(world.network.size * _SHIFT / largest), 1)

@@ -108,6 +108,11 @@ def fit_model(regressors: Regressors, network: Network, method: str) -> Fit:
     # A category that no fitted unit has gets no coefficient. Its units stay as near the average as they can.
     unseen = vanishing.T @ fixed
     beyond = (np.abs(unseen) > 1e-4).any(axis=0)
+    if regressors.has_reach and not network.by_mean and np.ptp(network.degree[rows]) == 0 and beyond.mean() > 0.05:
+        raise DataError(
+            f"All units fitted for {name!r} have {network.degree[rows][0]:.0f} ties, so nothing can be said of the "
+            "units with another degree. Use method='pseudolikelihood' or neighbors='mean', or fill in missing values."
+        )
     if beyond.any():
         departure = (fixed[:, beyond] - fixed[:, rows].mean(axis=1, keepdims=True)).T @ to_fixed
         to_fixed = to_fixed - vanishing @ np.linalg.lstsq(unseen[:, beyond].T, departure, rcond=1e-6)[0]
@@ -136,6 +141,14 @@ def solve(regressors: Regressors, x: Array, y: Array, rows: Mask, network: Netwo
         if not endless:
             return Solution(whiten @ fitted.coefficients, rows & ~separated, np.zeros_like(rows))
         if on_treatment := [label for label in endless if label in regressors.treatment_labels]:
+            fixed = x[: len(x) - len(model.varying)]
+            alone = fit_logistic(span(fixed, rows)[0].T @ fixed[:, rows], response).separated.sum()
+            if alone > 0.9 * separated.sum():
+                raise DataError(
+                    f"Separation in the logistic model of {name!r}: the covariates alone "
+                    f"({listing(regressors.labels[1 : regressors.fixed_count])}) predict {alone:,} of "
+                    f"{rows.sum():,} units perfectly. Leave out the one that {name!r} is derived from."
+                )
             raise DataError(
                 f"Separation in the logistic model of {name!r}: {separated.sum():,} of {rows.sum():,} units "
                 f"are predicted perfectly, so the coefficient of {listing(on_treatment)} has no finite value and no "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +13,16 @@ from pybridge.inputs.columns import Array
 from pybridge.networks import _kernels
 
 Mask = NDArray[np.bool_]
+_HUB_SHARE = 0.4
 
 
 class Network:
     """A simple undirected network. `neighbors` is "sum" or "mean"; over no neighbours, both are 0."""
 
-    def __init__(self, adjacency: sparse.csr_array, neighbors: str = "sum") -> None:
+    def __init__(
+        self, adjacency: sparse.csr_array, neighbors: str = "sum", id_order: NDArray[Any] | None = None
+    ) -> None:
+        self._id_order = id_order
         self.adjacency, self.by_mean = adjacency, neighbors == "mean"
         self.size = adjacency.shape[0]
         self.degree = np.diff(adjacency.indptr).astype(float)
@@ -38,8 +43,25 @@ class Network:
         return mask if mask.all() else self.adjacency @ (~mask).astype(float) == 0
 
     def independent_set(self, eligible: Mask) -> Mask:
-        """A large set of `eligible` units, no two of them tied."""
-        return _kernels.independent_set(*self.ties[:2], eligible)
+        """A large set of `eligible` units, no two of them tied, which does not depend on the order of the rows.
+
+        The largest sets hold only units with few ties, and say little about the others. So some
+        well-connected units come first, until their neighbours make up `_HUB_SHARE` of the units.
+        """
+        order = np.arange(self.size) if self._id_order is None else self._id_order
+        ties, left, degree = self.adjacency[order][:, order], eligible[order], self.degree[order]
+        ties.sort_indices()
+        hubs = np.flatnonzero(left & (degree >= 1.5 * degree.mean()) & (degree > 0))
+        first, budget = np.zeros(self.size, bool), _HUB_SHARE * left.sum()
+        for i in np.random.default_rng(0).permutation(hubs).tolist():
+            if left[i] and degree[i] <= budget:
+                others = ties.indices[ties.indptr[i] : ties.indptr[i + 1]]
+                budget -= left[others].sum()
+                first[i], left[i], left[others] = True, False, False
+        rest = _kernels.independent_set(ties.indptr.astype(np.uint32), ties.indices.astype(np.uint32), left)
+        chosen = np.empty(self.size, bool)
+        chosen[order] = first | rest
+        return chosen
 
     @cached_property
     def pairs(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

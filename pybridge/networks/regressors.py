@@ -82,7 +82,7 @@ class Regressors:
         self.model, self.response = model, coded[model.of.name]
         uses_neighbors = any(x.neighbors for x in model.inputs)
         # Without this column, neighbours' sums would make the answer depend on where each variable's zero is.
-        has_reach = uses_neighbors and np.ptp(network.reach) > 0
+        self.has_reach = has_reach = uses_neighbors and np.ptp(network.reach) > 0
         self.labels, lines = ["intercept"], [np.ones(network.size)]
         if has_reach:
             self.labels.append("isolate" if network.by_mean else "degree")

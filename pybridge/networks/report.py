@@ -20,7 +20,8 @@ _HANDLED = {
     "one_way": "listed in one direction count for both ends",
     "repeated": "repeated were counted once",
     "self_ties": "self-ties were dropped",
-    "weighted": "matrix entries other than 1 count as plain ties",
+    "weighted": "with a weight other than 1 count as plain ties",
+    "zero_weight": "of weight 0 were dropped",
     "unknown": "to units outside the table were dropped",
 }
 
@@ -63,27 +64,45 @@ def network_note(counts: Mapping[str, int]) -> str:
 def unit_counts(world: World) -> tuple[dict[str, Any], list[str]]:
     """How many units each fit and the average used, and sentences that say so."""
     fitted = {copy.name: int(fit.rows.sum()) for copy, fit in world.fits.items()}
-    averaged, left = len(world.averaged), world.network.size - len(world.averaged)
+    averaged = world.network.size
+    left = averaged - int(np.logical_and.reduce([fit.covered for fit in world.fits.values()]).sum())
     notes = [f"Units fitted: {', '.join(f'{n:,} for {name}' for name, n in fitted.items())}; averaged: {averaged:,}."]
     if left:
         notes.append(
-            f"{left:,} units are left out of the average, as their own or a neighbour's covariates are missing or "
-            "are unlike those of any fitted unit. The simulation keeps them and their ties, at average covariates."
+            f"{left:,} units are simulated at average covariates where their own or a neighbour's are missing, "
+            "or are of a category that no fitted unit has."
         )
     for copy, fit in world.fits.items():
         if separated := int((fit.rows & ~fit.informative).sum()):
             notes.append(f"A rare category or degree predicts {copy.name} perfectly in {separated:,} units.")
-    return {"units_fitted": fitted, "units_averaged": averaged, "units_not_averaged": left}, notes
+    return {"units_fitted": fitted, "units_averaged": averaged, "units_at_average_covariates": left}, notes
 
 
-def penalties(world: World) -> list[str]:
-    """Warn of models that a mediator or the neighbours' values separate."""
-    return [
-        f"A mediator or the neighbours' values predict {copy.name} perfectly in {fit.penalised.sum():,} units. Its "
-        "model was fitted with Firth's penalty, which keeps the coefficients finite, and the answer leans on that."
-        for copy, fit in world.fits.items()
-        if fit.penalised.any()
-    ]
+def thin_data(world: World, treatment: Coded) -> list[str]:
+    """Warn of models that rest on few treated units or few events, or that needed a penalty."""
+    found = []
+    for copy, fit in world.fits.items():
+        if fit.penalised.any():
+            found.append(
+                f"A mediator or the neighbours' values predict {copy.name} perfectly in {fit.penalised.sum():,} "
+                "units. Its model was fitted with Firth's penalty, and the answer leans on that. Consider a graph= "
+                "without that edge."
+            )
+        if (arm := _rarer(treatment.lines[0][fit.rows & treatment.known])) < 10:
+            found.append(
+                f"In the fit of {copy.name}, only {arm} units have the rarer treatment. The intervals assume that "
+                "they vary as much as the others do."
+            )
+        if fit.binary and (events := _rarer(fit.y[fit.rows])) < 3 * len(fit.x):
+            found.append(
+                f"The model of {copy.name} has {len(fit.x)} coefficients and only {events} units with the rarer "
+                "value, so estimates and intervals are unreliable. Use fewer covariates, or a simpler graph=."
+            )
+    return found
+
+
+def _rarer(values: Array) -> int:
+    return int(min(values.sum(), len(values) - values.sum()))
 
 
 def extrapolations(levels: Sequence[float], treatment: Coded, network: Network) -> list[str]:

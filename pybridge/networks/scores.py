@@ -56,6 +56,9 @@ def _influence(fit: Fit, influence: Array) -> Array:
     # A hub pulls the fit towards itself, which shrinks its residual. Dividing by √(1 − leverage) undoes that.
     leverage = slope * np.einsum("ij,ij->j", lines, x)
     residual = (fit.y - mean) * used / np.sqrt(np.maximum(1 - leverage, 1e-4))
+    if not fit.binary:  # a lone treated unit has no residual left, so the common variance makes up the loss
+        raw = (fit.y - mean) * used
+        residual = np.copysign(np.sqrt(raw**2 + np.maximum(leverage, 0) * np.exp(2 * fit.theta[-1])), raw)
     # Separated units have no residual to speak of, so the model's own variance stands in.
     residual[fit.penalised] = np.copysign(np.sqrt(slope[fit.penalised], dtype=float), residual[fit.penalised])
     lines *= residual

@@ -23,14 +23,13 @@ _CACHED_UNITS = 2_048
 
 
 class World:
-    """The fitted models on their network. `averaged` lists the units for which every model can predict."""
+    """The fitted models on their network."""
 
     def __init__(self, plan: Plan, fits: Sequence[Fit], network: Network, runner: Runner) -> None:
         self.plan, self.network, self.runner = plan, network, runner
         self.fits = {fit.model.of: fit for fit in fits}
         self.places = dict(zip(self.fits, slices(fits)))
         self.theta = np.concatenate([fit.theta for fit in fits])
-        self.averaged = np.flatnonzero(np.logical_and.reduce([fit.covered for fit in fits]))
         self._fixed = {fit.model.of: np.ascontiguousarray(fit.x[: fit.fixed_count].T, np.float32) for fit in fits}
 
         # A mean can stand for a draw only where nothing but linear models follow.

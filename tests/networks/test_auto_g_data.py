@@ -97,11 +97,42 @@ def test_separation_on_a_mediator_gets_firths_estimate():
     assert_allclose(row.std_error, np.sqrt(np.exp(-cells).sum()), rtol=0.05)
 
 
-def test_a_category_outside_the_coding_set_is_not_averaged():
-    hub = DATA.assign(job=DATA.job.mask(DEGREE.max() == DEGREE, "z"))
-    e = run(hub, method="coding")
-    assert e.n == N - 1
-    assert_same(e, run(hub.assign(job=pd.Categorical(hub.job, list("zabc"))), method="coding"))
+def test_a_category_that_no_fitted_unit_has():
+    lone = np.argmax(DEGREE == 1) == DATA.index
+    data = DATA.assign(job=DATA.job.mask(lone, "z"), Y=DATA.Y.mask(lone))
+    e = run(data, missing="drop")
+    assert (e.n, e.diagnostics["units_at_average_covariates"]) == (N, 2)
+    assert_same(e, run(data.assign(job=pd.Categorical(data.job, list("zabc"))), missing="drop"))
+
+
+def test_missing_covariates_do_not_push_hubs_out_of_the_average():
+    data = DATA.assign(Z=DATA.Z + TIES @ DATA.A)
+    gaps = run(data.assign(age=data.age.mask(data.index % 15 == 0)), outcome="Z", missing="drop")
+    assert (abs(gaps.estimate - run(data, outcome="Z").estimate) < 1.5 * gaps.std_error).all()
+
+
+def test_ids_that_would_match_the_wrong_rows():
+    shifted = nx.Graph((PAIRS[(PAIRS < N - 1).all(axis=1)] + 1).tolist())
+    shifted.add_node(N)
+    with pytest.raises(pb.DataError, match="nodes that are not in the table"):
+        run(network=shifted)
+    with pytest.raises(pb.DataError, match=r"column of ids\.$"):
+        run(network=PAIRS + N - 100, unknown_ties="drop")
+    shuffled = DATA.sample(frac=1, random_state=0)
+    assert_allclose(run(dict(shuffled.items()), PAIRS).estimate, run(shuffled, PAIRS).estimate)
+
+
+def test_coding_does_not_depend_on_the_order_of_rows():
+    a, b = (run(data, PAIRS, method="coding") for data in (DATA, DATA.sample(frac=1, random_state=0)))
+    assert_allclose(a.coefficients.estimate, b.coefficients.estimate, atol=1e-7)
+
+
+def test_thin_data_warn_and_keep_wide_intervals():
+    with pytest.warns(pb.PybridgeWarning, match="only 1 units have the rarer treatment"):
+        e = run(DATA.assign(A=np.argmax(DEGREE == 3) == DATA.index), outcome="Z")
+    assert e.std_error["direct"] > 0.9
+    with pytest.warns(pb.PybridgeWarning, match="units with the rarer value"):
+        run(DATA.assign(Y=DATA.index % 25 == 0))
 
 
 def test_every_form_of_network_gives_one_answer(tmp_path):
@@ -117,6 +148,9 @@ def test_every_form_of_network_gives_one_answer(tmp_path):
         (DATA, TIES.toarray(), None),
         (DATA, nx.Graph(PAIRS.tolist()), None),
         (DATA, PAIRS.tolist(), None),
+        (DATA, nx.to_dict_of_lists(nx.Graph(PAIRS.tolist())), None),
+        (DATA, nx.Graph(PAIRS.tolist()).edges, None),
+        (DATA, pd.DataFrame([*np.c_[PAIRS, PAIRS[:, 0] + 1], [0, 1, 0]], columns=["a", "b", "Weight"]), None),
         (DATA, pd.DataFrame(PAIRS.astype(float)).assign(weight=3), None),
         (DATA, pd.DataFrame(PAIRS.astype(str)), None),
         (DATA.set_axis(tuples), nx.relabel_nodes(nx.DiGraph(PAIRS.tolist()), dict(enumerate(tuples))), None),
@@ -143,7 +177,7 @@ def test_untidy_nominations_are_counted():
         run(network=untidy)
     e = run(network=untidy, unknown_ties="drop")
     assert_allclose(e.estimate, run().estimate)
-    sizes = {"units": N, "ties": len(PAIRS), "isolates": (DEGREE == 0).sum(), "weighted": 0}
+    sizes = {"units": N, "ties": len(PAIRS), "isolates": (DEGREE == 0).sum(), "weighted": 0, "zero_weight": 0}
     assert e.diagnostics["network"] == sizes | {"one_way": len(PAIRS) - 7, "repeated": 3, "self_ties": 1, "unknown": 2}
 
 
@@ -160,6 +194,8 @@ def test_untidy_nominations_are_counted():
         (DATA.set_axis([0, *range(N - 1)]), PAIRS, "several rows"),
         (DATA.assign(A=1), TIES, "two levels"),
         (DATA.assign(A=DATA.age), TIES, "two levels"),
+        (DATA.assign(age=np.nan), TIES, "'age' has no values"),
+        (DATA.assign(Y=DATA.age > 40), TIES, "covariates alone"),
         (DATA.assign(Y=0), TIES, "every unit"),
         (DATA.assign(age=DATA.age.mask(DATA.index == 70, np.inf)), TIES, "infinite"),
         (DATA.assign(age=DATA.A), TIES, "cannot be told apart"),
@@ -209,7 +245,8 @@ def test_missing_values_are_neither_zeros_nor_absent_ties():
     peer = sm.Logit(complete.Y, complete.drop(columns="Y")).fit(disp=0).params
     assert_allclose(list(map(fitted(e, "Y"), peer.index)), peer, atol=1e-6)
     assert e.diagnostics["units_fitted"] == {"Y": len(complete)}
-    assert e.n == e.diagnostics["units_averaged"] == len(x[["age", "nb(age)"]].dropna())
+    assert e.n == e.diagnostics["units_averaged"] == N
+    assert e.diagnostics["units_at_average_covariates"] == N - len(x[["age", "nb(age)"]].dropna())
     assert "at average covariates" in str(e)
     assert_same(e, run(gaps.assign(age=gaps.age + 500), covariates="age", missing="drop"))
 
