@@ -21,6 +21,12 @@ def identified_query(graph: pb.Graph, treatments: int, seed: int = 0) -> tuple[l
                 return treatment, outcome
 
 
+def demanding_query(graph: pb.Graph, treatments: int) -> tuple[list[str], str]:
+    """Of nine identified queries, the one with the third most variables between treatment and outcome."""
+    queries = [identified_query(graph, treatments, seed) for seed in range(9)]
+    return sorted(queries, key=lambda query: len(pb.identify(graph, *query).factorization.variables))[6]
+
+
 def confounded(dag: pb.Graph, degree: float, seed: int = 0) -> pb.Graph:
     """Add random bidirected edges of this mean degree."""
     pairs = np.random.default_rng(seed).choice(dag.nodes, (round(len(dag.nodes) * degree / 2), 2))

@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
 import pybridge as pb
-from pybridge.inputs.sources import ParquetSource
+from pybridge.inputs.parquet import ParquetSource
 
 GRAPH = pb.Graph("K -> A; K -> Y; C -> A; C -> Y; A -> M -> Y; T -> M; K -> T; T -> B; K -> B")
 QUESTIONS = {

@@ -34,9 +34,7 @@ def eff2_seconds(
 def beside_eff2(folder: Path, nodes: int, rows: int, target: float, degree: int = 4) -> Iterator[Row]:
     dag = pb.simulate.random_dag(nodes, degree, seed=nodes)
     graph, data = dag.cpdag(), pb.simulate.linear_model(dag, seed=1).sample(rows, seed=2)
-    # The cost depends on how many columns lie between treatment and outcome: take the upper quartile.
-    queries = [workloads.identified_query(graph, 2, seed) for seed in range(9)]
-    query = sorted(queries, key=lambda q: len(pb.identify(graph, *q).estimand.variables))[6]
+    query = workloads.demanding_query(graph, 2)
     fit = partial(pb.g_regression, data, graph, *query)
     used = len(fit().diagnostics["variables"])
     workload = f"{nodes} nodes{', degree ' + str(degree) if degree != 4 else ''}, {rows:,} rows, {used} columns used"

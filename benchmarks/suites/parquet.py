@@ -16,7 +16,8 @@ MILLIONS = 50
 
 def run(folder: Path) -> Iterator[Row]:
     graph, file = pb.simulate.random_dag(20, 4, seed=20), folder / "table.parquet"
-    model, (treatment, outcome) = pb.simulate.linear_model(graph, seed=1), workloads.identified_query(graph, 2)
+    model = pb.simulate.linear_model(graph, seed=1)
+    treatment, outcome = workloads.demanding_query(graph, 2)
     with pq.ParquetWriter(file, pa.table(model.sample(1)).schema) as writer:
         for seed in range(MILLIONS):
             writer.write_table(pa.table(model.sample(1_000_000, seed=seed)))

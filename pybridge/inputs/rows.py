@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from pybridge.errors import DataError
 from pybridge.inputs.columns import Array, Labels, column_length
-from pybridge.inputs.sources import Part
+from pybridge.inputs.parts import Part
 
-_BLOCK_CELLS = 65_536
+_BLOCK_CELLS = 131_072
 
 
 class Rows(NamedTuple):

@@ -12,8 +12,9 @@ import numpy as np
 from pybridge.errors import DataError, require_option
 from pybridge.graph.names import Names, as_name, as_names
 from pybridge.inputs.columns import Column, Labels, check_no_stray_words, sorted_levels
+from pybridge.inputs.parts import Part
 from pybridge.inputs.rows import Reader, Rows, Tally
-from pybridge.inputs.sources import Part, open_source
+from pybridge.inputs.sources import open_source
 from pybridge.inputs.variables import Variable
 
 T = TypeVar("T")

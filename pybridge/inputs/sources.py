@@ -1,91 +1,22 @@
-"""Where rows come from: a table in memory, Parquet files or a Dask DataFrame, each as a series of parts."""
+"""Tables in memory and on Dask, and the choice of a source for what a user passes as `data`."""
 
 from __future__ import annotations
 
 import os
-import unicodedata
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from copy import copy
+from collections.abc import Callable, Iterable, Mapping
 from glob import glob
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pybridge.errors import DataError, suggestion
+from pybridge.errors import DataError
 from pybridge.inputs.columns import Column, column_length, read_column
-from pybridge.inputs.tables import read_table, stored_categories
-
-T = TypeVar("T")
-Part = dict[str, Column]
-Wanted = Mapping[str, bool]  # column name -> whether to read it as labels
-
-
-class Source(ABC):
-    """A table that is read one part at a time."""
-
-    in_memory = False
-    from_file = False
-    categorical: Container[str] = ()
-    """Columns that were stored as categories, though they are read as numbers."""
-
-    def __init__(self, labels: Iterable[Any]) -> None:
-        self._labels = list(labels)
-        self._by_name = dict(zip(map(str, self._labels), self._labels))
-        self.respelt: dict[str, str] = {}
-
-    @property
-    def names(self) -> list[str]:
-        return list(map(str, self._labels))
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._by_name or self._respell(name)
-
-    def _respell(self, name: str) -> bool:
-        """In a file, let the one header that differs from `name` only in case or spaces stand for it."""
-        alike = [label for label in self._labels if _folded(label) == _folded(name)] if self.from_file else []
-        if len(alike) == 1:
-            self._by_name[name] = self.respelt[name] = alike[0]
-        return len(alike) == 1
-
-    def require(self, names: Iterable[str], remedy: str = "") -> None:
-        """Raise unless each of `names` is the name of exactly one column."""
-        repeats = len(self._by_name) - len(self.respelt) < len(self._labels)
-        taken: dict[Any, str] = {}
-        for name in names:
-            if name not in self or taken.setdefault(self._by_name[name], name) != name:
-                absent = name if name not in self or name in self.respelt else taken[self._by_name[name]]
-                raise DataError(f"The data have no column {absent!r}. {suggestion(absent, self.names)}{remedy}")
-            if repeats and (count := self.names.count(name)) > 1:
-                raise DataError(f"The data have {count} columns named {name!r}. Keep one, or rename the others.")
-
-    def aliased(self, name: str, alias: str) -> Source:
-        """Return this source with a second name for one column, so that it can be read in two ways."""
-        other = copy(self)
-        other._by_name = {**self._by_name, alias: self._by_name[name]}
-        return other
-
-    def _keys(self, wanted: Wanted) -> dict[str, tuple[Any, bool]]:
-        return {name: (self._by_name[name], as_labels) for name, as_labels in wanted.items()}
-
-    @abstractmethod
-    def first(self, wanted: Wanted) -> Part:
-        """Return the first part."""
-
-    @abstractmethod
-    def map(self, wanted: Wanted, function: Callable[[Part], T]) -> Iterable[T]:
-        """Apply `function` to each part, in order."""
-
-
-def _folded(name: Any) -> str:
-    return unicodedata.normalize("NFC", str(name)).casefold().strip()
-
-
-def _read_part(table: Any, keys: Mapping[str, tuple[Any, bool]]) -> Part:
-    return {name: read_column(table[key], name, as_labels=as_labels) for name, (key, as_labels) in keys.items()}
+from pybridge.inputs.parquet import ParquetSource
+from pybridge.inputs.parts import Part, T, Wanted, read_part
+from pybridge.inputs.parts import Source as Source
+from pybridge.inputs.tables import read_table
 
 
 class MemorySource(Source):
@@ -135,67 +66,6 @@ class PandasSource(MemorySource):
         return array_at(self._position[key]) if array_at else self._table[key]
 
 
-class ParquetSource(Source):
-    """A Parquet file, or a folder, pattern or list of them, read in batches."""
-
-    from_file = True
-    _BATCH_CELLS = 1_000_000
-
-    def __init__(self, paths: list[str]) -> None:
-        import pyarrow.parquet as pq
-
-        with _readable(paths[0]):
-            if len(paths) == 1 and os.path.isdir(paths[0]):
-                import pyarrow.dataset as ds
-
-                folder = ds.dataset(paths[0], format="parquet", partitioning="hive")
-                self._files = {f.path: ds.get_partition_keys(f.partition_expression) for f in folder.get_fragments()}
-                self._schema = folder.schema
-            else:
-                self._files = {path: {} for path in paths}
-                self._schema = pq.read_schema(paths[0])
-        if not self._files:
-            raise DataError(f"The folder {paths[0]!r} holds no Parquet files.")
-        super().__init__(self._schema.names)
-        self.categorical = stored_categories(self._schema)
-
-    def first(self, wanted: Wanted) -> Part:
-        empty = _read_part(self._schema.empty_table(), self._keys(wanted))
-        return next(self._parts(wanted, 1024), empty)
-
-    def map(self, wanted: Wanted, function: Callable[[Part], T]) -> Iterable[T]:
-        return map(function, self._parts(wanted, max(self._BATCH_CELLS // len(wanted), 1024)))
-
-    def _parts(self, wanted: Wanted, rows: int) -> Iterator[Part]:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        keys = self._keys(wanted)
-        names = dict.fromkeys(key for key, _ in keys.values())
-        for path, constants in self._files.items():
-            with _readable(path), pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
-                stored = [name for name in names if name not in constants]
-                if absent := set(stored).difference(file.schema_arrow.names):
-                    raise DataError(
-                        f"The file {path!r} has no column {min(absent)!r}. Give each file the same columns."
-                    )
-                for batch in file.iter_batches(rows, columns=stored):
-                    columns = {name: batch[name] for name in stored}
-                    for name in constants.keys() & names.keys():
-                        columns[name] = pa.repeat(pa.scalar(constants[name], self._schema.field(name).type), len(batch))
-                    yield _read_part(columns, keys)
-
-
-@contextmanager
-def _readable(path: str) -> Iterator[None]:
-    import pyarrow as pa
-
-    try:
-        yield
-    except (OSError, pa.ArrowException) as error:
-        raise DataError(f"Cannot read {path!r} as Parquet: {error}") from None
-
-
 class DaskSource(Source):
     """A Dask DataFrame. Workers summarise the partitions, and only the summaries travel."""
 
@@ -205,13 +75,13 @@ class DaskSource(Source):
 
     def first(self, wanted: Wanted) -> Part:
         keys = self._keys(wanted)
-        return _read_part(self._select(wanted).partitions[0].compute().head(1024), keys)
+        return read_part(self._select(wanted).partitions[0].compute().head(1024), keys)
 
     def map(self, wanted: Wanted, function: Callable[[Part], T]) -> Iterable[T]:
         import dask
 
         keys = self._keys(wanted)
-        summarise = dask.delayed(lambda table: function(_read_part(table, keys)), pure=False)
+        summarise = dask.delayed(lambda table: function(read_part(table, keys)), pure=False)
         partitions = self._select(wanted).to_delayed()
         summaries: tuple[T, ...] = dask.compute(*map(summarise, partitions))
         return summaries

@@ -24,15 +24,22 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, values: Array, weights: Array | None) -> Moments:
         """The moments of the lines of `values`."""
-        w = np.ones(values.shape[1]) if weights is None else weights
-        weight = float(w.sum())
+        count, size = values.shape
+        # A line of ones gives the sums too, and BLAS is quickest on a multiple of four lines.
+        lines = np.empty((count // 4 * 4 + 4, size))
+        lines[count:] = 1
         with np.errstate(over="ignore", invalid="ignore"):
-            origin = values @ w / weight
-            centred = values - origin[:, None]
-            offset = centred @ w / weight
+            if weights is None:
+                spaced = values[:, :: size // 32 + 1]
+                origin = spaced.sum(axis=1) / spaced.shape[1]
+            else:
+                origin = values @ weights / weights.sum()
+            np.subtract(values, origin[:, None], out=lines[:count])
             if weights is not None:
-                centred *= np.sqrt(weights)
-            return cls(weight, origin, offset, centred @ centred.T - weight * offset[:, None] * offset)
+                lines *= np.sqrt(weights)
+            products = lines @ lines.T
+            weight, sums = float(products[-1, -1]), products[-1, :count]
+            return cls(weight, origin, sums / weight, products[:count, :count] - sums[:, None] * (sums / weight))
 
     def merge(self, other: Moments) -> Moments:
         """The moments of both sets of rows (Chan, Golub and LeVeque 1983)."""

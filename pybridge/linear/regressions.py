@@ -34,10 +34,9 @@ class Panel(NamedTuple):
     def centre(self, lines: Array) -> Array:
         """Return this panel's part of the expanded rows, centred."""
         own = lines if len(self.columns) == len(lines) else lines[self.columns]
-        centred = own - self.moments.origin[:, None]
-        if self.far_from_zero:
-            centred -= self.moments.offset[:, None]
-        return centred
+        if not self.far_from_zero:
+            return own - self.moments.mean[:, None]
+        return own - self.moments.origin[:, None] - self.moments.offset[:, None]
 
 
 class Fit(NamedTuple):
@@ -85,7 +84,7 @@ class LinearData:
         for columns, part in zip(layout, moments):
             spread = part.spread([self.design.labels[c] for c in columns])
             correlation = part.covariance / spread / spread[:, None]
-            place, far = {c: i for i, c in enumerate(columns)}, bool((np.abs(part.offset) > 1e-13 * spread).any())
+            place, far = {c: i for i, c in enumerate(columns)}, bool((np.abs(part.origin) > 1e3 * spread).any())
             self.panels.append(Panel(columns, place, part, spread, correlation, far))
             self.spread[columns], self.mean[columns] = spread, part.mean
 
