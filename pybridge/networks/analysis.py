@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pybridge.inputs.columns import Array
+from pybridge.inputs.memory import reuse_freed_memory
 from pybridge.networks._lanes import LANES
 from pybridge.networks.effects import TERMS, prepare, simulate, term_weights
 from pybridge.networks.world import World
@@ -42,8 +43,7 @@ class Analysis:
     ) -> None:
         self.world, self.precision, self._seed = world, precision, seed
         size = world.network.size
-        # Once a large array has been freed, glibc reuses smaller ones instead of unmapping them: 30% faster.
-        np.empty(30 << 20, np.uint8)
+        reuse_freed_memory()
         self._task = LANES * int(np.clip(_TASK_UNITS // size, 1, 256))
         self._first = 2 * LANES if size < 10_000 else LANES
         self._most = int(np.clip(_MAX_UNIT_CHAINS // size, 512, 2_000 / precision**2))
