@@ -18,6 +18,17 @@ guarded <- function(name, ...) {
 
 has_package <- function(package) requireNamespace(package, quietly = TRUE)
 
+# Tables are encoded by data.R, with these two in place of its own, since rpy2 reads plain vectors.
+as_numpy <- identity
+strings <- utf8
+
+table_names <- function(x) {
+  if (!is.list(x) && !is.matrix(x)) abort("DataError", "The data, of class ", quoted(class(x)[1]), ", are no R table.")
+  encode_data(x)$names
+}
+
+table_column <- function(x, position) encode_data(x)$fetch(position)
+
 new_matrix <- function(rows, columns) matrix(0, rows, columns)
 
 # list(value, seconds). `value` is evaluated here, on first use.

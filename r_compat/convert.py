@@ -1,12 +1,16 @@
-"""Graphs from and to R's classes. The R package reads and writes them with the same code."""
+"""Graphs from and to R's classes, and R's tables. The R package reads and writes them with the same code."""
 
 from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from pybridge.api.arguments import READERS, as_graph
 from pybridge.errors import GraphError
 from pybridge.graph.core import Graph
+from pybridge.inputs import sources
+from pybridge.rbridge.arguments import RTable
 from pybridge.rbridge.graphs import from_parts, parts_for
 from r_compat import session
 
@@ -36,4 +40,16 @@ def to_r(graph: Any, to: str) -> Any:
     return session.high_level(session.call("write_graph", parts_for(as_graph(graph), to), to))
 
 
+def _read_table(table: Any) -> RTable:
+    def fetch(position: int) -> dict[str, Any]:
+        with session.LOCK:
+            column = session.fields(session.call("table_column", table, position))
+            values = np.array(column["values"].memoryview()) if "values" in column else None
+            return {"kind": column["kind"][0], "values": values, "levels": list(column.get("levels", ()))}
+
+    with session.LOCK:
+        return RTable(list(session.call("table_names", table)), fetch)
+
+
 READERS["rpy2"] = from_r
+sources.READERS["rpy2"] = _read_table

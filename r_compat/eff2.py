@@ -9,6 +9,7 @@ import numpy as np
 from pybridge.api.arguments import as_graph
 from pybridge.errors import DataError, NotIdentifiedError
 from pybridge.graph.names import Names
+from pybridge.identification.mpdag import causal_buckets
 from pybridge.identification.query import Query, make_query
 from pybridge.identification.verdict import decide
 from pybridge.inference.bootstrap import seed_sequence
@@ -36,28 +37,37 @@ def estimate_effect(
 ) -> Estimate:
     """Return eff2's estimate, with errors from its 100 resamples if `bootstrap` is set.
 
-    eff2 needs a column for every node. Raises `NotIdentifiedError` if it finds the effect unidentified.
+    Raises `NotIdentifiedError` if eff2 finds the effect unidentified.
     """
     query = make_query(as_graph(graph), treatment, outcome)
     if not timed_verdict(query)[0]:
         decide(query).require()  # for the witness
         raise NotIdentifiedError("eff2 finds that the effect is not identified.")
-    return fit(Table(data, query.graph.nodes, missing), query, bootstrap, seed)
+    return fit(Table(data, query, missing), query, bootstrap, seed)
 
 
 class Table:
-    """The columns `nodes` of `data`, in that order, as an R matrix."""
+    """An R matrix with a column for each node, as eff2 wants it.
 
-    def __init__(self, data: Any, nodes: tuple[str, ...], missing: str) -> None:
-        sample = Sample(data, nodes, RowOptions(missing))
+    Nodes that the answer does not use get noise, so if eff2 did use one, the two answers would differ.
+    """
+
+    def __init__(self, data: Any, query: Query, missing: str) -> None:
+        nodes = query.graph.nodes
+        used = {query.only_outcome}.union(*(bucket.parents + bucket.members for bucket in causal_buckets(query)))
+        names = [node for node in nodes if node in used]
+        sample = Sample(data, names, RowOptions(missing))
         for variable in sample.variables.values():
             if len(variable.levels) > 2:
                 raise DataError(f"eff2 takes numbers, but {variable.name!r} has more than two categories.")
         lines = Design(sample.variables.values()).expand(sample.collect().values)
-        self.n, self.diagnostics, self.columns = sample.n, sample.diagnostics(), dict(zip(nodes, lines))
+        self.n, self.diagnostics = sample.n, sample.diagnostics()
+        columns, rows, rng = dict(zip(names, lines)), lines.shape[1], np.random.default_rng(0)
         with session.LOCK:
-            self.matrix = session.call("new_matrix", lines.shape[1], len(nodes))
-            np.asarray(self.matrix.memoryview())[:] = lines.T
+            self.matrix = session.call("new_matrix", rows, len(nodes))
+            view = np.asarray(self.matrix.memoryview())
+            for i, node in enumerate(nodes):
+                view[:, i] = columns[node] if node in used else rng.random(rows)
 
 
 def _parts(query: Query) -> dict[str, list[str]]:

@@ -11,9 +11,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from pybridge.errors import GraphError, PybridgeError, PybridgeWarning
+from pybridge.errors import DataError, GraphError, PybridgeError, PybridgeWarning
 
-_SOURCES = "rpkg/R/conditions.R", "rpkg/R/graph-read.R", "rpkg/R/graph-write.R", "bridge.R"
+_SOURCES = (
+    *(f"rpkg/R/{name}.R" for name in ("conditions", "arguments", "data", "graph-read", "graph-write")),
+    "bridge.R",
+)
 _ON_GITHUB = {"eff2": "richardkwo/eff2"}
 LOCK = threading.RLock()  # R serves one thread at a time: hold this while using an R value
 
@@ -77,7 +80,9 @@ def call(name: str, *arguments: Any) -> Any:
             warnings.warn(message, RWarning, stacklevel=3)
         if "error" in answer:
             kind, message = answer["error"]
-            raise {"GraphError": GraphError, "SetupError": RUnavailableError}.get(kind, RError)(message)
+            raise {"GraphError": GraphError, "DataError": DataError, "SetupError": RUnavailableError}.get(kind, RError)(
+                message
+            )
         return answer["value"]
 
 

@@ -112,20 +112,17 @@ def _causaleffect_verdict(query: Query) -> tuple[bool, float]:
 
 
 class _Linear:
-    """G-regression and eff2 on one table, which crosses to R once."""
+    """G-regression and eff2 on one table."""
 
     def __init__(self, data: Any, bootstrap: bool, missing: str, seed: int | None) -> None:
         self.source = None if data is None else open_source(data)
         self._bootstrap, self._missing, self._seed = bootstrap, missing, seed
-        self._table: eff2.Table | None = None
 
     def compare(self, query: Query) -> Iterator[dict[str, Any]]:
-        table = self._table = self._table or eff2.Table(self.source, query.graph.nodes, self._missing)
-        theirs = eff2.fit(table, query, self._bootstrap, self._seed)
-        # eff2 drops a row that lacks any node, so both sides get its rows.
-        data = table.columns if table.diagnostics["dropped_rows"] else self.source
+        theirs = eff2.fit(eff2.Table(self.source, query, self._missing), query, self._bootstrap, self._seed)
+        se = "bootstrap" if self._bootstrap else "robust"
         start = time.perf_counter()
-        ours = pb.g_regression(data, *query[:3], "bootstrap" if self._bootstrap else "robust", seed=self._seed)
+        ours = pb.g_regression(self.source, *query[:3], se, missing=self._missing, seed=self._seed)
         seconds = {"seconds": time.perf_counter() - start, "peer_seconds": theirs.diagnostics["seconds"]}
         names = "term", "estimate", "peer_estimate", "std_error", "peer_std_error"
         for values in zip(query.treatment, ours.estimate, theirs.estimate, ours.std_error, theirs.std_error):

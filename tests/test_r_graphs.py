@@ -4,12 +4,14 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import networkx as nx
 import numpy as np
 import pytest
 import r_support
 from r_support import ROOT, need
 
 import pybridge as pb
+from pybridge.api.arguments import as_graph
 from r_compat import from_r, to_r
 
 pytestmark = pytest.mark.r
@@ -212,3 +214,56 @@ def test_without_rpy2_the_error_says_what_to_install():
 def test_without_r_the_error_says_what_to_install(r, tmp_path):
     code = "import r_compat; r_compat.to_r('A -> B', 'amat')"
     assert "r_compat needs R. Install it" in last_line(code, env={"PATH": str(tmp_path)})
+
+
+SPELLINGS = [
+    *[(key, "<->", "A <-> Y") for key in ("type", "edge_type", "direction", "Edge.Type", "relation")],
+    ("type", "Bidirected", "A <-> Y"),
+    ("dir", "both", "A <-> Y"),
+    ("description", "U", "A <-> Y"),
+    ("bidirected", "TRUE", "A <-> Y"),
+    ("type", "<-", "Y -> A"),
+    ("effect", "activation", "A -> Y"),
+    ("type", "o->", None),
+]
+
+
+@pytest.mark.parametrize(("key", "value", "meant"), SPELLINGS)
+def test_an_edge_mark_means_the_same_in_every_source(r, tmp_path, key, value, meant):
+    need("igraph")
+    table = r("function(key, value) setNames(data.frame('A', 'Y', factor(value)), c('from', 'to', key))")(key, value)
+    network = nx.DiGraph([("A", "Y", {key: value})])
+    (tmp_path / "g.csv").write_text(f"from,{key},to\nA,{value},Y\n")
+    nx.write_graphml(network, tmp_path / "g.graphml")
+    for source in table, r("igraph::graph_from_data_frame")(table), network, *tmp_path.iterdir():
+        if meant:
+            assert as_graph(source) == pb.Graph(meant)
+        else:
+            with pytest.raises(pb.GraphError, match="circle mark"):
+                as_graph(source)
+
+
+def test_attributes_mark_hidden_nodes_and_others_are_harmless(r):
+    need("igraph")
+    network = nx.DiGraph([("U", "A", {"type": "activation", "style": "--", "weight": 2}), ("U", "Y")])
+    network.nodes["U"]["latent"] = np.True_
+    igraph = r("""igraph::graph_from_data_frame(
+        data.frame(from = "U", to = c("A", "Y"), type = "activation", style = c("--", NA), weight = 2),
+        vertices = data.frame(name = c("U", "A", "Y"), latent = c(TRUE, NA, FALSE)))""")
+    assert as_graph(network) == from_r(igraph) == pb.Graph("U -> A; U -> Y; hidden: U")
+
+
+def test_two_marks_on_one_edge(r):
+    table = r("function(type) data.frame(from = 'A', to = 'Y', type, edge = '<->')")
+    assert from_r(table("Directed")) == pb.Graph("A <-> Y")
+    with pytest.raises(pb.GraphError, match="Keep one"):
+        from_r(table("<-"))
+
+
+def test_an_r_data_frame_is_read_as_a_table(r):
+    data = r("""data.frame(A = factor(c("lo", "lo", "hi", "hi", "hi", NA), c("lo", "hi")),
+        Y = c(1L, 3L, 4L, 6L, NA, 9L), unused = I(as.list(1:6)))""")
+    fit = pb.g_regression(data, "A -> Y", "A", "Y", None, missing="drop")
+    assert (fit.n, *fit.values) == pytest.approx((4, 3))
+    with pytest.raises(pb.DataError, match="no R table"):
+        pb.g_regression(r("1:3"), "A -> Y", "A", "Y")

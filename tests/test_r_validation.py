@@ -139,7 +139,17 @@ def test_live_eff2_gets_no_missing_values(r):
         eff2.estimate_effect(data, "A -> Y; Z", "A", "Y")
     report = cross_validate(data, "A -> Y; Z", "A", "Y", missing="drop")
     assert report.agrees
-    assert report.table["peer_estimate"].tolist() == pytest.approx([0.75])
+    assert report.table["peer_estimate"].tolist() == pytest.approx([11 / 12])
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize("unused", [{}, {"Z": np.nan}, {"Z": list("abcd") * 2}])
+def test_live_eff2_needs_no_column_that_the_answer_does_not_use(r, unused):
+    need("eff2")
+    data = pd.DataFrame({"C": [1, -1] * 4, "A": [2, 0, 0, -2] * 2, "Y": [8, -2, 4, -6, 6, -4, 2, -8], **unused})
+    query = data, "C -> A; C -> Y; A -> Y; Y -> Z", "A", "Y"
+    assert eff2.estimate_effect(*query).values == pytest.approx([2])
+    assert cross_validate(*query).agrees
 
 
 @pytest.mark.peer

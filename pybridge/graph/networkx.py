@@ -8,8 +8,9 @@ from typing import Any
 import networkx as nx
 
 from pybridge.errors import GraphError, listing
+from pybridge.graph.attributes import add_edges, add_marks, as_columns, stated_types
 from pybridge.graph.names import as_name
-from pybridge.graph.text import MARKS, Statements
+from pybridge.graph.text import Statements
 
 
 def read_networkx(graph: nx.Graph[Any], kind: str | None) -> dict[str, Any]:
@@ -19,15 +20,12 @@ def read_networkx(graph: nx.Graph[Any], kind: str | None) -> dict[str, Any]:
     names = {node: as_name(node) for node in graph}
     if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
         raise GraphError(f"Several nodes are written {listing(repeated)}. Give each its own name.")
-    marks = {mark: [names[node] for node, data in graph.nodes.items() if data.get(mark) is True] for mark in MARKS}
-    said = Statements(graph.graph.get("kind"), list(names.values()), marks=marks)
-    for tail, head, data in graph.edges(data=True):
-        mark = data.get("type")
-        if not isinstance(mark, str) or mark not in ("->", "--", "<->"):
-            mark = "->" if graph.is_directed() else "--"
-        elif mark == "->" and not graph.is_directed():
-            raise GraphError("An undirected networkx graph loses the direction of '->' edges. Use a DiGraph.")
-        said.add(names[tail], mark, names[head])
+    said = Statements(graph.graph.get("kind"), list(names.values()))
+    for node, data in graph.nodes.items():
+        add_marks(said, names[node], data)
+    edges = list(graph.edges(data=True))
+    types = stated_types(as_columns([data for _, _, data in edges]), len(edges))
+    add_edges(said, ((names[tail], names[head]) for tail, head, _ in edges), types, directed=graph.is_directed())
     said.join_opposite_arrows(kind)
     return said.keywords(kind)
 

@@ -16,8 +16,9 @@ from scipy import sparse
 from pybridge.errors import DataError, listing
 from pybridge.graph.names import Names
 from pybridge.inputs.columns import Array, Column, Labels
+from pybridge.inputs.parts import Source
 from pybridge.inputs.sample import RowOptions, Sample
-from pybridge.inputs.sources import Source, open_source
+from pybridge.inputs.sources import open_source
 from pybridge.inputs.tables import read_table
 from pybridge.inputs.variables import Variable, level_text
 

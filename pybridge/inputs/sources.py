@@ -14,9 +14,11 @@ import pandas as pd
 from pybridge.errors import DataError
 from pybridge.inputs.columns import Column, column_length, read_column
 from pybridge.inputs.parquet import ParquetSource
-from pybridge.inputs.parts import Part, T, Wanted, read_part
-from pybridge.inputs.parts import Source as Source
+from pybridge.inputs.parts import Part, Source, T, Wanted, read_part
 from pybridge.inputs.tables import read_table
+
+READERS: dict[str, Callable[[Any], Any]] = {}
+"""How to read the tables of other libraries, by the library's name. Importing `r_compat` adds rpy2."""
 
 
 class MemorySource(Source):
@@ -103,12 +105,16 @@ def open_source(data: Any) -> Source:
     if isinstance(data, list | tuple) and data and all(isinstance(item, str | os.PathLike) for item in data):
         return ParquetSource([os.fspath(item) for item in data])
     library = type(data).__module__.partition(".")[0]
+    if library in READERS:
+        return open_source(READERS[library](data))
     if library == "pyarrow" and hasattr(data, "column_names"):
         return MemorySource(data, data.column_names)
     if library == "polars" and hasattr(data, "get_column"):
         return MemorySource(data, data.columns)
     if library in ("dask", "dask_expr") and hasattr(data, "columns"):
         return DaskSource(data)
+    if library == "rpy2":
+        raise DataError("The data are an R object. Run `import r_compat` first, and R data frames can be read.")
     raise DataError(
         f"The data are a {type(data).__name__}, which cannot be read as a table with named columns. "
         "Pass a pandas, polars, Arrow or Dask table, a dict of columns, or the path of a file."

@@ -44,12 +44,25 @@ def _inference(values: Any, errors: Any, df: Any = None, **options: Any) -> Any:
     return inference_columns(np.array(values, float, ndmin=1), np.array(errors, float, ndmin=1), df, **options)
 
 
+def _auto_g(weighted: int, **arguments: Any) -> Any:
+    """R sends ties without their weights, and counts those itself."""
+    from pybridge.networks.report import network_note
+
+    fit = pybridge.auto_g(**arguments)
+    counts, notes = fit.diagnostics["network"], fit.diagnostics["notes"]
+    line = notes.index(network_note(counts))
+    counts["weighted"] += weighted
+    notes[line] = network_note(counts)
+    return fit
+
+
 # What R needs beyond the public functions.
 _HELPERS: dict[str, Callable[..., Any]] = {
     "make_graph": _make_graph,
     "hold": Held,
     "graph_text": lambda graph: str(graph),
     "layout": _layout,
+    "auto_g": _auto_g,
     "parts_for": parts_for,
     "inference": _inference,
     "estimateEffect": eff2.estimate_effect,

@@ -8,10 +8,11 @@ from contextlib import suppress
 from typing import Any
 
 from pybridge.errors import GraphError, listing, require_option
+from pybridge.graph.attributes import Columns, add_edges, add_marks, stated_types, table_types
 from pybridge.graph.core import Graph
 from pybridge.graph.kinds import PARTLY_KNOWN
 from pybridge.graph.names import Edge, edge_text
-from pybridge.graph.text import MARKS
+from pybridge.graph.text import MARKS, Statements
 
 EDGE_TYPES = ("directed", "undirected", "bidirected")
 
@@ -41,12 +42,12 @@ def from_parts(parts: Mapping[str, Any]) -> Graph:
     nodes = parts["nodes"]
     if repeated := [name for name, count in Counter(nodes).items() if count > 1]:
         raise GraphError(f"The graph names {listing(repeated)} more than once. Give each node its own name.")
-    arrows, lines, arcs = (_pairs(parts.get(key, [])) for key in EDGE_TYPES)
+    said = _statements(parts)
+    arrows, lines, arcs = said.directed, said.undirected, said.bidirected
     opposed = {(b, a) for a, b in arrows if a != b}
     lines += [edge for edge in arrows if edge in opposed]
     arrows = [edge for edge in arrows if edge not in opposed]
-    keywords = {mark: parts.get(mark) for mark in MARKS}
-    keywords.update(nodes=nodes, directed=arrows, undirected=lines, bidirected=arcs)
+    keywords = {**said.marks, "nodes": nodes, "directed": arrows, "undirected": lines, "bidirected": arcs}
     kinds = [kind] if kind else parts.get("kinds") or [None]
     if lines and kinds[0] == "dag":
         kinds = kinds[1:] or kinds
@@ -54,6 +55,25 @@ def from_parts(parts: Mapping[str, Any]) -> Graph:
         with suppress(GraphError):
             return Graph(kind=candidate, **keywords)  # type: ignore[arg-type]
     return Graph(kind=kinds[-1], **keywords)  # type: ignore[arg-type]
+
+
+def _statements(parts: Mapping[str, Any]) -> Statements:
+    """An igraph or a table gives `ends`, with the attributes that say what its edges and nodes are."""
+    arrows, lines, arcs = (_pairs(parts.get(key, [])) for key in EDGE_TYPES)
+    said = Statements(None, parts["nodes"], arrows, lines, arcs, {mark: list(parts.get(mark, ())) for mark in MARKS})
+    if "ends" in parts:
+        ends, (form,) = _pairs(parts["ends"]), parts["form"]
+        types = (table_types if form == "table" else stated_types)(_columns(parts, "edge", len(ends)), len(ends))
+        add_edges(said, ends, types, directed=form != "undirected")
+        for key, cells in _columns(parts, "node", len(said.nodes)):
+            for node, cell in zip(said.nodes, cells):
+                add_marks(said, node, {key: cell})
+    return said
+
+
+def _columns(parts: Mapping[str, Any], of: str, size: int) -> Columns:
+    cells = parts.get(f"{of}_cells", [])
+    return [(key, cells[i * size : (i + 1) * size]) for i, key in enumerate(parts.get(f"{of}_keys", ()))]
 
 
 def _from_text(parts: Mapping[str, Any], kind: str | None) -> Graph:

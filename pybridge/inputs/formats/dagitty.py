@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from pybridge.errors import GraphError
+from pybridge.graph.attributes import add_edge, add_marks
 from pybridge.graph.core import Graph
 from pybridge.graph.text import Statements
 from pybridge.inputs.formats.braces import Braces, header_type
-from pybridge.inputs.formats.meaning import add_edge, add_marks, make_graph
+from pybridge.inputs.formats.meaning import make_graph
 
 _SHORT = {"e": "exposure", "source": "exposure", "o": "outcome", "target": "outcome", "s": "selected"}
 _SHORT |= {"l": "latent", "u": "latent"}

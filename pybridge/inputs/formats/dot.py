@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 
+from pybridge.graph.attributes import add_edge, add_marks, is_type
 from pybridge.graph.core import Graph
 from pybridge.graph.text import Statements
 from pybridge.inputs.formats.braces import Attributes, Braces
-from pybridge.inputs.formats.meaning import EDGE_TYPES, add_edge, add_marks, make_graph, type_of_ends
+from pybridge.inputs.formats.meaning import make_graph, type_of_ends
 
 _DIRECTIONS = {"->": "forward", "--": "none", "<-": "back", "<->": "both"}
 
@@ -39,7 +40,7 @@ def _names(nodes: dict[str, Attributes]) -> dict[str, str]:
 def _drawn_type(mark: str, attributes: Attributes) -> str:
     if not attributes or mark not in _DIRECTIONS:
         return mark
-    if attributes.get("type") in EDGE_TYPES:  # as networkx writes what to_networkx() gave it
+    if is_type(attributes.get("type", "")):  # as networkx writes what to_networkx() gave it
         return attributes["type"]
     direction = attributes.get("dir", _DIRECTIONS[mark]).lower()
     at_tail = attributes.get("arrowtail", "normal") if direction in ("back", "both") else "none"

@@ -7,9 +7,10 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from pybridge.errors import GraphError, listing
+from pybridge.graph.attributes import add_edge, add_marks, as_columns, stated_types
 from pybridge.graph.core import Graph
 from pybridge.graph.text import Statements
-from pybridge.inputs.formats.meaning import CIRCLE, EDGE_TYPES, add_edge, add_marks, make_graph, type_of_ends
+from pybridge.inputs.formats.meaning import make_graph, type_of_ends
 
 
 def read_graphml(text: str, kind: str | None = None) -> Graph:
@@ -26,12 +27,13 @@ def read_graphml(text: str, kind: str | None = None) -> Graph:
     said = Statements(attributes.of(graphs[0]).get("kind"), list(name.values()))
     for node in nodes:
         add_marks(said, name[node.get("id", "")], attributes.of(node))
-    for edge in graphs[0].iter("edge"):
+    edges = list(graphs[0].iter("edge"))
+    for edge, stated in zip(edges, stated_types(as_columns([*map(attributes.of, edges)]), len(edges))):
         a, b = edge.get("source", ""), edge.get("target", "")
         for end in {a, b} - name.keys():
             raise GraphError(f"An edge ends at {end[:50]!r}, which is a group or is not declared. Join it to a node.")
         directed = edge.get("directed", str(graphs[0].get("edgedefault") != "undirected")).lower() in ("true", "1")
-        add_edge(said, name[a], _edge_type(edge, attributes.of(edge), directed), name[b])
+        add_edge(said, name[a], stated or _drawn_type(edge, directed), name[b])
     said.join_opposite_arrows(kind)
     return make_graph(said, kind)
 
@@ -81,12 +83,7 @@ def _names(nodes: list[Element], attributes: _Attributes) -> dict[str, str]:
     return names
 
 
-def _edge_type(edge: Element, data: dict[str, str], directed: bool) -> str:
-    for key in "type", "edge_type", "e":
-        if (written := data.get(key, "")).lower() in EDGE_TYPES or CIRCLE.fullmatch(written):
-            return written
-    if data.get("description") == "U":  # causaleffect's hidden common cause
-        return "<->"
+def _drawn_type(edge: Element, directed: bool) -> str:
     arrows = edge.find("data/*/Arrows")
     if arrows is not None:
         return type_of_ends(arrows.get("source", "none"), arrows.get("target", "none"))

@@ -6,9 +6,10 @@ import re
 from collections.abc import Sequence
 
 from pybridge.errors import GraphError, listing
+from pybridge.graph.attributes import add_edge, is_type, plain_key, table_types
 from pybridge.graph.core import Graph
 from pybridge.graph.text import Statements
-from pybridge.inputs.formats.meaning import CIRCLE, EDGE_TYPES, add_edge, make_graph
+from pybridge.inputs.formats.meaning import make_graph
 from pybridge.inputs.sheets import Record, Sheet, records
 from pybridge.inputs.spellings import lookalikes
 
@@ -17,19 +18,18 @@ _ENDS = (
     *(("from", "to"), ("source", "target"), ("parent", "child"), ("cause", "effect"), ("tail", "head")),
     *(("src", "dst"), ("fromnode", "tonode"), ("sourcenode", "targetnode"), ("node1", "node2"), ("v", "w")),
 )
-_TYPE_COLUMNS = ("type", "edgetype")
 _ENTRIES = {"": 0.0, "0": 0.0, "1": 1.0, "false": 0.0, "true": 1.0}
 
 
 def end_columns(names: Sequence[str]) -> tuple[int, int] | None:
     """Where an edge list with this header has the two ends of each edge."""
-    keys = [_key(name) for name in names]
+    keys = [plain_key(name) for name in names]
     return next(((keys.index(a), keys.index(b)) for a, b in _ENDS if a in keys and b in keys), None)
 
 
 def is_header(names: Sequence[str]) -> bool:
     """Whether this row can only be an edge list's header."""
-    return any({a, b} <= set(map(_key, names)) for a, b in _ENDS[:2])
+    return any({a, b} <= set(map(plain_key, names)) for a, b in _ENDS[:2])
 
 
 def read_sheet(sheet: Sheet, kind: str | None, convention: str | None) -> Graph:
@@ -64,19 +64,11 @@ def read_sheet(sheet: Sheet, kind: str | None, convention: str | None) -> Graph:
     return make_graph(said, kind)
 
 
-def _key(name: str) -> str:
-    return re.sub(r"[\s_.]", "", name.lower())
-
-
-def _is_type(cell: str) -> bool:
-    return cell.lower() in EDGE_TYPES or bool(CIRCLE.fullmatch(cell))
-
-
 def _ends_without_header(sheet: Sheet, rows: list[Record]) -> tuple[int, int]:
     """The first row is an edge too if one of its names comes again."""
     first = sheet.names
-    ends = (0, 2) if len(first) == 3 and _is_type(first[1]) else (0, 1)
-    plain = len(first) == 2 or (len(first) == 3 and any(map(_is_type, first)))
+    ends = (0, 2) if len(first) == 3 and is_type(first[1]) else (0, 1)
+    plain = len(first) == 2 or (len(first) == 3 and any(map(is_type, first)))
     on_top = next(row for row in records(sheet.text, sheet.separator) if row.filled) == sheet.header
     if plain and on_top and all(first) and any(first[i] in row.cells for row in rows for i in ends):
         return ends
@@ -87,28 +79,23 @@ def _ends_without_header(sheet: Sheet, rows: list[Record]) -> tuple[int, int]:
 
 
 def _read_edges(sheet: Sheet, rows: list[Record], tail: int, head: int) -> Statements:
-    width, keys = len(sheet.names), [_key(name) for name in sheet.names]
+    width, keys = len(sheet.names), [plain_key(name) for name in sheet.names]
     if keys.count(keys[tail]) > 1 or keys.count(keys[head]) > 1:
         raise GraphError(f"The edge list has several columns {sheet.names[tail]!r} or {sheet.names[head]!r}. Keep one.")
     others = [i for i in range(width) if i not in (tail, head)]
-    typed = [i for i in others if any(i < len(row.cells) and _is_type(row.cells[i]) for row in rows)]
-    typed = typed or [
-        i for i in others if keys[i] in _TYPE_COLUMNS and any(row.cells[i : i + 1] != [""] for row in rows)
-    ]
-    described = keys.index("description") if "description" in keys else None
+    columns = [(sheet.names[i], ["".join(row.cells[i : i + 1]) for row in rows]) for i in others]
     # A program that took numbered nodes for decimal numbers wrote each with ".0".
     floats = [i for i in (tail, head) if all(re.fullmatch(r"(\d+\.0)?", "".join(row.cells[i : i + 1])) for row in rows)]
     said = Statements()
-    for row in rows:
+    for row, written in zip(rows, table_types(columns, len(rows))):
         lone = len(row.cells) == 1 and tail == 0 and re.fullmatch(r"[\w.]+", row.cells[0])
         cells = row.cells + [""] * (width - 1) if lone else row.cells
         if len(cells) < width or any(cells[width:]):
             raise sheet.uneven(row)
         a, b = (cells[i].removesuffix(".0") if i in floats else cells[i] for i in (tail, head))
-        written = cells[typed[0]] if typed else "<->" if described is not None and cells[described] == "U" else "->"
         if a and b:
-            add_edge(said, a, written, b)
-        elif a and not (typed and written):
+            add_edge(said, a, "->" if written is None else written, b)
+        elif a and not written:
             said.nodes.append(a)
         else:
             raise GraphError(f"The edge on line {row.line} lacks one of its ends. Name it, or remove the row.")

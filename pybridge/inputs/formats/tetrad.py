@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 
 from pybridge.errors import GraphError
+from pybridge.graph.attributes import add_edge
 from pybridge.graph.core import Graph
 from pybridge.graph.text import Statements
-from pybridge.inputs.formats.meaning import add_edge, make_graph
+from pybridge.inputs.formats.meaning import make_graph
 
 _HEADING = re.compile(r"graph (nodes|edges):(.*)", re.IGNORECASE)
 _OTHER_HEADING = re.compile(r"[A-Za-z][^:]*+:")

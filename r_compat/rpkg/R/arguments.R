@@ -74,7 +74,17 @@ encode_models <- function(x) {
   if (!is.null(x)) encode(lapply(x, as_text), "models")
 }
 
-encode_graph <- function(x, kind = NULL, convention = NULL) held_graph(x, kind, convention)$pointer
+encode_graph <- function(x, kind = NULL, convention = NULL) {
+  if (is_graph_file(x)) return(held_graph(read_graph(x, kind, convention))$pointer)
+  held_graph(x, kind, convention)$pointer
+}
+
+# One string that names a file, or is plainly meant to.
+is_graph_file <- function(x) {
+  if (!is.character(x) || length(x) != 1 || is.na(x) || inherits(x, "dagitty") || nchar(x, "bytes") > 1000) return(FALSE)
+  meant <- "^[^<>;\n]+[.](csv|tsv|txt|xlsx|dot|gv|graphml|dagitty)$"
+  utils::file_test("-f", x) || (grepl(meant, x, TRUE, useBytes = TRUE) && !grepl("--", x, useBytes = TRUE))
+}
 
 # Python keeps the last graph, so that many queries on one graph build it once. Gives its `pointer` and `nodes`.
 held_graph <- function(x, kind = NULL, convention = NULL) {

@@ -1,4 +1,4 @@
-# Tables on their way to pybridge/rbridge/arguments.py.
+# Tables on their way to pybridge/rbridge/arguments.py. r_compat loads this file too.
 
 encode_data <- function(x) {
   if (inherits(x, "pybridge_covariance")) {

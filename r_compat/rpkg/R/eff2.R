@@ -15,7 +15,8 @@
 #' @param bootstrap Whether to estimate the covariance from 100 resamples.
 #' @param type `"pdag"` or `"dag"`.
 #' @return `estimateEffect()` gives one effect for each treatment or, with `bootstrap = TRUE`, a list of
-#'   `effect` and its covariance `se.cov`. `isIdentified()` gives `TRUE` or `FALSE`.
+#'   `effect` and its covariance `se.cov`. As in eff2, a single effect is named after `y`, and
+#'   several after `x`. `isIdentified()` gives `TRUE` or `FALSE`.
 #' @examples
 #' amat <- rbind(c(0, 0, 0), c(1, 0, 0), c(1, 1, 0))
 #' isIdentified(amat, 2, 3)
@@ -25,13 +26,14 @@ estimateEffect <- function(data, x, y, amat, bootstrap = FALSE) {
   graph <- eff2_graph(amat, "mpdag")
   nodes <- graph$nodes
   x <- nodes_at(x, nodes, "x")
+  y <- nodes_at(y, nodes, "y")
   bootstrap <- as.logical(bootstrap)
   if (!isTRUE(bootstrap) && !isFALSE(bootstrap)) abort("QueryError", "`bootstrap` must be TRUE or FALSE.")
   fit <- call_python("estimateEffect",
     data = eff2_data(data, nodes, is.null(unlist(dimnames(amat)))), graph = graph$pointer, x = strings(x),
-    y = strings(nodes_at(y, nodes, "y")), bootstrap = bootstrap, seed = if (bootstrap) draw_seed()
+    y = strings(y), bootstrap = bootstrap, seed = if (bootstrap) draw_seed()
   )
-  effect <- stats::setNames(fit$effect, x)
+  effect <- stats::setNames(fit$effect, if (length(x) == 1) y else x)
   if (!bootstrap) return(effect)
   list(effect = effect, se.cov = if (length(x) == 1) drop(fit$cov) else structure(fit$cov, dimnames = list(x, x)))
 }
@@ -48,7 +50,9 @@ isIdentified <- function(amat, x, y, type = "pdag") {
 
 eff2_graph <- function(amat, kind) {
   if (length(dim(amat)) != 2) abort("GraphError", "`amat` must be a matrix. Use convert_graph(graph, 'amat').")
-  if (!is.null(attr(amat, "convention"))) amat <- convert_graph(amat, "amat")
+  if (identical(attr(amat, "convention"), "ggm") && isTRUE(is_as_written(amat))) {
+    abort("GraphError", "`amat` is in ggm's coding, the reverse of pcalg's. Use convert_graph(amat, 'amat').")
+  }
   held_graph(amat, kind, "pcalg")
 }
 

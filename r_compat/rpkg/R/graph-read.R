@@ -48,6 +48,7 @@ read_class <- function(x, convention) {
 }
 
 # The kinds to try, given the one that graph-write.R noted. A CPDAG may since have been oriented further.
+# It writes only directed objects, so the note on an undirected one is left over from before.
 noted_kinds <- function(noted, otherwise = NULL) {
   if (is.null(noted)) otherwise else if (identical(noted, "cpdag")) c("cpdag", "mpdag") else noted
 }
@@ -66,6 +67,14 @@ refuse_conflict <- function(a, b) {
   )
 }
 
+refuse_convention <- function(cause = NULL) {
+  abort(
+    "GraphError", cause, "State the matrix's convention, since packages read it in opposite directions: 'from-to' ",
+    "or 'ggm' if a 1 in row A, column B means A -> B, or 'pcalg' if it means B -> A. In R, that is ",
+    "causal_graph(matrix, convention = ...)."
+  )
+}
+
 read_parents <- function(nodes, parents, kinds) {
   list(nodes = nodes, directed = cbind(unlist(parents), rep(nodes, lengths(parents))), kinds = kinds)
 }
@@ -78,15 +87,32 @@ read_ges <- function(x) {
 
 read_pc <- function(x) {
   parts <- read_bioconductor(attr(x, "graph"))
-  is_skeleton <- "skeleton" %in% all.names(attr(x, "call")[1])
-  parts$kinds <- if (!is_skeleton) "cpdag"
+  parts$kinds <- if (!is_pc_skeleton(x, parts)) "cpdag"
   parts
+}
+
+# pc() and skeleton() give one class. The call tells them apart, unless it was made under another name.
+is_pc_skeleton <- function(x, parts) {
+  called <- attr(x, "call")[[1]]
+  if (is.function(called)) return(!"u2pd" %in% names(formals(called)))
+  if (any(c("pc", "skeleton") %in% all.names(called))) return("skeleton" %in% all.names(called))
+  ends <- matrix(match(parts$directed, parts$nodes), ncol = 2)
+  joined <- matrix(FALSE, length(parts$nodes), length(parts$nodes))
+  joined[ends] <- TRUE
+  isSymmetric(joined) && has_collider(joined, attr(x, "sepset"))
+}
+
+# Whether pc() would direct some edge. If not, the skeleton is the CPDAG.
+has_collider <- function(joined, sepsets) {
+  apart <- which(joined %*% joined > 0 & !joined & upper.tri(joined), arr.ind = TRUE)
+  collides <- function(a, b) !all(which(joined[a, ] & joined[b, ]) %in% c(sepsets[[a]][[b]], sepsets[[b]][[a]]))
+  any(unlist(Map(collides, apart[, 1], apart[, 2])))
 }
 
 read_bn <- function(x) {
   skeleton_only <- c("mmpc", "si.hiton.pc", "hpc", "chow.liu", "aracne")
   is_skeleton <- isTRUE(x$learning$undirected) || isTRUE(x$learning$algo %in% skeleton_only)
-  list(nodes = names(x$nodes), directed = x$arcs, kinds = noted_kinds(attr(x, "kind"), if (!is_skeleton) PDAG))
+  list(nodes = names(x$nodes), directed = x$arcs, kinds = if (!is_skeleton) noted_kinds(attr(x, "kind"), PDAG))
 }
 
 # Weights are ignored, except that 2 in both directions is how pcalg marks a conflict.
@@ -105,7 +131,9 @@ read_bioconductor <- function(x) {
   twos <- names(Filter(function(edge) isTRUE(edge$weight == 2), notes))
   conflicts <- which(paste(tails, heads, sep = "|") %in% twos & paste(heads, tails, sep = "|") %in% twos)
   if (length(conflicts)) refuse_conflict(tails[conflicts[1]], heads[conflicts[1]])
-  list(nodes = nodes, directed = c(tails, heads), kinds = noted_kinds(attr(x, "graphData")$kind))
+  about <- attr(x, "graphData")
+  kinds <- if (!identical(about$edgemode, "undirected")) noted_kinds(about$kind)
+  list(nodes = nodes, directed = c(tails, heads), kinds = kinds)
 }
 
 igraph_names <- function(x) {
@@ -117,26 +145,37 @@ read_igraph <- function(x) {
   need("igraph")
   nodes <- igraph_names(x)
   ends <- matrix(nodes[igraph::as_edgelist(x, names = FALSE)], ncol = 2)
-  types <- rep(if (igraph::is_directed(x)) "->" else "--", nrow(ends))
-  stated <- igraph::edge_attr(x, "type")
-  types[stated %in% c("--", "<->")] <- stated[stated %in% c("--", "<->")]
-  types[igraph::edge_attr(x, "description") %in% "U"] <- "<->"
   if (any(igraph::vertex_attr(x, "description") %in% c("S", "T"))) {
     abort("GraphError", "The graph has causaleffect's selection or transport nodes, which are not supported.")
   }
-  marks <- sapply(NODE_MARKS, function(mark) nodes[igraph::vertex_attr(x, mark) %in% TRUE], simplify = FALSE)
-  c(list(nodes = nodes, kinds = noted_kinds(igraph::graph_attr(x, "kind"))), by_type(ends, types), marks)
+  directed <- igraph::is_directed(x)
+  about_nodes <- igraph::vertex_attr(x)
+  c(
+    list(nodes = nodes, ends = ends, form = if (directed) "directed" else "undirected"),
+    list(kinds = if (directed) noted_kinds(igraph::graph_attr(x, "kind"))),
+    attribute_parts(igraph::edge_attr(x), "edge"), attribute_parts(about_nodes[names(about_nodes) != "name"], "node")
+  )
 }
 
-by_type <- function(ends, types) lapply(EDGE_MARKS, function(mark) ends[types == mark, ])
+# Python decides what attributes mean. Numbers other than 0 and 1, such as weights, mark nothing.
+attribute_parts <- function(columns, of) {
+  columns <- Filter(function(x) is.null(dim(x)) && (!is.numeric(x) || all(x %in% c(0, 1, NA))), columns)
+  cells <- trimws(utf8(unlist(lapply(columns, as.character), use.names = FALSE)))
+  stats::setNames(list(names(columns), replace(cells, is.na(cells), "")), paste0(of, c("_keys", "_cells")))
+}
 
 read_edge_table <- function(x) {
-  x <- lapply(as.data.frame(x), as.character)
-  types <- if (is.null(x[["type"]])) rep("->", length(x$from)) else x[["type"]]
-  if (!all(types %in% EDGE_MARKS)) {
-    abort("GraphError", "The column type holds ", quoted(setdiff(types, EDGE_MARKS)), ". Use ->, -- or <->.")
-  }
-  c(list(nodes = character()), by_type(cbind(x$from, x$to), types))
+  x <- as.list(as.data.frame(x))
+  is_end <- names(x) %in% c("from", "to")
+  if (sum(is_end) > 2) abort("GraphError", "The edge list has several columns 'from' or 'to'. Keep one.")
+  ends <- c(as.character(x[["from"]]), as.character(x[["to"]]))
+  c(list(nodes = character(), ends = ends, form = "table"), attribute_parts(x[!is_end], "edge"))
+}
+
+# t() keeps a matrix's attributes, so graph-write.R notes the cell of one arrow. NA if it noted none.
+is_as_written <- function(x) {
+  cell <- attr(x, "arrow")
+  if (is.null(cell)) NA else isTRUE(x[cell[1], cell[2]] %% 10 == 1 && x[cell[2], cell[1]] %% 10 == 0)
 }
 
 read_matrix <- function(x, convention) {
@@ -144,6 +183,9 @@ read_matrix <- function(x, convention) {
   if (grepl("pag|mag", type)) refuse_pag()
   noted <- attr(x, "kind")
   from_pcalg <- type %in% c("cpdag", "amat.cpdag")
+  if (is.null(convention) && isFALSE(is_as_written(x))) {
+    refuse_convention("The matrix was transposed or changed after pybridge wrote it. ")
+  }
   if (is.null(convention)) convention <- if (from_pcalg) "pcalg" else attr(x, "convention")
   x <- named_square(x)
   nodes <- as.character(colnames(x))
@@ -152,13 +194,7 @@ read_matrix <- function(x, convention) {
   back <- x[at[, 2:1, drop = FALSE]]
   is_ggm <- here %in% c(1, 10, 11, 100, 101, 110, 111) & here %/% 10 == back %/% 10
   if (is.null(convention) && isTRUE(all(is_ggm)) && any(here >= 10)) convention <- "ggm"
-  if (!isTRUE(convention %in% c("pcalg", "from-to", "ggm"))) {
-    abort(
-      "GraphError", "State the matrix's convention, since packages read it in opposite directions: 'from-to' or ",
-      "'ggm' if a 1 in row A, column B means A -> B, or 'pcalg' if it means B -> A. In R, that is ",
-      "causal_graph(matrix, convention = ...)."
-    )
-  }
+  if (!isTRUE(convention %in% c("pcalg", "from-to", "ggm"))) refuse_convention()
   ends <- matrix(nodes[at], ncol = 2)
   odd <- which(!(if (convention == "ggm") is_ggm else here == 1) %in% TRUE)[1]
   if (!is.na(odd)) {

@@ -7,9 +7,10 @@ write_graph <- function(parts, to) {
   parts <- lapply(parts, as.character)
   parts[EDGE_TYPES] <- lapply(parts[EDGE_TYPES], matrix, ncol = 2)
   if (parts$kind == "dag") parts$kind <- NULL
+  arrow <- if (nrow(parts$directed)) match(parts$directed[1, ], parts$nodes)
   switch(to,
-    amat = structure(t(write_matrix(parts, 1)), class = "amat", type = "cpdag", kind = parts$kind),
-    ggm = structure(write_matrix(parts, 10), convention = "ggm", kind = parts$kind),
+    amat = structure(t(write_matrix(parts, 1)), class = "amat", type = "cpdag", kind = parts$kind, arrow = rev(arrow)),
+    ggm = structure(write_matrix(parts, 10), convention = "ggm", kind = parts$kind, arrow = arrow),
     igraph = ,
     causaleffect = write_igraph(parts),
     graphNEL = write_graph_nel(parts),

@@ -6,7 +6,7 @@
 #' @param data A data frame with a row for each unit, or the path of one.
 #' @param network An igraph graph, an adjacency matrix (sparse or dense), a table whose first two columns
 #'   are unit ids, or the path of such a table. Named vertices and matrices are matched to the ids; without
-#'   names they follow the order of the rows.
+#'   names they follow the order of the rows, and ids that number the rows in another order are an error.
 #' @param treatment,outcome Names of columns. The treatment has two levels, and the second is "treated".
 #' @param covariates Names of columns, for the usual model.
 #' @param graph Instead, one unit's graph as text, with `nb(X)` for its neighbours' X.
@@ -34,14 +34,68 @@ auto_g <- function(data, network, treatment = NULL, outcome = NULL, covariates =
                    allocation = 1, baseline = 0, method = "pseudolikelihood", neighbors = "sum", se = "sandwich",
                    missing = "error", unknown_ties = "error", discrete = NULL, draws = 200, precision = 0.1,
                    threads = NULL, progress = TRUE, seed = NULL) {
+  is_path <- is.character(data) && is.null(dim(data))
+  is_igraph <- inherits(network, "igraph")
+  if (is_igraph) need("igraph")
+  unnamed <- if (is_igraph) !igraph::is_named(network) else is_adjacency(network) && !length(unlist(dimnames(network)))
   if (is.null(unit)) {
+    data <- if (is_path) read_data(data) else as.data.frame(data, optional = TRUE)
+    ids <- attr(data, "row.names")
+    if (is_igraph || !unnamed) check_no_other_ids(data[setdiff(names(data), c(treatment, outcome, covariates))], ids)
+    if (is_igraph && unnamed) check_row_order(ids, "The row names", "rownames(data) <- NULL")
     unit <- "(row names)"
-    data <- if (is.character(data) && is.null(dim(data))) read_data(data) else as.data.frame(data, optional = TRUE)
-    data[[unit]] <- attr(data, "row.names")
+    data[[unit]] <- ids
+  } else if (unnamed && is.character(unit) && length(unit) == 1) {
+    table <- if (is_path) tryCatch(read_data(data), pybridge_error = function(error) NULL) else data
+    ids <- if (is.matrix(table)) as.data.frame(table)[[unit]] else if (is.list(table)) table[[unit]]
+    check_row_order(ids, paste("The ids in", quoted(unit)), "data$row <- seq_len(nrow(data)) and unit = 'row'")
   }
   # One unit's graph has rules of its own, so its text goes as it is.
   as_text <- is.null(graph) || (is.character(graph) && !is.object(graph))
-  forward("auto_g", graph = if (!as_text) encode_graph(graph) else if (length(graph)) paste(graph, collapse = "\n"))
+  text <- if (!as_text) encode_graph(graph) else if (length(graph)) paste(graph, collapse = "\n")
+  forward("auto_g", graph = text, weighted = count_weights(network))
+}
+
+# `x` as numbers, if these are distinct and whole.
+as_numbering <- function(x) {
+  numbers <- function(x) suppressWarnings(as.double(if (is.factor(x)) as.character(x) else x))
+  whole <- function(x) isTRUE(all(x == round(x))) && !anyDuplicated(x)
+  if (!is.atomic(x) || !length(x) || !is.null(dim(x)) || !whole(numbers(utils::head(x, 50)))) return(NULL)
+  x <- numbers(x)
+  if (whole(x)) x
+}
+
+is_shuffled <- function(x) !is.null(x) && min(x) %in% 0:1 && max(x) - min(x) == length(x) - 1 && is.unsorted(x)
+
+# Unit 7 of a network without names may be the seventh row, or the row with the id 7.
+check_row_order <- function(ids, what, remedy) {
+  if (!is_shuffled(as_numbering(ids))) return()
+  abort(
+    "DataError", what, " number the units in another order than the rows, and the network has no names, so it ",
+    "may follow either. If it follows the ids, sort the data by them, or name its vertices or rows. If it follows ",
+    "the rows, use ", remedy, "."
+  )
+}
+
+# A tibble renumbers its rows when it is sorted or filtered, so the network's numbers may be those of a column.
+check_no_other_ids <- function(columns, rows) {
+  if (!is.numeric(rows)) return()
+  for (name in names(columns)) {
+    ids <- as_numbering(columns[[name]])
+    if (is.null(ids) || all(ids == rows)) next
+    if (is_shuffled(ids) || (grepl("(^|[._ ])(id|unit|node)$", tolower(name)) && any(ids %in% rows))) {
+      abort(
+        "DataError", "The column ", quoted(name), " numbers the units differently from the rows, and the network ",
+        "may follow either. Pass unit = ", quoted(name), ", or leave that column out if it follows the rows."
+      )
+    }
+  }
+}
+
+# Weights are not used, and the result says how many there were.
+count_weights <- function(x) {
+  if (inherits(x, "igraph")) return(sum(igraph::edge_attr(x, "weight") != 1, na.rm = TRUE))
+  if (is_adjacency(x)) sum(x != 0) - sum(x == 1) else 0
 }
 
 encode_network <- function(x) {

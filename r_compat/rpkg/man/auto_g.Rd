@@ -32,7 +32,7 @@ auto_g(
 
 \item{network}{An igraph graph, an adjacency matrix (sparse or dense), a table whose first two columns
 are unit ids, or the path of such a table. Named vertices and matrices are matched to the ids; without
-names they follow the order of the rows.}
+names they follow the order of the rows, and ids that number the rows in another order are an error.}
 
 \item{treatment, outcome}{Names of columns. The treatment has two levels, and the second is "treated".}
 

@@ -24,7 +24,8 @@ and a 1 in both is \code{i -- j}.}
 }
 \value{
 \code{estimateEffect()} gives one effect for each treatment or, with \code{bootstrap = TRUE}, a list of
-\code{effect} and its covariance \code{se.cov}. \code{isIdentified()} gives \code{TRUE} or \code{FALSE}.
+\code{effect} and its covariance \code{se.cov}. As in eff2, a single effect is named after \code{y}, and
+several after \code{x}. \code{isIdentified()} gives \code{TRUE} or \code{FALSE}.
 }
 \description{
 These take the arguments of the package eff2 and return its shapes, so a script for eff2 runs after its

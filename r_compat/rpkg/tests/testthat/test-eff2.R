@@ -2,7 +2,7 @@ AMAT <- rbind(c(0, 0, 0), c(1, 0, 0), c(1, 1, 0))
 NAMED <- structure(AMAT, dimnames = list(names(D), names(D)))
 
 test_that("the shapes are eff2's", {
-  expect_equal(estimateEffect(D, 2, 3, AMAT), c(`2` = 2))
+  expect_equal(estimateEffect(D, 2, 3, AMAT), c(`3` = 2))
   expect_true(isIdentified(AMAT, 1, 2:3))
   expect_false(isIdentified(AMAT + t(AMAT), 2, 3))
   one <- estimateEffect(noisy(), 2, 3, AMAT, bootstrap = TRUE)
@@ -13,11 +13,11 @@ test_that("the shapes are eff2's", {
 })
 
 test_that("names win over positions where both sides have them", {
-  expect_equal(estimateEffect(D[c("Y", "A", "C")], 2, 3, NAMED), c(A = 2))
-  expect_equal(estimateEffect(D[3:1], "A", "Y", NAMED[3:1, ]), c(A = 2))
-  expect_equal(estimateEffect(unname(as.matrix(D)), 2, 3, NAMED), c(A = 2))
-  expect_equal(estimateEffect(D, 2, 3, structure(AMAT, dimnames = list(1:3, 1:3))), c(`2` = 2))
-  expect_equal(estimateEffect(stats::setNames(D, 3:1), 2, 3, AMAT), c(`2` = 2))
+  expect_equal(estimateEffect(D[c("Y", "A", "C")], 2, 3, NAMED), c(Y = 2))
+  expect_equal(estimateEffect(D[3:1], "A", "Y", NAMED[3:1, ]), c(Y = 2))
+  expect_equal(estimateEffect(unname(as.matrix(D)), 2, 3, NAMED), c(Y = 2))
+  expect_equal(estimateEffect(D, 2, 3, structure(AMAT, dimnames = list(1:3, 1:3))), c(`3` = 2))
+  expect_equal(estimateEffect(stats::setNames(D, 3:1), 2, 3, AMAT), c(`3` = 2))
   expect_error(estimateEffect(stats::setNames(D, c("C", "A", "Z")), 2, 3, NAMED), "no column 'Y'")
   expect_error(estimateEffect(cbind(id = 1:8, D), 2, 3, AMAT), "4 columns", class = "pybridge_data_error")
 })
@@ -36,4 +36,12 @@ test_that("without the bootstrap, R's random stream is left alone", {
   before <- .Random.seed
   estimateEffect(D, 2, 3, AMAT)
   expect_identical(.Random.seed, before)
+})
+
+test_that("a transposed matrix is not read by the coding that it had", {
+  ggm <- convert_graph(CONFOUNDED, "ggm")
+  expect_equal(estimateEffect(D, "A", "Y", t(ggm)), c(Y = 2))
+  expect_error(estimateEffect(D, "A", "Y", ggm), "ggm's coding")
+  for (x in list(ggm, convert_graph(CONFOUNDED, "amat"))) expect_error(causal_graph(t(x)), "transposed")
+  expect_equal(edge_set(causal_graph(t(ggm), convention = "pcalg")), edge_set(causal_graph(ggm)))
 })

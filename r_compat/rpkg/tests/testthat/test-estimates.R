@@ -74,3 +74,17 @@ test_that("simulated data have the model's effects", {
   expect_equal(coef(g_regression(covariance(true_covariance(model)), model$graph, edge$from, edge$to)), truth)
   expect_equal(coef(g_regression(sample_data(model, 1e4), model$graph, edge$from, edge$to)), truth, tolerance = 0.1)
 })
+
+test_that("each term keeps its own degrees of freedom", {
+  set.seed(1)
+  d <- data.frame(A = rep(c("a", "b", "c"), c(100, 100, 3)), Y = rnorm(203))
+  fit <- suppressWarnings(g_regression(d, "A -> Y", "A", "Y"))
+  expect_gt(fit$df[1], 10 * fit$df[2])
+  for (level in c(0.95, 0.8)) {
+    upper <- coef(fit) + qt((1 + level) / 2, fit$df) * fit$std_error
+    expect_equal(confint(fit, level = level)[, 2], upper)
+    expect_equal(tidy(fit, conf.level = level)$conf.high, unname(upper))
+  }
+  expect_equal(coef(summary(fit))[, "Pr(>|t|)"], 2 * pt(-abs(coef(fit) / fit$std_error), fit$df))
+  expect_equal(glance(fit)$df, fit$df[2])
+})

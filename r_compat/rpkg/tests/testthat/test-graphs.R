@@ -62,3 +62,18 @@ test_that("a graph file is read", {
   writeLines("A -- B", path)
   expect_identical(read_graph(path, "chain"), causal_graph("A -- B", "chain"))
 })
+
+test_that("a path is read as a graph, afresh each time", {
+  path <- tempfile(fileext = ".csv")
+  expect_error(identify_effect(path, "A", "Y"), basename(path), fixed = TRUE)
+  writeLines(c("from,edge_type,to", "A,->,Y"), path)
+  expect_true(identify_effect(path, "A", "Y")$identified)
+  cat("A,<->,Y\n", file = path, append = TRUE)
+  for (graph in list(path, read.csv(path))) expect_false(identify_effect(graph, "A", "Y")$identified)
+})
+
+test_that("a graph that lost its directions also loses its noted kind", {
+  skip_if_not_installed("igraph")
+  x <- convert_graph(cpdag("A -> Y; B -> Y"), "igraph")
+  expect_error(causal_graph(igraph::as_undirected(x)), "kind")
+})

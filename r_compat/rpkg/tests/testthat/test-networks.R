@@ -55,3 +55,29 @@ test_that("forked workers run the sampler after the parent has run it on threads
   expected <- run()
   expect_equal(parallel::mclapply(1:2, run, mc.cores = 2), list(expected, expected))
 })
+
+test_that("sorted rows are matched by id or refused", {
+  skip_if_not_installed("igraph")
+  s <- study()
+  units <- transform(s$units, id = 1:600)
+  sorted <- units[order(units$Y), ]
+  renumbered <- data.frame(sorted, row.names = NULL) # as a tibble is
+  unnamed <- igraph::make_graph(c(t(s$ends)), 600, directed = FALSE)
+  for (network in list(unnamed, s$network)) expect_error(fit_on(sorted, network, unit = "id"), "another order")
+  expect_error(fit_on(sorted, unnamed), "another order")
+  for (network in list(unnamed, s$ends)) expect_error(fit_on(renumbered, network), "unit = 'id'")
+  expect_error(fit_on(data.frame(units[-1, ], row.names = NULL), s$ends, unknown_ties = "drop"), "unit = 'id'")
+  fits <- list(fit_on(units, unnamed, unit = "id"), fit_on(sorted, s$ends), fit_on(renumbered, s$ends, unit = "id"))
+  for (fit in fits[-1]) expect_equal(fit$coefficients$estimate, fits[[1]]$coefficients$estimate)
+})
+
+test_that("weights are counted, with names or without", {
+  s <- study()
+  named <- 2 * as.matrix(s$network)
+  dimnames(named) <- list(1:600, 1:600)
+  for (network in list(2 * s$network, named)) {
+    fit <- fit_on(s$units, network)
+    expect_equal(fit$diagnostics$network$weighted, sum(s$network))
+    expect_output(print(fit), "count as plain ties")
+  }
+})

@@ -37,10 +37,23 @@ test_that("a fit that is no CPDAG shows why, exactly when pcalg finds it invalid
 test_that("estimateEffect returns what eff2 returns", {
   theirs <- peer("eff2", "estimateEffect")
   utils::data("ex1", package = "eff2", envir = environment())
-  for (x in list(c(5, 3), c(10, 8))) {
+  for (x in list(c(5, 3), c(10, 8), 10)) {
     expect_equal(estimateEffect(ex1$data, x, 7, ex1$amat.cpdag), theirs(ex1$data, x, 7, ex1$amat.cpdag))
   }
   set.seed(1)
-  fits <- lapply(c(estimateEffect, theirs), function(f) f(ex1$data, c(5, 3), 7, ex1$amat.cpdag, TRUE))
-  expect_equal(lapply(fits[[1]], attributes), lapply(fits[[2]], attributes))
+  for (x in list(c(5, 3), 10)) {
+    fits <- lapply(c(estimateEffect, theirs), function(f) f(ex1$data, x, 7, ex1$amat.cpdag, TRUE))
+    expect_equal(lapply(fits[[1]], attributes), lapply(fits[[2]], attributes))
+  }
+})
+
+test_that("a skeleton is no CPDAG, however it was called", {
+  set.seed(1)
+  d <- data.frame(A = rnorm(500), B = rnorm(500))
+  d$Y <- d$A + d$B + rnorm(500)
+  arguments <- list(list(C = cor(d), n = 500), peer("pcalg", "gaussCItest"), 0.01, names(d))
+  expect_error(causal_graph(do.call(peer("pcalg", "skeleton"), arguments)), "kind")
+  expect_equal(causal_graph(do.call(peer("pcalg", "pc"), arguments))$kind, "cpdag")
+  learn <- peer("pcalg", "skeleton")
+  expect_error(causal_graph(do.call("learn", arguments)), "kind")
 })
