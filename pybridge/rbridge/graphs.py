@@ -53,8 +53,8 @@ def from_parts(parts: Mapping[str, Any]) -> Graph:
         kinds = kinds[1:] or kinds
     for candidate in kinds[:-1]:
         with suppress(GraphError):
-            return Graph(kind=candidate, **keywords)  # type: ignore[arg-type]
-    return Graph(kind=kinds[-1], **keywords)  # type: ignore[arg-type]
+            return Graph(kind=candidate, **keywords)
+    return Graph(kind=kinds[-1], **keywords)
 
 
 def _statements(parts: Mapping[str, Any]) -> Statements:
