@@ -8,6 +8,7 @@ Every seed is a function of the study, the size and the draw, so the figures do 
 import argparse
 import warnings
 from functools import cache
+from importlib import import_module
 
 import joblib
 import numpy as np
@@ -131,4 +132,5 @@ def main():
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    # Workers find cached functions by their module's name, and cannot import __main__.
+    raise SystemExit(import_module("benchmarks.auto_g_paper").main())
