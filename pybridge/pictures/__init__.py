@@ -10,4 +10,4 @@ class MissingExtraError(PybridgeError, ImportError):
 
 
 if find_spec("matplotlib") is None:
-    raise MissingExtraError("Pictures need matplotlib. Install it with: pip install 'pybridge-causal[plot]'")
+    raise MissingExtraError("Pictures need matplotlib. Install it with: pip install matplotlib")

@@ -178,5 +178,5 @@ def test_names_stay_text_in_html_and_latex():
 def test_without_matplotlib_the_error_names_the_extra():
     code = "import sys; sys.modules['matplotlib'] = None; import pybridge; pybridge.Graph('A -> B').plot()"
     assert (
-        "pybridge-causal[plot]" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+        "pip install matplotlib" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
