@@ -249,6 +249,7 @@ def simplify(tails: Positions, heads: Positions, size: int, unknown: int = 0) ->
     index = np.int32 if 2 * len(tails) + size < 2**31 else np.int64
     pairs = tails[other].astype(index), heads[other].astype(index)
     named = sparse.csr_array((np.ones(len(pairs[0]), bool), pairs), shape=(size, size))
+    named.sum_duplicates()  # scipy 1.13.0 leaves them in
     adjacency = (named + named.T).astype(float).tocsr()
     counts = {
         "units": size,
