@@ -44,8 +44,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return UNDECIDED
     except BrokenPipeError:
         return ANSWERED
-    except (PybridgeError, OSError) as error:
-        print("pybridge:", " ".join(str(error).split()), file=sys.stderr)
+    except Exception as error:  # left to Python, any of them would exit with the status of "not identified"
+        cause = str(error) if isinstance(error, PybridgeError | OSError) else f"unexpected {error!r}"
+        print("pybridge:", " ".join(cause.split()), file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         return 130
