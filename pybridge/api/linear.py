@@ -59,8 +59,7 @@ def settle_errors(data: Any, se: str | None, options: RowOptions) -> str | None:
     """Return the kind of standard error to compute, or raise if the data cannot give it."""
     require_option("se", se, ("robust", "model", "bootstrap", None))
     if isinstance(data, Covariance):
-        if options.weights or options.cluster or options.discrete:
-            raise QueryError("weights, cluster and discrete need the rows, not a Covariance. Pass the table.")
+        options.require_no_columns()
         if se == "bootstrap":
             raise QueryError("The bootstrap needs the rows, not a Covariance. Pass the table, or use se='model'.")
         return "model" if se and data.n else None

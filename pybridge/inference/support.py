@@ -11,9 +11,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pybridge.inputs.columns import Array
+from pybridge.inputs.columns import Array, Index
 from pybridge.inputs.rows import Rows
 from pybridge.inputs.sample import Sample
 
@@ -22,7 +21,6 @@ _ENOUGH = 30
 Level = tuple[str, int]
 Freedom = float | tuple[float, ...] | None
 """Degrees of freedom: for all terms, for each, or None for the normal distribution."""
-Index = NDArray[np.intp]
 _Select = Callable[[Rows], tuple[Rows, Index]]
 
 

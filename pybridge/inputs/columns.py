@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pybridge.errors import DataError
 
 Array = NDArray[np.float64]
+Index = NDArray[np.intp]
 _QUANTITY = re.compile(r"\s*[<>~$€£]?\s*[-+]?[\d.,]+\s*\D{0,6}")
 _R_MISSING = np.iinfo(np.int32).min  # R's integer NA, as reticulate and rpy2 pass it on
 _NUMBER_TYPES = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
@@ -84,6 +85,10 @@ def read_column(values: Any, name: str, *, as_labels: bool = False) -> Column:
 
 def column_length(column: Column) -> int:
     return len(column.codes if isinstance(column, Labels) else column)
+
+
+def mixed_types(name: str) -> DataError:
+    return DataError(f"The column {name!r} holds numbers in some parts and text in others. Give it one type.")
 
 
 def sorted_levels(levels: Sequence[Any]) -> list[Any]:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pybridge.errors import DataError
-from pybridge.inputs.columns import Array, Labels, column_length
+from pybridge.inputs.columns import Array, Labels, column_length, mixed_types
 from pybridge.inputs.parts import Part
 
 _BLOCK_CELLS = 131_072
@@ -98,9 +98,7 @@ class Reader:
         positions = self.codes.get(name, {})
         if isinstance(column, Labels):
             if name not in self.codes and (column.codes >= 0).any():
-                raise DataError(
-                    f"The column {name!r} holds numbers in some parts and text in others. Give it one type."
-                )
+                raise mixed_types(name)
             table = np.array([*(positions.get(level, -1) for level in column.levels), np.nan])
             return lambda codes: table[codes.astype(np.intp)]
         high = max(positions, default=0)  # a numeric column here has at most two values

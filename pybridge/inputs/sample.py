@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from pybridge.errors import DataError, require_option
+from pybridge.errors import DataError, QueryError, require_option
 from pybridge.graph.names import Names, as_name, as_names
-from pybridge.inputs.columns import Column, Labels, check_no_stray_words, sorted_levels
+from pybridge.inputs.columns import Column, Labels, check_no_stray_words, mixed_types, sorted_levels
 from pybridge.inputs.parts import Part
 from pybridge.inputs.rows import Reader, Rows, Tally
 from pybridge.inputs.sources import open_source
@@ -39,6 +39,11 @@ class RowOptions:
                 if not isinstance(column, str | int):
                     raise DataError(f"{keyword}= takes the name of a column. Add the values to the table first.")
                 object.__setattr__(self, keyword, as_name(column, DataError))
+
+    def require_no_columns(self) -> None:
+        """Raise if an option names a column, for data that have no rows."""
+        if self.weights or self.cluster or self.discrete:
+            raise QueryError("weights, cluster and discrete need the rows, not a Covariance. Pass the table.")
 
 
 class Sample:
@@ -165,9 +170,7 @@ class Sample:
             seen = [levels for part in parts if (levels := part.get(name))]
             if seen:
                 if len(seen) < sum(name in part for part in parts):
-                    raise DataError(
-                        f"The column {name!r} holds numbers in some parts and text in others. Give it one type."
-                    )
+                    raise mixed_types(name)
                 present = {level for levels in seen for level in levels.used}
                 agreed = seen[0].declared if all(levels.declared == seen[0].declared for levels in seen) else []
                 self.known_levels[name] = agreed or sorted_levels(list(present))

@@ -9,14 +9,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pybridge.identification.mpdag import Bucket
-from pybridge.inputs.columns import Array
+from pybridge.inputs.columns import Array, Index
 from pybridge.linear.moments import block
 from pybridge.linear.regressions import Fit, LinearData
 
-Index = NDArray[np.intp]
 _TARGETS_AT_ONCE = 512
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pybridge.errors import DataError, QueryError, listing
+from pybridge.errors import DataError, listing
 from pybridge.identification.mpdag import Bucket
 from pybridge.inputs.columns import Array
 from pybridge.inputs.rows import Rows
@@ -61,8 +61,7 @@ class LinearData:
         names = list(dict.fromkeys(name for panel in packed for name in panel))
         self.sample: Sample | None = None
         if isinstance(data, Covariance):
-            if options.weights or options.cluster or options.discrete:
-                raise QueryError("weights, cluster and discrete need the rows, not a Covariance. Pass the table.")
+            options.require_no_columns()
             self.design, self.n = Design(map(Variable, names)), data.n
         else:
             self.sample = data if isinstance(data, Sample) else Sample(data, names, options)

@@ -12,11 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pybridge.inputs.columns import Array
+from pybridge.inputs.columns import Array, Index
 from pybridge.inputs.rows import Rows
 from pybridge.inputs.sample import Sample
 
-Index = NDArray[np.intp]
 _BLOCK_ROWS = 16_384
 
 

@@ -35,7 +35,7 @@ class FactorModels:
     def __init__(
         self, sample: Sample, graph: Graph, effect: Factorization, given: Mapping[str, float], models: Mapping[str, str]
     ) -> None:
-        self._sample, self._given, self._models = sample, given, models
+        self._sample, self._models = sample, models
         self.rows = sample.collect()
         self._outcome = Copy(effect.outcome[0])
         self._subgroup = {name: value for name, value in given.items() if not sample.variables[name].continuous}
