@@ -1,18 +1,19 @@
 from . import simulate as simulate
-from .api.adjustment import adjustment_set as adjustment_set
-from .api.adjustment import adjustment_sets as adjustment_sets
-from .api.adjustment import is_adjustment_set as is_adjustment_set
+from .api.adjustment_sets import adjustment_set as adjustment_set
+from .api.adjustment_sets import adjustment_sets as adjustment_sets
+from .api.adjustment_sets import is_adjustment_set as is_adjustment_set
+from .api.auto_g import auto_g as auto_g
 from .api.baselines import adjust as adjust
 from .api.baselines import joint_ida as joint_ida
-from .api.checking import check_graph as check_graph
-from .api.effects import distribution as distribution
-from .api.effects import estimate as estimate
-from .api.identification import identify as identify
-from .api.linear import g_regression as g_regression
-from .api.network import auto_g as auto_g
-from .api.partial import possible_effects as possible_effects
-from .api.partial import total_effects as total_effects
-from .api.plotting import plot as plot
+from .api.check_graph import check_graph as check_graph
+from .api.effect_tables import possible_effects as possible_effects
+from .api.effect_tables import total_effects as total_effects
+from .api.estimate import distribution as distribution
+from .api.estimate import estimate as estimate
+from .api.identify import identify as identify
+from .api.plot import plot as plot
+from .api.regressions import g_regression as g_regression
+from .data.covariance import Covariance as Covariance
 from .errors import DataError as DataError
 from .errors import GraphError as GraphError
 from .errors import NotIdentifiedError as NotIdentifiedError
@@ -22,9 +23,8 @@ from .errors import QueryError as QueryError
 from .errors import UndecidedError as UndecidedError
 from .graph.core import Graph as Graph
 from .identification.verdict import Identification as Identification
-from .inputs.graphs import read_graph as read_graph
-from .inputs.tables import read_table as read_table
-from .linear.covariance import Covariance as Covariance
-from .results import Estimate as Estimate
+from .io.graphs.graph_files import read_graph as read_graph
+from .io.tables.table_files import read_table as read_table
+from .results.estimates import Estimate as Estimate
 
 __version__: str

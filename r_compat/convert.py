@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from pybridge.api.arguments import READERS, as_graph
+from pybridge.data import sources
 from pybridge.errors import GraphError
 from pybridge.graph.core import Graph
-from pybridge.inputs import sources
-from pybridge.rbridge.arguments import RTable
-from pybridge.rbridge.graphs import from_parts, parts_for
+from pybridge.rbridge.from_r import RTable
+from pybridge.rbridge.graph_parts import from_parts, parts_for
 from r_compat import session
 
 

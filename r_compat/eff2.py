@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from pybridge.api.arguments import as_graph
+from pybridge.data.sample import RowOptions, Sample
 from pybridge.errors import DataError, NotIdentifiedError
 from pybridge.graph.names import Names
 from pybridge.identification.mpdag import causal_buckets
-from pybridge.identification.query import Query, make_query
 from pybridge.identification.verdict import decide
 from pybridge.inference.bootstrap import seed_sequence
-from pybridge.inputs.sample import RowOptions, Sample
-from pybridge.linear.design import Design
-from pybridge.rbridge.graphs import parts_for
-from pybridge.results import Estimate
+from pybridge.models.design import Design
+from pybridge.questions.query import Query, make_query
+from pybridge.rbridge.graph_parts import parts_for
+from pybridge.results.estimates import Estimate
 from r_compat import session
 
 

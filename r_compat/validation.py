@@ -12,11 +12,11 @@ import pandas as pd
 
 import pybridge as pb
 from pybridge.api.arguments import as_graph
+from pybridge.data.sources import open_source
 from pybridge.errors import QueryError
 from pybridge.graph.names import Names
-from pybridge.identification.query import Query, make_query
-from pybridge.inputs.sources import open_source
-from pybridge.rbridge.graphs import parts_for
+from pybridge.questions.query import Query, make_query
+from pybridge.rbridge.graph_parts import parts_for
 from r_compat import eff2, session
 
 _SHARED = "identified", "estimate", "std_error", "seconds"

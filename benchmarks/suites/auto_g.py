@@ -12,10 +12,10 @@ from scipy import sparse
 
 import pybridge as pb
 from benchmarks.harness import Row, cli_seconds, peak_megabytes, r_has, run_r, seconds
+from pybridge.estimators.network.gibbs import LANES, Block, Conditional
+from pybridge.estimators.network.neighbourhoods import Network
+from pybridge.estimators.network.runner import Runner
 from pybridge.identification.program import Copy
-from pybridge.networks.gibbs import LANES, Block, Conditional
-from pybridge.networks.network import Network
-from pybridge.networks.runner import Runner
 from pybridge.simulate import MEDIATOR_GRAPH, auto_logistic, mediator_study, random_network
 
 AUTOGNET = """

@@ -10,7 +10,7 @@ import pandas as pd
 
 import pybridge as pb
 from benchmarks.harness import Row, cli_seconds, python_seconds, r_has, run_r, seconds
-from pybridge.show.layout import layout
+from pybridge.plotting.layout.picture import layout
 
 # The same job as read_graph: parse, list the edges and look for a cycle. At 1,000 nodes it takes minutes.
 _DAGITTY = """

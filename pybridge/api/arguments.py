@@ -14,7 +14,7 @@ from pybridge.errors import GraphError, QueryError
 from pybridge.graph import causal_learn
 from pybridge.graph.core import Graph
 from pybridge.graph.names import Names, as_names
-from pybridge.identification.query import Query, make_query
+from pybridge.questions.query import Query, make_query
 
 READERS: dict[str, Callable[[Any], Graph]] = {"networkx": Graph.from_networkx}
 """How to read the graphs of other libraries, by the library's name. Importing `r_compat` adds rpy2."""
@@ -30,7 +30,7 @@ def as_graph(graph: Any, data: Any = None) -> Graph:
     if isinstance(graph, str) and not os.path.isfile(graph):
         return Graph(graph)
     if isinstance(graph, str | os.PathLike):
-        from pybridge.inputs.graphs import read_graph
+        from pybridge.io.graphs.graph_files import read_graph
 
         return read_graph(graph)
     for cls in type(graph).__mro__:
@@ -48,8 +48,8 @@ def as_graph(graph: Any, data: Any = None) -> Graph:
 
 
 def _column_names(data: Any) -> list[str]:
-    from pybridge.inputs.sources import open_source
-    from pybridge.linear.covariance import Covariance
+    from pybridge.data.covariance import Covariance
+    from pybridge.data.sources import open_source
 
     return (data.source if isinstance(data, Covariance) else open_source(data)).names
 

@@ -9,24 +9,24 @@ from typing import Any
 import numpy as np
 
 from pybridge.api.arguments import as_graph, as_limit, as_query
-from pybridge.api.linear import describe_errors, regression_estimate, settle_errors
+from pybridge.api.regressions import describe_errors, regression_estimate, settle_errors
+from pybridge.data.columns import Array
+from pybridge.data.rows import Rows
+from pybridge.data.sample import RowOptions
 from pybridge.errors import QueryError, listing, require_option
+from pybridge.estimators.linear.ida import METHODS
+from pybridge.estimators.linear.possible_effects import effect_table
 from pybridge.graph.names import Names, as_names, quoted
 from pybridge.identification.adjustment import BackDoorGraph, optimal_set
 from pybridge.identification.enumeration import MAX_CASES, Case, parent_cases
 from pybridge.identification.formula import probability, product, summed
 from pybridge.identification.mpdag import Bucket
-from pybridge.identification.query import observed_nodes
 from pybridge.identification.verdict import decide
 from pybridge.inference.bootstrap import bootstrap
-from pybridge.inputs.columns import Array
-from pybridge.inputs.rows import Rows
-from pybridge.inputs.sample import RowOptions
-from pybridge.linear.baselines import METHODS
-from pybridge.linear.moments import block, require_rows, resampled_covariance
-from pybridge.linear.possible_effects import effect_table
-from pybridge.linear.regressions import LinearData
-from pybridge.results import Estimate
+from pybridge.models.moments import block, require_rows, resampled_covariance
+from pybridge.models.panels import LinearData
+from pybridge.questions.query import observed_nodes
+from pybridge.results.estimates import Estimate
 
 
 def adjust(

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import pybridge
-from pybridge.cli import effects, network, partial
+from pybridge.cli import effect_commands, graph_commands, network_commands
 from pybridge.errors import NotIdentifiedError, PybridgeError, PybridgeWarning, UndecidedError
 
-_COMMANDS = (effects, partial, network)
+_COMMANDS = (effect_commands, graph_commands, network_commands)
 ANSWERED, NOT_IDENTIFIED, BAD_INPUT, UNDECIDED = range(4)
 
 
@@ -63,7 +63,7 @@ def _as_text(result: Any) -> str:
 
 def _as_json(result: Any) -> str:
     if _is_table(result):
-        from pybridge.results import plain
+        from pybridge.results.estimates import plain
 
         result = plain(result)
     return json.dumps(result.to_dict() if hasattr(result, "to_dict") else result, indent=2)

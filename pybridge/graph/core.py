@@ -214,13 +214,13 @@ class Graph:
 
     def to_dagitty(self) -> str:
         """Return dagitty's model code, for dagitty.net and for R."""
-        from pybridge.show.exports import dagitty
+        from pybridge.io.graphs.exports import dagitty
 
         return dagitty(self._statements())
 
     def to_dot(self) -> str:
         """Return DOT, for Graphviz."""
-        from pybridge.show.exports import dot
+        from pybridge.io.graphs.exports import dot
 
         return dot(self._statements())
 
@@ -235,7 +235,7 @@ class Graph:
         ax: Axes | None = None,
     ) -> Axes:
         """Draw the graph in layers, "down" or "right". If the effect is not identified, its `witness` is marked."""
-        from pybridge.api.plotting import plot_graph
+        from pybridge.api.plot import plot_graph
 
         return plot_graph(self, treatment, outcome, given, witness, direction, ax)
 

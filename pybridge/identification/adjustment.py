@@ -16,7 +16,7 @@ from pybridge.graph.meek import Pattern
 from pybridge.graph.names import edge_text
 from pybridge.graph.walks import Adjacency, Partial, boundary, components, connected_nodes, reach
 from pybridge.identification.mpdag import offending_path
-from pybridge.identification.query import Query
+from pybridge.questions.query import Query
 
 
 def optimal_set(query: Query) -> set[str] | None:

@@ -12,7 +12,7 @@ from pybridge.graph.meek import Pattern
 from pybridge.graph.names import Edge, edge_text
 from pybridge.graph.walks import reach
 from pybridge.identification.mpdag import Bucket, causal_buckets, offending_path
-from pybridge.identification.query import Query
+from pybridge.questions.query import Query
 
 MAX_CASES = 5_000
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pybridge.identification.formula import Formula, probability, product, summed
-from pybridge.identification.query import Query
+from pybridge.questions.query import Query
 
 
 @dataclass(frozen=True)

@@ -48,12 +48,12 @@ class Formula:
 
     def latex(self) -> str:
         """Return the formula as LaTeX, without dollar signs."""
-        from pybridge.show.formulas import latex
+        from pybridge.identification.notation import latex
 
         return latex(self)
 
     def __str__(self) -> str:
-        from pybridge.show.formulas import text
+        from pybridge.identification.notation import text
 
         return text(self)
 

@@ -9,9 +9,9 @@ from pybridge.graph.names import edge_text
 from pybridge.graph.walks import Partial, boundary, components, possibly_causal_steps, reach
 from pybridge.identification.factorization import Factorization, factorize
 from pybridge.identification.formula import probability
-from pybridge.identification.query import Query
 from pybridge.identification.segregated import affected_nodes
 from pybridge.identification.witnesses import OpenPath, open_path
+from pybridge.questions.query import Query
 
 
 class Bucket(NamedTuple):

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from pybridge.graph.core import Graph
 from pybridge.graph.walks import boundary, components, possibly_causal_steps, reach
 from pybridge.identification.mpdag import Bucket
-from pybridge.identification.query import Query
 from pybridge.identification.verdict import decide
+from pybridge.questions.query import Query
 
 
 class Pairs:

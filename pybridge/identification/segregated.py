@@ -14,8 +14,8 @@ from pybridge.graph.walks import boundary, components, connected_nodes, reach
 from pybridge.identification.factorization import Factorization, factorize
 from pybridge.identification.formula import Formula, probability
 from pybridge.identification.kernels import Kernels
-from pybridge.identification.query import Query
 from pybridge.identification.witnesses import Hedge, hedge
+from pybridge.questions.query import Query
 
 
 def anterior(query: Query) -> set[str]:

@@ -13,8 +13,8 @@ from pybridge.identification import mpdag, segregated
 from pybridge.identification.adjustment import BackDoorGraph
 from pybridge.identification.factorization import Factorization, factorize
 from pybridge.identification.formula import Formula, probability
-from pybridge.identification.query import Query
 from pybridge.identification.witnesses import Witness
+from pybridge.questions.query import Query
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

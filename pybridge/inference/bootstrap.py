@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from pybridge.data.columns import Array
+from pybridge.data.rows import Rows
 from pybridge.errors import DataError, QueryError
 from pybridge.inference.sandwich import Uncertainty, degrees_of_freedom, require_clusters
-from pybridge.inputs.columns import Array
-from pybridge.inputs.rows import Rows
 
 T = TypeVar("T")
 MAX_DRAWS = 1_000_000

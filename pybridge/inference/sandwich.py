@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pybridge.data.columns import Array
+from pybridge.data.rows import Rows
+from pybridge.data.sample import Sample
 from pybridge.errors import DataError
-from pybridge.inputs.columns import Array
-from pybridge.inputs.rows import Rows
-from pybridge.inputs.sample import Sample
 
 Influence = Callable[[Rows], Array]
 """Gives one line for each estimate and one column for each row: estimate − truth ≈ their weighted mean."""

@@ -12,9 +12,9 @@ from functools import partial
 
 import numpy as np
 
-from pybridge.inputs.columns import Array, Index
-from pybridge.inputs.rows import Rows
-from pybridge.inputs.sample import Sample
+from pybridge.data.columns import Array, Index
+from pybridge.data.rows import Rows
+from pybridge.data.sample import Sample
 
 _ENOUGH = 30
 

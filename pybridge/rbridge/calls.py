@@ -13,12 +13,12 @@ import numpy as np
 import pybridge
 from pybridge.errors import PybridgeError, PybridgeWarning, QueryError, UndecidedError
 from pybridge.graph.core import Graph
-from pybridge.rbridge import eff2
-from pybridge.rbridge.arguments import decode
-from pybridge.rbridge.graphs import parts_for
-from pybridge.rbridge.results import Held, encode
+from pybridge.rbridge import eff2_calls
+from pybridge.rbridge.from_r import decode
+from pybridge.rbridge.graph_parts import parts_for
+from pybridge.rbridge.to_r import Held, encode
 from pybridge.rbridge.wording import in_r_words
-from pybridge.results import inference_columns
+from pybridge.results.estimates import inference_columns
 
 _FOR_DEVELOPERS = DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning, ImportWarning
 
@@ -31,7 +31,7 @@ def _make_graph(graph: Graph | None, kind: str | None, **changes: Any) -> Graph:
 
 
 def _layout(graph: Graph, witness: bool, direction: str, **question: Any) -> Any:
-    from pybridge.show.layout import layout
+    from pybridge.plotting.layout.picture import layout
 
     proof = None
     with suppress(QueryError, UndecidedError):
@@ -46,7 +46,7 @@ def _inference(values: Any, errors: Any, df: Any = None, **options: Any) -> Any:
 
 def _auto_g(weighted: int, **arguments: Any) -> Any:
     """R sends ties without their weights, and counts those itself."""
-    from pybridge.networks.report import network_note
+    from pybridge.estimators.network.report import network_note
 
     fit = pybridge.auto_g(**arguments)
     counts, notes = fit.diagnostics["network"], fit.diagnostics["notes"]
@@ -65,8 +65,8 @@ _HELPERS: dict[str, Callable[..., Any]] = {
     "auto_g": _auto_g,
     "parts_for": parts_for,
     "inference": _inference,
-    "estimateEffect": eff2.estimate_effect,
-    "isIdentified": eff2.is_identified,
+    "estimateEffect": eff2_calls.estimate_effect,
+    "isIdentified": eff2_calls.is_identified,
 }
 
 

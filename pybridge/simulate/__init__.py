@@ -1,7 +1,7 @@
 """Seeded random graphs, models and data whose true effects are known."""
 
-from pybridge.simulate.linear import ERROR_TYPES, LinearModel, linear_model, random_dag
-from pybridge.simulate.networks import MEDIATOR_GRAPH, auto_logistic, mediator_study, random_network
+from pybridge.simulate.linear_models import ERROR_TYPES, LinearModel, linear_model, random_dag
+from pybridge.simulate.random_networks import MEDIATOR_GRAPH, auto_logistic, mediator_study, random_network
 
 __all__ = [
     "ERROR_TYPES",

@@ -1,0 +1,128 @@
+"""Blocks of clean rows, cut from the parts of a source. A block is small enough to stay in cache."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from math import isfinite
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pybridge.data.columns import Array, Labels, column_length, mixed_types
+from pybridge.data.parts import Part
+from pybridge.errors import DataError
+
+_BLOCK_CELLS = 131_072
+
+
+class Rows(NamedTuple):
+    """`values` has one line for each variable, holding numbers or the positions of levels."""
+
+    values: Array
+    weights: Array | None = None
+    clusters: NDArray[np.intp] | None = None
+
+    @property
+    def size(self) -> int:
+        return int(self.values.shape[1])
+
+    @property
+    def full_weights(self) -> Array:
+        """The weights, which are ones if there are none."""
+        return np.ones(self.size) if self.weights is None else self.weights
+
+    @classmethod
+    def join(cls, blocks: list[Rows]) -> Rows:
+        values, weights, clusters = (None if x[0] is None else np.concatenate(x, axis=-1) for x in zip(*blocks))
+        assert values is not None
+        return cls(values, weights, clusters)
+
+    def take(self, index: Any) -> Rows:
+        """Return the rows that a mask, a slice or positions pick."""
+        weights = None if self.weights is None else self.weights[index]
+        return Rows(self.values[:, index], weights, None if self.clusters is None else self.clusters[index])
+
+
+@dataclass
+class Tally:
+    """What a pass over the rows met."""
+
+    kept: int = 0
+    dropped: int = 0
+    weight: float = 0.0
+    missing: Counter[str] = field(default_factory=Counter)
+
+    def add(self, other: Tally) -> None:
+        self.kept += other.kept
+        self.dropped += other.dropped
+        self.weight += other.weight
+        self.missing += other.missing
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Turns parts into `Rows`. `codes` gives the position of each level of each discrete column."""
+
+    names: tuple[str, ...]
+    codes: Mapping[str, Mapping[Any, int]]
+    weights: str | None = None
+    cluster: str | None = None
+    weight_unit: float = 1.0
+
+    def blocks(self, part: Part, tally: Tally, size: int | None = None) -> Iterator[Rows]:
+        """Yield the complete rows of positive weight, and count the others in `tally`."""
+        names = [*self.names, *filter(None, (self.weights, self.cluster))]
+        columns = [part[name] for name in names]
+        recode = [
+            (i, self._recoder(names[i], column))
+            for i, column in enumerate(columns)
+            if names[i] in self.codes or isinstance(column, Labels)
+        ]
+        arrays = [column.codes if isinstance(column, Labels) else column for column in columns]
+        size = size or max(_BLOCK_CELLS // len(names), 4096 if len(names) < 1000 else 1024)
+        for start in range(0, column_length(columns[0]), size):
+            values = np.array([array[start : start + size] for array in arrays], dtype=float)
+            for i, recoder in recode:
+                values[i] = recoder(values[i])
+            finite = isfinite(np.vdot(values, values))  # the quickest test; a false alarm costs only time
+            rows = self._split(values if finite else _complete(values, names, tally))
+            tally.kept += rows.size
+            tally.weight += rows.size if rows.weights is None else float(rows.weights.sum())
+            if rows.size:
+                yield rows
+
+    def _recoder(self, name: str, column: Labels | NDArray[Any]) -> Any:
+        positions = self.codes.get(name, {})
+        if isinstance(column, Labels):
+            if name not in self.codes and (column.codes >= 0).any():
+                raise mixed_types(name)
+            table = np.array([*(positions.get(level, -1) for level in column.levels), np.nan])
+            return lambda codes: table[codes.astype(np.intp)]
+        high = max(positions, default=0)  # a numeric column here has at most two values
+        return lambda numbers: np.where(np.isfinite(numbers), (numbers == high) * (len(positions) - 1), numbers)
+
+    def _split(self, values: Array) -> Rows:
+        count = len(self.names)
+        rows = Rows(values[:count], values[count] / self.weight_unit if self.weights else None)
+        if self.cluster:
+            rows = rows._replace(clusters=values[-1].astype(np.intp))
+        if rows.weights is not None and (rows.weights <= 0).any():
+            if (rows.weights < 0).any():
+                raise DataError("Some weights are negative. Correct them, or remove those rows.")
+            rows = rows.take(rows.weights > 0)
+        return rows
+
+
+def _complete(values: Array, names: list[str], tally: Tally) -> Array:
+    for i in np.flatnonzero(np.isinf(values).any(axis=1)):
+        raise DataError(
+            f"The column {names[i]!r} holds infinite values, as the logarithm of 0 gives. Correct or remove them."
+        )
+    missing = np.isnan(values)
+    tally.missing.update({name: int(count) for name, count in zip(names, missing.sum(axis=1)) if count})
+    complete = ~missing.any(axis=0)
+    tally.dropped += int((~complete).sum())
+    return np.compress(complete, values, axis=1)

@@ -1,0 +1,184 @@
+"""Tests of conditional independence from the products of residuals (Shah and Peters 2020).
+
+The products' variance is estimated twice: row by row, which is right under heteroscedasticity,
+and as if the two variables were shuffled within cells, which is right for rare categories. The
+smaller of the two statistics counts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc, stdtr
+
+from pybridge.data.columns import Array
+from pybridge.data.sample import Sample
+from pybridge.diagnostics.conditioning import Conditioning
+from pybridge.errors import DataError
+from pybridge.identification.implications import Implication
+from pybridge.inference.sandwich import require_clusters
+from pybridge.models.design import Design
+from pybridge.models.moments import Moments, block, invert, require_rows
+
+MAX_LEVELS = 100
+MAX_CONTRASTS = 1_000
+_CELLS_AT_ONCE = 200_000
+
+
+class Tests(NamedTuple):
+    """One entry for each of `others`. A correlation is NaN unless both variables have one column."""
+
+    others: list[str]
+    correlation: Array
+    statistic: Array
+    df: Array
+    p_value: Array
+
+
+def covariance_tests(correlation: Array, place: dict[str, int], n: float, claim: Implication) -> Tests:
+    """Test partial correlations, which is exact where errors are normal."""
+    require_rows(n, len(claim.given) + 2, claim.node)
+    given, ends = [place[v] for v in claim.given], [place[v] for v in (claim.node, *claim.others)]
+    cross = block(correlation, given, ends)
+    slopes = invert(block(correlation, given, given), claim.given) @ cross
+    variances = 1 - (slopes * cross).sum(axis=0)
+    covariances = correlation[ends[0], ends[1:]] - slopes[:, 0] @ cross[:, 1:]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        r = np.where(
+            np.minimum(variances[0], variances[1:]) > 1e-12, covariances / np.sqrt(variances[0] * variances[1:]), 0
+        )
+        if variances.min() < -1e-8 or np.abs(r).max() > 1 + 1e-8:
+            raise DataError(f"The covariance matrix is not positive definite around {claim.node!r}. Check its entries.")
+        residual = n - len(given) - 2
+        statistic = residual * r**2 / np.maximum(1 - r**2, 0)
+    return Tests(claim.others, r, statistic, np.ones(len(r)), 2 * stdtr(residual, -np.sqrt(statistic)))
+
+
+class RowTests:
+    """The tests on a table, whose used columns are held in memory."""
+
+    def __init__(self, sample: Sample) -> None:
+        rows = sample.collect()
+        self.n = sample.n
+        self.starts = None
+        if rows.clusters is not None:
+            order = np.argsort(rows.clusters, kind="stable")
+            self.starts = np.unique(rows.clusters[order], return_index=True)[1]
+            rows = rows.take(order)
+            require_clusters(len(self.starts))
+        self.weights = rows.full_weights / (1 if sample.counted else rows.full_weights.mean())
+        self.copies = self.weights if sample.counted else np.ones(rows.size)
+        variables = sample.variables.values()
+        self.design = Design(v if v.continuous else v._replace(kind="discrete") for v in variables)
+        self.lines = self.design.expand(rows.values)
+        for name, span in self.design.span.items():
+            line = self.lines[span.start : span.start + 1]
+            moments = Moments.of(line, self.weights)
+            spread = moments.spread([name])
+            if sample.variables[name].continuous:
+                line[:] = (line - moments.origin - moments.offset) / spread
+
+    def run(self, claim: Implication) -> Iterator[Tests]:
+        design, variables = self.design, self.design.variables
+        require_rows(self.n, len(design.columns(claim.given)) + 2, claim.node)
+        by_width: dict[int, list[str]] = {}
+        for other in claim.others:
+            by_width.setdefault(len(design.span[other]), []).append(other)
+        response, widest = self.lines[design.span[claim.node]], max(by_width)
+        if widest * len(response) > MAX_CONTRASTS or max(widest, len(response)) >= MAX_LEVELS:
+            raise DataError(
+                f"{claim.node!r} and {by_width[widest][0]!r} have too many levels to test; the limits are "
+                f"{MAX_LEVELS} levels and {MAX_CONTRASTS:,} contrasts. Merge levels, or leave one out with among=."
+            )
+        conditioning = Conditioning(
+            [self.lines[design.span[v]] for v in claim.given if not variables[v].continuous],
+            self.lines[design.columns(v for v in claim.given if variables[v].continuous)],
+            None if variables[claim.node].continuous else (claim.node, response),
+            self.weights,
+            self.copies,
+        )
+        y = _Response(conditioning, response)
+        for width, others in by_width.items():
+            step = max(_CELLS_AT_ONCE // (width * response.size), 1)
+            for start in range(0, len(others), step):
+                some = others[start : start + step]
+                x = conditioning.residuals(self.lines[design.columns(some)])
+                yield self._tests(some, x.reshape(len(some), width, -1), y)
+
+    def _tests(self, others: list[str], x: Array, y: _Response) -> Tests:
+        """`x` has the shape (others, columns, rows)."""
+        count, width, size = x.shape
+        weighted, levels = y.residuals * self.weights, len(y.residuals)
+        scores = (x.reshape(-1, size) @ weighted.T).reshape(count, -1)
+        sums = np.zeros((count * width**2, 2 * levels**2))
+        step = max(10 * _CELLS_AT_ONCE // max(sums.shape), 1)
+        for rows in (slice(start, start + step) for start in range(0, size, step)):
+            products = y.products(rows) * (self.weights[rows] ** 2 / self.copies[rows])
+            sums += _outer(x[..., rows]) @ products.T
+        shaped = sums.reshape(count, width, width, 2, levels, levels).transpose(3, 0, 1, 4, 2, 5)
+        robust, shuffled = shaped.reshape(2, *scores.shape, -1)
+        if self.starts is not None:
+            lines = weighted * y.conditioning.inflation**0.5
+            totals = np.stack([np.add.reduceat(x * line, self.starts, axis=-1) for line in lines], axis=2)
+            totals = totals.reshape(*scores.shape, -1)
+            robust = totals @ totals.swapaxes(1, 2)
+        floor = 1e-12 * self.weights.sum()
+        first, rank = _quadratic_form(scores, robust, floor)
+        second, df = _quadratic_form(scores, shuffled, floor)
+        p_value = chdtrc(np.maximum(df, 1), np.minimum(first, second))
+        if self.starts is not None:
+            first, by_cluster = _hotelling(first, np.maximum(rank, 1), len(self.starts))
+            p_value = np.maximum(by_cluster, chdtrc(np.maximum(df, 1), second))
+        correlation = scores[:, 0] / self.weights.sum() if scores.shape[1] == 1 else np.full(count, np.nan)
+        return Tests(others, correlation, np.minimum(first, second), df, p_value)
+
+
+class _Response:
+    """The residuals of the later variable of a pair, and their covariance in each row."""
+
+    def __init__(self, conditioning: Conditioning, lines: Array) -> None:
+        self.conditioning = conditioning
+        self.residuals = y = conditioning.residuals(lines)
+        if (p := conditioning.probabilities) is None:
+            self._by_cell = np.concatenate([conditioning.by_cell(y * line * conditioning.inflation) for line in y])
+        else:
+            modelled = np.maximum((p * (1 - p)) @ conditioning.weights, 1e-300)
+            self._units = _outer(np.sqrt((y * y * conditioning.inflation) @ conditioning.weights / modelled)[:, None])
+
+    def products(self, rows: slice) -> Array:
+        """Each row's y yᵀ, and below that its expectation from the row's cell or fitted probabilities."""
+        observed = _outer(self.residuals[:, rows]) * self.conditioning.inflation[rows]
+        if (p := self.conditioning.probabilities) is None:
+            return np.concatenate([observed, self._by_cell[:, self.conditioning.cells[rows]]])
+        expected = -_outer(p[:, rows])
+        expected[:: len(p) + 1] += p[:, rows]
+        return np.concatenate([observed, expected * self._units])
+
+
+def _outer(lines: Array) -> Array:
+    """One line for the product of each two lines."""
+    return (lines[..., :, None, :] * lines[..., None, :, :]).reshape(-1, lines.shape[-1])
+
+
+def _quadratic_form(scores: Array, variance: Array, floor: float) -> tuple[Array, Array]:
+    """sᵀ V⁺ s and the rank of V, for a stack of them."""
+    sizes, directions = np.linalg.eigh(variance)
+    kept = sizes > np.maximum(1e-9 * sizes[:, -1:], floor)
+    along = np.einsum("ti,tik->tk", scores, directions)
+    return (along**2 / np.where(kept, sizes, np.inf)).sum(axis=1), kept.sum(axis=1)
+
+
+def _hotelling(uncentred: Array, rank: Array, clusters: int) -> tuple[Array, Array]:
+    """Hotelling's T² of the clusters' totals and its p-value. The uncentred form cannot exceed their number."""
+    if rank.max() >= clusters:
+        raise DataError(f"A test has at least as many contrasts as the {clusters} clusters. Merge levels.")
+    statistic = (clusters - 1) * uncentred / np.maximum(clusters - uncentred, 1e-12)
+    ratio = statistic * (clusters - rank) / (rank * (clusters - 1))
+    return statistic, np.asarray(fdtrc(rank, clusters - rank, ratio), dtype=float)
+
+
+def holm(p_values: Array) -> Array:
+    """Adjust sorted p-values so that the chance of any false rejection is held, whatever their dependence."""
+    return np.minimum(np.maximum.accumulate(p_values * np.arange(len(p_values), 0, -1)), 1)

@@ -1,0 +1,123 @@
+"""Tables of cell counts, for the factors of a formula on discrete data."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Mapping, Sequence
+from functools import partial
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pybridge.data.columns import Array, Index
+from pybridge.data.rows import Rows
+from pybridge.data.sample import Sample
+
+_BLOCK_ROWS = 16_384
+
+
+class Patterns:
+    """The combinations of levels that some variables take in the data. Together they make one axis."""
+
+    def __init__(self, sample: Sample, names: Sequence[str]) -> None:
+        self.names = tuple(names)
+        self._lines = [sample.line[name] for name in names]
+        self._sizes = [len(sample.variables[name].levels) for name in names]
+        self.codes = np.zeros((0, 1), np.intp)
+        if names:
+            merge = partial(_distinct, self._sizes)
+            self.codes = sample.fold(partial(_distinct_in, self._lines, self._sizes), merge, _BLOCK_ROWS)
+        self._index = pd.Index(_keys(self.codes, self._sizes))
+
+    def __len__(self) -> int:
+        return self.codes.shape[1]
+
+    def find(self, rows: Rows) -> Index:
+        """The pattern of each row."""
+        keys = _keys(rows.values[self._lines].astype(np.intp), self._sizes)
+        return np.asarray(self._index.get_indexer(pd.Index(keys, copy=False)))
+
+    def groups(self, names: Sequence[str]) -> Index:
+        """Number the patterns so that those that agree on `names` share a number."""
+        at = [self.names.index(name) for name in names]
+        return pd.factorize(_keys(self.codes[at], [self._sizes[i] for i in at]))[0]
+
+
+def _keys(codes: Index, sizes: Sequence[int]) -> NDArray[Any]:
+    """One hashable value for each column of `codes`."""
+    if prod(sizes) < 2**63:
+        return np.cumprod([1, *sizes])[:-1] @ codes
+    packed = np.ascontiguousarray(codes.T, dtype=np.min_scalar_type(max(sizes)))
+    return packed.view(f"V{packed.shape[1] * packed.itemsize}").ravel().astype(object)
+
+
+def _distinct(sizes: Sequence[int], *pieces: Index) -> Index:
+    codes = np.hstack(pieces)
+    return codes[:, ~pd.Index(_keys(codes, sizes), copy=False).duplicated()]
+
+
+def _distinct_in(lines: list[int], sizes: list[int], rows: Rows) -> Index:
+    return _distinct(sizes, rows.values[lines].astype(np.intp))
+
+
+class Cells(NamedTuple):
+    """A table that counts the rows at the `fixed` levels, by the `dense` variables and then by group of patterns."""
+
+    grouped: tuple[str, ...]
+    dense: tuple[str, ...]
+    fixed: tuple[tuple[str, int], ...]
+
+
+class Counter:
+    """Counts many tables in one pass. They lie end to end in one vector, whose last cell takes all other rows."""
+
+    def __init__(self, sample: Sample, patterns: Patterns, tables: Sequence[Cells]) -> None:
+        self._line, self._patterns = sample.line, patterns
+        self.groups = {names: patterns.groups(names) for names in {table.grouped for table in tables}}
+        self.shapes: dict[Cells, tuple[int, ...]] = {}
+        self._start: dict[Cells, int] = {}
+        self.size = 1
+        for table in tables:
+            sizes = (len(sample.variables[name].levels) for name in table.dense)
+            self.shapes[table] = (*sizes, int(self.groups[table.grouped].max()) + 1)
+            self._start[table] = self.size - 1
+            self.size += prod(self.shapes[table])
+
+    def table(self, vector: Array, table: Cells) -> Array:
+        """A view of one table in the vector."""
+        start, shape = self._start[table], self.shapes[table]
+        return vector[..., start : start + prod(shape)].reshape(*vector.shape[:-1], *shape)
+
+    def shares(self, sample: Sample) -> Array:
+        """The share of the total weight in each cell."""
+        counts: Array = sample.fold(self._count, operator.add, max(_BLOCK_ROWS, self.size // len(self.shapes)))
+        return counts / sample.tally.weight
+
+    def look_up(self, vectors: Array, rows: Rows) -> Array:
+        """For each vector and row, the sum of the vector's entries in the cells that the row falls in."""
+        return sum((vectors.take(cells, axis=1) for cells in self._cells(rows)), np.zeros((len(vectors), rows.size)))
+
+    def _count(self, rows: Rows) -> Array:
+        weights = None if rows.weights is None else np.tile(rows.weights, len(self.shapes))
+        return np.bincount(np.concatenate(self._cells(rows)), weights, self.size).astype(float)
+
+    def _cells(self, rows: Rows) -> list[Index]:
+        codes, pattern = rows.values.astype(np.intp), self._patterns.find(rows)
+        found = []
+        for table, shape in self.shapes.items():
+            cell = (self.groups[table.grouped] + self._start[table])[pattern]
+            for i, name in enumerate(table.dense, 1):
+                cell += codes[self._line[name]] * prod(shape[i:])
+            for name, level in table.fixed:
+                cell = np.where(codes[self._line[name]] == level, cell, self.size - 1)
+            found.append(cell)
+        return found
+
+    def levels_at(self, table: Cells, cell: Sequence[int]) -> Mapping[str, int]:
+        """The level of each variable in a cell of a table."""
+        pattern = self._patterns.codes[:, np.argmax(self.groups[table.grouped] == cell[-1])]
+        grouped = {name: int(level) for name, level in zip(self._patterns.names, pattern) if name in table.grouped}
+        return {**grouped, **dict(zip(table.dense, cell)), **dict(table.fixed)}

@@ -1,0 +1,150 @@
+"""Any formula in closed form under a linear model.
+
+Each subterm is treated as exp(−xᵀ J x / 2) in its free variables, centred. Products add their J,
+quotients subtract, and a sum is a Schur complement. The slopes depend on covariances alone, so
+they hold whatever the distribution of the errors.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pybridge.data.columns import Array
+from pybridge.estimators.g_formula.autodiff import Tape
+from pybridge.estimators.linear.slopes import PanelInfluence, Slopes
+from pybridge.identification.formula import Formula, Probability, Sum, powers
+from pybridge.models.moments import block, invert, require_rows
+from pybridge.models.panels import LinearData
+
+
+class _Form(NamedTuple):
+    """The step of the tape that holds J, and the variables on its axes."""
+
+    step: int
+    names: tuple[str, ...]
+
+
+def variable_groups(formula: Formula) -> list[tuple[str, ...]]:
+    """The sets of variables whose covariances the formula needs."""
+    return [term.given + term.of for term in formula.subterms() if isinstance(term, Probability)]
+
+
+class FormulaSlopes(Slopes):
+    """The slopes of E[outcome] on the formula's other free variables, `inputs`."""
+
+    def __init__(self, data: LinearData, formula: Formula, inputs: Sequence[str], outcome: str, level: bool) -> None:
+        super().__init__(data, inputs, outcome, level)
+        self._tape = Tape()
+        self._leaves: dict[int, tuple[int, list[int]]] = {}  # step -> panel, and places in it
+        self.parameters = 1
+        forms: dict[Formula, _Form] = {}
+        for term in formula.subterms():
+            if isinstance(term, Probability):
+                forms[term] = self._conditional(term)
+            elif isinstance(term, Sum) or term is formula:
+                body, over = (term.body, term.over) if isinstance(term, Sum) else (term, ())
+                forms[term] = self._integrate([(forms[f], power) for f, power in powers(body)], set(over))
+        self._result = forms[formula]
+        self._y, self._x = self._result.names.index(outcome), [self._result.names.index(name) for name in inputs]
+        self.slopes = self._slopes_at([panel.correlation for panel in data.panels])
+        self._gradients = self._differentiate()
+
+    def _conditional(self, term: Probability) -> _Form:
+        """J of P(of | given) is the precision of both, less the precision of `given`."""
+        data, names, given = self.data, term.given + term.of, len(term.given)
+        self.parameters = max(self.parameters, len(names))
+        if data.n is not None:
+            require_rows(data.n, len(names), term.of[0])
+        panel, leaf = data.panel_of(names), self._tape.leaf()
+        self._leaves[leaf] = panel, [data.panels[panel].place[c] for c in data.design.columns(names)]
+        both = self._precision(leaf, names, len(names))
+        return self._combine([(both, 1), (self._precision(leaf, names, given), -1)]) if given else both
+
+    def _precision(self, leaf: int, names: tuple[str, ...], count: int) -> _Form:
+        def backward(slope: Array, inverse: Array, whole: Array) -> list[Array]:
+            return [np.pad(-inverse @ slope @ inverse, (0, len(whole) - count))]
+
+        step = self._tape.add([leaf], lambda whole: invert(whole[:count, :count], names[:count]), backward)
+        return _Form(step, names[:count])
+
+    def _combine(self, terms: Sequence[tuple[_Form, int]]) -> _Form:
+        names = tuple(dict.fromkeys(name for form, _ in terms for name in form.names))
+        place = {name: i for i, name in enumerate(names)}
+        cells = [(np.ix_(*[[place[name] for name in form.names]] * 2), power) for form, power in terms]
+
+        def forward(*matrices: Array) -> Array:
+            total = np.zeros((len(names), len(names)))
+            for (cell, power), matrix in zip(cells, matrices):
+                total[cell] += power * matrix
+            return total
+
+        steps = [form.step for form, _ in terms]
+        return _Form(self._tape.add(steps, forward, lambda slope, *_: [power * slope[c] for c, power in cells]), names)
+
+    def _eliminate(self, form: _Form, gone: set[str]) -> _Form:
+        out = [i for i, name in enumerate(form.names) if name in gone]
+        kept = [i for i, name in enumerate(form.names) if name not in gone]
+
+        def projector(matrix: Array) -> Array:
+            rows = np.eye(len(matrix))[kept]
+            rows[:, out] = -np.linalg.solve(block(matrix, out, out), block(matrix, out, kept)).T
+            return rows
+
+        def backward(slope: Array, _: Array, matrix: Array) -> list[Array]:
+            rows = projector(matrix)
+            return [rows.T @ slope @ rows]
+
+        step = self._tape.add([form.step], lambda matrix: projector(matrix) @ matrix[:, kept], backward)
+        return _Form(step, tuple(form.names[i] for i in kept))
+
+    def _integrate(self, terms: list[tuple[_Form, int]], over: set[str]) -> _Form:
+        """Multiply the terms in turn, summing out each variable after the last term that mentions it."""
+        last = {name: i for i, (form, _) in enumerate(terms) for name in form.names if name in over}
+        pending: list[tuple[_Form, int]] = []
+        for i, (form, power) in enumerate(terms):
+            pending.append((form, power))
+            if gone := {name for name in form.names if last.get(name) == i}:
+                pending = [(self._eliminate(self._combine(pending), gone), 1)]
+        return self._combine(pending)
+
+    def _slopes_at(self, correlations: Sequence[Array]) -> Array:
+        self._tape.run({leaf: block(correlations[panel], at, at) for leaf, (panel, at) in self._leaves.items()})
+        matrix = self._tape.values[self._result.step]
+        slopes: Array = -matrix[self._y, self._x] / matrix[self._y, self._y] * self.units
+        return slopes
+
+    def _slopes_from(self, correlations: list[Array]) -> Array:
+        return np.array([self._slopes_at(draw) for draw in zip(*correlations)])
+
+    def _differentiate(self) -> dict[int, Array]:
+        """Each slope's derivative by each panel's correlation matrix."""
+        matrix, y = self._tape.values[self._result.step], self._y
+        gradients = {i: np.zeros((len(self._x), *p.correlation.shape)) for i, p in enumerate(self.data.panels)}
+        for k, x in enumerate(self._x):
+            slope = np.zeros_like(matrix)
+            slope[y, x] = slope[x, y] = -0.5 / matrix[y, y]
+            slope[y, y] = matrix[y, x] / matrix[y, y] ** 2
+            for leaf, share in self._tape.gradient(self._result.step, slope * self.units[k]).items():
+                panel, at = self._leaves[leaf]
+                gradients[panel][k][np.ix_(at, at)] += share
+        return gradients
+
+    def _model_covariance(self, n: float) -> Array:
+        (panel,) = self.data.panels  # the normal theory needs every covariance
+        weighted = self._gradients[0] @ panel.correlation
+        covariance: Array = 2 * np.einsum("aij,bji->ab", weighted, weighted) / (n - self.parameters)
+        return covariance
+
+    def _influences(self, n: float) -> dict[int, PanelInfluence]:
+        small_sample = (n / (n - self.parameters)) ** 0.5
+        scales = [small_sample / np.outer(panel.spread, panel.spread) for panel in self.data.panels]
+        return {i: partial(_quadratic, gradient * scales[i]) for i, gradient in self._gradients.items()}
+
+
+def _quadratic(matrices: Array, centred: Array) -> Array:
+    values: Array = np.einsum("tki,ki->ti", matrices @ centred, centred)
+    return values

@@ -1,0 +1,192 @@
+"""One conditional model, logistic or normal, fitted by pseudo-likelihood or by coding (Besag 1974)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pybridge.data.columns import Array
+from pybridge.errors import DataError, listing
+from pybridge.estimators.network.neighbourhoods import Mask, Network
+from pybridge.estimators.network.regressors import Regressors
+from pybridge.estimators.network.unit_graph import Input, Model
+from pybridge.models.glm import fit_logistic
+
+_RANK = 1e-11  # an eigenvalue of a Gram matrix below this share of the largest is zero
+
+
+class Solution(NamedTuple):
+    """`informative` marks the rows not predicted perfectly, and `penalised` those that would be without a penalty."""
+
+    theta: Array
+    informative: Mask
+    penalised: Mask
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted model, whose parameters `theta` are the coefficients of the lines `x` and, if normal, log σ.
+
+    The first `fixed_count` lines are orthogonal combinations of the fixed columns, and `basis` turns
+    coefficients on the lines into coefficients on the regressors. The fit used the units in `rows`, and
+    can predict for the units in `covered`.
+    """
+
+    regressors: Regressors
+    x: Array
+    basis: Array
+    theta: Array
+    informative: Mask
+    penalised: Mask
+    rows: Mask
+    covered: Mask
+
+    @property
+    def model(self) -> Model:
+        return self.regressors.model
+
+    @property
+    def binary(self) -> bool:
+        return self.regressors.response.binary
+
+    @property
+    def y(self) -> Array:
+        line: Array = self.regressors.response.lines[0]
+        return line
+
+    @property
+    def fixed_count(self) -> int:
+        return len(self.x) - len(self.model.varying)
+
+    @property
+    def coupled(self) -> int | None:
+        """Where in `theta` the coefficient of the neighbours' values of the response stands, if it has one."""
+        return self.position(Input(self.model.of, True))
+
+    @property
+    def linear_predictor(self) -> Array:
+        return self.theta[: len(self.x)] @ self.x
+
+    def position(self, x: Input) -> int | None:
+        """Where in `theta` the coefficient of a varying input stands."""
+        return self.fixed_count + self.model.varying.index(x) if x in self.model.varying else None
+
+
+def expit(log_odds: Array) -> Array:
+    """1 / (1 + exp(−x)), in place where possible: several times faster than scipy's on float32."""
+    values = np.negative(log_odds)
+    with np.errstate(over="ignore", under="ignore"):
+        np.exp(values, out=values)
+        values += 1
+        return np.divide(1, values, out=values)
+
+
+def span(x: Array, rows: Mask) -> tuple[Array, Array]:
+    """Combinations of the lines `x` that are orthonormal over `rows`, and those that vanish there."""
+    used = x if rows.all() else x[:, rows]
+    size = np.sqrt(np.einsum("ij,ij->i", x, x) / x.shape[1])
+    size[size < 1e-9] = 1
+    values, vectors = np.linalg.eigh(used @ used.T / np.outer(size, size) / max(used.shape[1], 1))
+    kept, vectors = values > _RANK * values[-1], vectors / size[:, None]
+    return vectors[:, kept] / np.sqrt(values[kept]), vectors[:, ~kept]
+
+
+def fit_model(regressors: Regressors, network: Network, method: str) -> Fit:
+    """Fit on all complete units, or for "coding" on a large independent set of them."""
+    rows = network.independent_set(regressors.complete) if method == "coding" else regressors.complete
+    count, name = regressors.fixed_count, regressors.model.of.name
+    fixed, varying = regressors.x[:count], regressors.x[count:]
+    to_fixed, vanishing = span(fixed, rows)
+    width = to_fixed.shape[1] + len(varying)
+    if rows.sum() <= width + 1:
+        raise DataError(
+            f"Only {rows.sum():,} units can be used to fit {name!r}, which is too few for its {len(regressors.x)} "
+            "coefficients. Use fewer covariates" + (", or method='pseudolikelihood'." if method == "coding" else ".")
+        )
+    # A category that no fitted unit has gets no coefficient. Its units stay as near the average as they can.
+    unseen = vanishing.T @ fixed
+    beyond = (np.abs(unseen) > 1e-4).any(axis=0)
+    if regressors.has_reach and not network.by_mean and np.ptp(network.degree[rows]) == 0 and beyond.mean() > 0.05:
+        raise DataError(
+            f"All units fitted for {name!r} have {network.degree[rows][0]:.0f} ties, so nothing can be said of the "
+            "units with another degree. Use method='pseudolikelihood' or neighbors='mean', or fill in missing values."
+        )
+    if beyond.any():
+        departure = (fixed[:, beyond] - fixed[:, rows].mean(axis=1, keepdims=True)).T @ to_fixed
+        to_fixed = to_fixed - vanishing @ np.linalg.lstsq(unseen[:, beyond].T, departure, rcond=1e-6)[0]
+    basis = np.zeros((len(regressors.x), width))
+    basis[:count, : to_fixed.shape[1]], basis[count:, to_fixed.shape[1] :] = to_fixed, np.eye(len(varying))
+    x = basis.T @ regressors.x
+    solution = solve(regressors, x, regressors.response.lines[0], rows, network)
+    return Fit(regressors, x, basis, *solution, rows, regressors.settled & ~beyond)
+
+
+def solve(regressors: Regressors, x: Array, y: Array, rows: Mask, network: Network) -> Solution:
+    """Fit the response `y` on `rows`. Raises `DataError` if they give no answer."""
+    model, name = regressors.model, regressors.model.of.name
+    whiten, vanishing = span(x, rows)
+    if aliased := _varying_labels(regressors, vanishing):
+        raise DataError(
+            f"In the model of {name!r}, {listing(aliased)} cannot be told apart from the other terms among the "
+            f"{rows.sum():,} units fitted: it is constant or collinear. Check that the network has ties and "
+            "that the treatment varies between neighbours, or remove that edge from the graph."
+        )
+    white, response, separated = whiten.T @ (x if rows.all() else x[:, rows]), y[rows], np.zeros_like(rows)
+    if regressors.response.binary:
+        fitted = fit_logistic(white, response)
+        separated[rows] = fitted.separated
+        endless = _varying_labels(regressors, span(x, rows & ~separated)[1]) if separated.any() else []
+        if not endless:
+            return Solution(whiten @ fitted.coefficients, rows & ~separated, np.zeros_like(rows))
+        if on_treatment := [label for label in endless if label in regressors.treatment_labels]:
+            fixed = x[: len(x) - len(model.varying)]
+            alone = fit_logistic(span(fixed, rows)[0].T @ fixed[:, rows], response).separated.sum()
+            if alone > 0.9 * separated.sum():
+                raise DataError(
+                    f"Separation in the logistic model of {name!r}: the covariates alone "
+                    f"({listing(regressors.labels[1 : regressors.fixed_count])}) predict {alone:,} of "
+                    f"{rows.sum():,} units perfectly. Leave out the one that {name!r} is derived from."
+                )
+            raise DataError(
+                f"Separation in the logistic model of {name!r}: {separated.sum():,} of {rows.sum():,} units "
+                f"are predicted perfectly, so the coefficient of {listing(on_treatment)} has no finite value and no "
+                "effect can be estimated. Use fewer covariates, or more units."
+            )
+        return Solution(whiten @ _firth(white, response), rows, separated)
+
+    coefficients = np.linalg.solve(white @ white.T, white @ response)
+    residual = response - coefficients @ white
+    spread = np.sqrt(residual @ residual / (len(response) - len(white)))
+    theta = np.append(whiten @ coefficients, np.log(np.maximum(spread, 1e-12)))
+    if (own := Input(model.of, True)) in model.varying:
+        coupling = theta[len(x) - len(model.varying) + model.varying.index(own)]
+        if (feedback := network.feedback(coupling)) >= 1:
+            raise DataError(
+                f"The normal block of {name!r} is not positive definite: its neighbours' coefficient is "
+                f"{coupling:.4g}, and on this network it must not reach {coupling / feedback:.4g}. No joint "
+                "distribution has these conditionals. Add what neighbours share as covariates"
+                + ("." if network.by_mean else ", or use neighbors='mean'.")
+            )
+    return Solution(theta, rows, separated)
+
+
+def _firth(x: Array, y: Array) -> Array:
+    """Firth's (1993) finite estimate: each unit also counts, by half its leverage, as a 0 and as a 1."""
+    coefficients, doubled = np.zeros(len(x)), (np.hstack([x, x]), np.append(y, 1 - y))
+    for _ in range(50):
+        mean = expit(coefficients @ x)
+        weighted = x * mean * (1 - mean)
+        leverage = np.einsum("ij,ij->j", weighted, np.linalg.solve(weighted @ x.T, x))
+        previous, coefficients = coefficients, fit_logistic(*doubled, np.append(1 + leverage / 2, leverage / 2))[0]
+        if np.abs(coefficients - previous).max() < 1e-6:
+            break
+    return coefficients
+
+
+def _varying_labels(regressors: Regressors, vanishing: Array) -> list[str]:
+    """The varying inputs that take part in combinations which vanish."""
+    count = len(regressors.model.varying)
+    share = np.abs(vanishing / np.linalg.norm(vanishing, axis=0))[len(vanishing) - count :]
+    return [label for label, line in zip(regressors.labels[regressors.fixed_count :], share) if (line > 1e-5).any()]

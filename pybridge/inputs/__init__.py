@@ -1,1 +1,0 @@
-"""Files and tables as users bring them."""

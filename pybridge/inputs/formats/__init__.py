@@ -1,1 +1,0 @@
-"""The readers of each graph file format."""

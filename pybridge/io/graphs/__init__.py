@@ -1,0 +1,1 @@
+"""Graphs saved as files."""

@@ -1,0 +1,91 @@
+"""Tables saved as files: delimited text, workbooks and Parquet."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pybridge.errors import DataError, require_option
+from pybridge.io.files import FilePath, Unreadable, as_utf8, read_bytes, suffix_of
+from pybridge.io.tables.sheets import Sheet, find_table
+from pybridge.io.tables.workbooks import WORKBOOKS, find_in_workbook
+
+MAX_TABLE_BYTES = 2_000_000_000
+_OTHER_PROGRAMS = (".rds", ".rda", ".rdata", ".dta", ".sav", ".sas7bdat", ".feather", ".json", ".pkl", ".zip")
+
+
+def read_table(
+    path: FilePath, *, text: bool | str | Iterable[str] = False, decimal: str | None = None, sheet: str | None = None
+) -> pd.DataFrame:
+    """Read a CSV or other delimited file, a workbook or a Parquet file, as people save them.
+
+    The separator, decimal mark, header row and spellings of a missing value are found from the
+    file; where it is ambiguous, a `DataError` says why. Row names become the index, and repeated
+    column names stay as they are. `text` names the columns to keep as written, such as ids, or
+    is True for all. `decimal` ("." or ",") and `sheet` settle what the file leaves open.
+    """
+    require_option("decimal", decimal, (None, ".", ","))
+    wanted = text if isinstance(text, bool) else [text] if isinstance(text, str) else list(text)
+    suffix = suffix_of(path)
+    try:
+        if suffix in (".parquet", ".pq"):
+            return _read_parquet(path, wanted)
+        if suffix in _OTHER_PROGRAMS:
+            raise Unreadable(f"{suffix} files are not read. Save it as CSV or Parquet, or pass it as a data frame.")
+        if suffix in WORKBOOKS:
+            return _frame(find_in_workbook(read_bytes(path, MAX_TABLE_BYTES), sheet), wanted, decimal)
+        return _frame(find_table(as_utf8(read_bytes(path, MAX_TABLE_BYTES))), wanted, decimal)
+    except Unreadable as error:
+        raise DataError(f"Cannot read {os.fspath(path)!r}: {error}") from None
+
+
+def _text_positions(names: Sequence[str], text: bool | list[str]) -> set[int]:
+    """Where the text columns stand. Row names are ids too, whenever any column is."""
+    if isinstance(text, bool):
+        return set(range(len(names) * text))
+    folded = {name.casefold() for name in text if name not in names}
+    return {
+        i for i, name in enumerate(names) if name in text or name.casefold() in folded or (text and not name and not i)
+    }
+
+
+def _frame(sheet: Sheet, text: bool | list[str], decimal: str | None) -> pd.DataFrame:
+    import pyarrow as pa
+
+    from pybridge.io.tables.delimited import read_columns
+
+    columns = read_columns(sheet, _text_positions(sheet.names, text), decimal)
+    kept = [i for i, column in enumerate(columns) if sheet.names[i] or column.null_count < len(column)]
+    arrays = {str(i): columns[i] for i in kept}
+    frame: pd.DataFrame = pa.table(arrays).to_pandas(use_threads=False)
+    if kept and not sheet.names[0] and kept[0] == 0:
+        frame = frame.set_index(str(kept.pop(0))).rename_axis(None)
+    frame.columns = pd.Index([sheet.names[i] for i in kept])
+    return frame
+
+
+def stored_categories(schema: Any) -> set[str]:
+    """The columns of a Parquet file that were categories of numbers in pandas. Arrow restores only those of text."""
+    columns = (schema.pandas_metadata or {}).get("columns", ())
+    marked = {column.get("field_name") for column in columns if column.get("pandas_type") == "categorical"}
+    return {field.name for field in schema if field.name in marked and not hasattr(field.type, "ordered")}
+
+
+def _read_parquet(path: FilePath, text: bool | list[str]) -> pd.DataFrame:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        table = pq.read_table(Path(path).expanduser())
+        frame: pd.DataFrame = table.to_pandas()
+        frame = frame.astype(dict.fromkeys(stored_categories(table.schema).intersection(frame.columns), "category"))
+        for i in _text_positions(list(map(str, frame.columns)), text):
+            name = frame.columns[i]
+            frame[name] = table[str(name)].cast(pa.string()).to_pandas().array
+    except (OSError, pa.ArrowException) as error:
+        raise Unreadable(f"It is not a Parquet file that can be opened ({error}).") from None
+    return frame

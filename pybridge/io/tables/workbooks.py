@@ -1,0 +1,67 @@
+"""The table in an Excel or OpenDocument workbook."""
+
+from __future__ import annotations
+
+import io
+import re
+from typing import Any
+
+from pybridge.errors import listing
+from pybridge.io.files import Unreadable
+from pybridge.io.tables.sheets import HEAD_RECORDS, HeaderTest, Sheet, as_text, find_table
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+MAX_CELLS = 50_000_000
+MAX_UNPACKED_BYTES = 2_000_000_000
+
+
+def find_in_workbook(raw: bytes, sheet: str | None = None, is_header: HeaderTest | None = None) -> Sheet:
+    """Find the table on the named sheet, or else on the first that holds one."""
+    from zipfile import BadZipFile
+    from zlib import error as BadStream
+
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    def table_on(page: Any, rows: int | None = None) -> Sheet:
+        return find_table(as_text(page.to_python(nrows=rows)), ",", is_header)
+
+    try:
+        _check_size(raw)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
+        if sheet is not None and sheet not in book.sheet_names:
+            raise Unreadable(f"It has no sheet {sheet!r}. Its sheets are {listing(book.sheet_names)}.")
+        names = [sheet] if sheet else book.sheet_names
+        pages = [page for name in names if (page := book.get_sheet_by_name(name, load_merged_cells=False)).height]
+    except (CalamineError, BadZipFile, BadStream, NotImplementedError, RuntimeError, EOFError) as error:
+        raise Unreadable(f"It is not a workbook that can be opened ({error}). Save it again, or as CSV.") from None
+    tables = [page for page in pages if page.height > 1 and page.width > 1] or pages
+    if not tables:
+        raise Unreadable("It is empty.")
+    found = table_on(tables[0])
+    for other in tables[1:]:
+        if table_on(other, HEAD_RECORDS).names == found.names:
+            raise Unreadable(
+                f"The sheets {tables[0].name!r} and {other.name!r} have the same columns. "
+                "Keep one in the file; for data, read_table(path, sheet=...) also chooses."
+            )
+    return found
+
+
+def _check_size(raw: bytes) -> None:
+    """A sheet is held as a full rectangle, so one stray cell far from the table could exhaust the memory."""
+    from zipfile import ZipFile
+
+    if not raw.startswith(b"PK"):
+        return
+    with ZipFile(io.BytesIO(raw)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise Unreadable(f"It unpacks to more than {MAX_UNPACKED_BYTES // 10**6:,} MB. Save it as CSV or Parquet.")
+        for name in archive.namelist():
+            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+                xml = archive.read(name)
+                # Only columns from AA on can make a sheet too large. An empty cell closes its own tag.
+                letters = set(re.findall(rb' r="([A-Z]{2,3})\d++"[^>/]*+>', xml))
+                width = max((sum((c - 64) * 26**k for k, c in enumerate(name[::-1])) for name in letters), default=0)
+                rows = re.findall(rb' r="[A-Z]++(\d{4,10})"[^>/]*+>', xml) if width else []
+                if width * max(map(int, set(rows)), default=0) > MAX_CELLS:
+                    raise Unreadable(f"A sheet spans more than {MAX_CELLS:,} cells. Clear those far from the table.")

@@ -1,0 +1,1 @@
+"""Networks as surveys give them."""

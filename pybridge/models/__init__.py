@@ -1,0 +1,1 @@
+"""Designs, formulas and the fits that all estimators share."""

@@ -1,0 +1,62 @@
+"""Variables as columns of a regression: a number stays itself, and a discrete variable becomes indicators."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from pybridge.data.columns import Array
+from pybridge.data.variables import Variable
+from pybridge.errors import DataError
+
+MAX_LEVELS = 2_000
+
+
+class Design:
+    """The columns that stand for `variables`, which are in the order of the lines of `Rows.values`."""
+
+    def __init__(self, variables: Iterable[Variable]) -> None:
+        self.variables = {variable.name: variable for variable in variables}
+        self.span: dict[str, range] = {}
+        self.labels: list[str] = []
+        for name, variable in self.variables.items():
+            start = len(self.labels)
+            if len(variable.levels) > MAX_LEVELS:
+                raise DataError(
+                    f"The column {name!r} has {len(variable.levels):,} levels; the limit is {MAX_LEVELS:,}. "
+                    "Convert it to numbers if it is a quantity, or merge levels."
+                )
+            if variable.kind == "discrete" and len(variable.levels) > 1:
+                others = range(1, len(variable.levels))
+                self.labels += [f"{name}: {variable.label(i)} vs {variable.label(0)}" for i in others]
+            else:
+                self.labels.append(name)
+            self.span[name] = range(start, len(self.labels))
+        self._plain = all(variable.continuous for variable in self.variables.values())
+
+    def columns(self, names: Iterable[str]) -> list[int]:
+        return [column for name in names for column in self.span[name]]
+
+    def expand(self, values: Array) -> Array:
+        """Return one line for each column."""
+        if self._plain:
+            return values
+        lines = np.empty((len(self.labels), values.shape[1]))
+        for line, (name, variable) in zip(values, self.variables.items()):
+            span = self.span[name]
+            if variable.continuous:
+                lines[span.start] = line
+            elif variable.kind == "binary":
+                lines[span.start] = np.where(line, variable.levels[-1], variable.levels[0])
+            else:
+                lines[span.start : span.stop] = line == np.arange(1, len(span) + 1)[:, None]
+        return lines
+
+    def require_quantity(self, name: str, role: str) -> None:
+        """Raise unless `name` is one column, as the response of a regression must be."""
+        if len(self.span[name]) > 1:
+            raise DataError(
+                f"The {role} {name!r} has {len(self.span[name]) + 1} levels, and a linear model needs a number. "
+                "Use estimate() for a discrete mediator, or distribution() for a discrete outcome."
+            )

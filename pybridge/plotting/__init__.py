@@ -1,0 +1,1 @@
+"""Pictures as plain data, which matplotlib and R both draw."""

@@ -1,0 +1,1 @@
+"""What is asked: the query, the intervention, the population and the contrast."""

@@ -1,0 +1,92 @@
+"""Arguments as the R package sends them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import pybridge
+from pybridge.errors import DataError
+from pybridge.rbridge.graph_parts import from_parts
+
+TAG = ""  # the key that gives a dict's type, since no node or argument has this name
+
+
+class RTable(Mapping[str, Any]):
+    """An R data frame. `fetch(position)` brings one column across, when it is first asked for."""
+
+    def __init__(self, names: list[str], fetch: Callable[[int], dict[str, Any]]) -> None:
+        self._names, self._fetch = names, fetch
+        self._position = {name: i for i, name in enumerate(names, 1)}
+        self._fetched: dict[str, Any] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._fetched:
+            self._fetched[name] = _column(name, **self._fetch(self._position[name]))
+        return self._fetched[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._position
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)  # with repeats, so that a source can refuse them
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def _column(name: str, kind: str, values: Any = None, levels: Any = ()) -> Any:
+    """Labels come as codes from 1, with 0 for NA. Numbers are R's own memory, with NaN for NA."""
+    if kind == "number":
+        return values
+    if kind == "time":
+        return pd.to_datetime(values, unit="s").to_numpy()
+    if kind == "logical":
+        return values == 2 if values.all() else pd.arrays.BooleanArray(values == 2, values == 0)
+    if kind == "text":
+        return np.array([None, *levels], dtype=object)[values]
+    if kind in ("factor", "ordered"):
+        return pd.Categorical.from_codes(values - 1, pd.Index(levels), ordered=kind == "ordered")
+    raise DataError(f"The column {name!r} is a {kind}. Give one number or label for each row.")
+
+
+def _covariance(values: Any, rows: list[str], columns: list[str], n: float | None) -> Any:
+    return pybridge.Covariance(pd.DataFrame(values, index=rows or None, columns=columns), decode(n))
+
+
+def _linear_model(graph: Any, tails: list[str], heads: list[str], coefficients: list[float], **rest: Any) -> Any:
+    return pybridge.simulate.LinearModel(decode(graph), dict(zip(zip(tails, heads), coefficients)), **rest)
+
+
+def _ties(tails: dict[str, Any], heads: dict[str, Any]) -> Any:
+    return pd.DataFrame({"from": _column("from", **tails), "to": _column("to", **heads)})
+
+
+def _adjacency(rows: Any, columns: Any, shape: list[int]) -> Any:
+    from scipy.sparse import coo_array
+
+    return coo_array((np.ones(len(rows)), (rows - 1, columns - 1)), shape=tuple(shape))
+
+
+_MAKERS: dict[str, Callable[..., Any]] = {
+    "graph": lambda **parts: from_parts(parts),
+    "table": RTable,
+    "ties": _ties,
+    "adjacency": _adjacency,
+    "covariance": _covariance,
+    "linear_model": _linear_model,
+}
+
+
+def decode(value: Any) -> Any:
+    """Return an argument as Python's functions take it. R has one kind of number, so 3.0 becomes 3."""
+    if isinstance(value, dict):
+        if TAG in value:
+            return _MAKERS[value.pop(TAG)](**value)
+        return {key: decode(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [decode(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,1 @@
+"""What estimators return, and its text and HTML."""

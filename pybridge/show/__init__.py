@@ -1,1 +1,0 @@
-"""Text, LaTeX, HTML and pictures of graphs, formulas and results."""
