@@ -5,9 +5,20 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from pybridge.remedies import Remedy, say
+
 
 class PybridgeError(Exception):
-    """The base of every error that pybridge raises."""
+    """The base of every error that pybridge raises. Its arguments are words and remedies, which are joined."""
+
+    def __init__(self, *parts: str | Remedy) -> None:
+        self.message = say(*parts)
+        super().__init__(self.message)
+
+    @property
+    def remedy(self) -> tuple[Remedy, ...]:
+        """The calls and options that the message advises."""
+        return tuple(part for part in self.message.parts if not isinstance(part, str))
 
 
 class GraphError(PybridgeError, ValueError):

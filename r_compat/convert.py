@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from pybridge.api.arguments import READERS, as_graph
-from pybridge.data import sources
 from pybridge.errors import GraphError
 from pybridge.graph.core import Graph
+from pybridge.io import opening
 from pybridge.rbridge.from_r import RTable
 from pybridge.rbridge.graph_parts import from_parts, parts_for
 from r_compat import session
@@ -52,4 +52,4 @@ def _read_table(table: Any) -> RTable:
 
 
 READERS["rpy2"] = from_r
-sources.READERS["rpy2"] = _read_table
+opening.READERS["rpy2"] = _read_table

@@ -13,6 +13,7 @@ from pybridge.graph.names import Names
 from pybridge.identification.mpdag import causal_buckets
 from pybridge.identification.verdict import decide
 from pybridge.inference.bootstrap import seed_sequence
+from pybridge.io.opening import open_source
 from pybridge.models.design import Design
 from pybridge.questions.query import Query, make_query
 from pybridge.rbridge.graph_parts import parts_for
@@ -56,7 +57,7 @@ class Table:
         nodes = query.graph.nodes
         used = {query.only_outcome}.union(*(bucket.parents + bucket.members for bucket in causal_buckets(query)))
         names = [node for node in nodes if node in used]
-        sample = Sample(data, names, RowOptions(missing))
+        sample = Sample(open_source(data), names, RowOptions(missing))
         for variable in sample.variables.values():
             if len(variable.levels) > 2:
                 raise DataError(f"eff2 takes numbers, but {variable.name!r} has more than two categories.")

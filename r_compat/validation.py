@@ -12,9 +12,9 @@ import pandas as pd
 
 import pybridge as pb
 from pybridge.api.arguments import as_graph
-from pybridge.data.sources import open_source
 from pybridge.errors import QueryError
 from pybridge.graph.names import Names
+from pybridge.io.opening import open_source
 from pybridge.questions.query import Query, make_query
 from pybridge.rbridge.graph_parts import parts_for
 from r_compat import eff2, session
@@ -93,7 +93,7 @@ def _compare(query: Query, linear: _Linear) -> Iterator[dict[str, Any]]:
     by_eff2 = not (query.graph.bidirected or query.given)
     theirs, their_seconds = eff2.timed_verdict(query) if by_eff2 else _causaleffect_verdict(query)
     start = time.perf_counter()
-    ours = pb.identify(*query).identified
+    ours = pb.identify(query.graph, query.treatment, query.outcome, query.given).identified
     row: dict[str, Any] = {"seconds": time.perf_counter() - start, "peer_seconds": their_seconds}
     row |= {role: ", ".join(getattr(query, role)) for role in ("treatment", "outcome", "given")}
     row |= {"peer": "eff2" if by_eff2 else "causaleffect", "identified": ours, "peer_identified": theirs}
@@ -107,7 +107,7 @@ def _causaleffect_verdict(query: Query) -> tuple[bool, float]:
     parts = parts_for(query.graph, "causaleffect")
     session.require_package("causaleffect")
     with session.LOCK:
-        value, seconds = session.call("causaleffect_is_identified", parts, *query[1:])
+        value, seconds = session.call("causaleffect_is_identified", parts, query.treatment, query.outcome, query.given)
         return bool(value[0]), seconds[0]
 
 
@@ -122,7 +122,9 @@ class _Linear:
         theirs = eff2.fit(eff2.Table(self.source, query, self._missing), query, self._bootstrap, self._seed)
         se = "bootstrap" if self._bootstrap else "robust"
         start = time.perf_counter()
-        ours = pb.g_regression(self.source, *query[:3], se, missing=self._missing, seed=self._seed)
+        ours = pb.g_regression(
+            self.source, query.graph, query.treatment, query.outcome, se, missing=self._missing, seed=self._seed
+        )
         seconds = {"seconds": time.perf_counter() - start, "peer_seconds": theirs.diagnostics["seconds"]}
         names = "term", "estimate", "peer_estimate", "std_error", "peer_std_error"
         for values in zip(query.treatment, ours.estimate, theirs.estimate, ours.std_error, theirs.std_error):

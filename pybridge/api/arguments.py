@@ -49,7 +49,7 @@ def as_graph(graph: Any, data: Any = None) -> Graph:
 
 def _column_names(data: Any) -> list[str]:
     from pybridge.data.covariance import Covariance
-    from pybridge.data.sources import open_source
+    from pybridge.io.opening import open_source
 
     return (data.source if isinstance(data, Covariance) else open_source(data)).names
 

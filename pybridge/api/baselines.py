@@ -10,7 +10,7 @@ import numpy as np
 
 from pybridge.api.arguments import as_graph, as_limit, as_query
 from pybridge.api.regressions import describe_errors, regression_estimate, settle_errors
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.data.rows import Rows
 from pybridge.data.sample import RowOptions
 from pybridge.errors import QueryError, listing, require_option
@@ -171,5 +171,5 @@ def _refit(
     data: LinearData, cases: Sequence[Case], outcome: str, method: str, units: Array, rows: Rows, weights: Array
 ) -> Array:
     panel = data.panels[0]
-    stack = resampled_covariance(panel.centre(data.design.expand(rows.values)) / panel.spread[:, None], weights)
+    stack = resampled_covariance(panel.centre(data.design.expand(rows.values.T)) / panel.spread[:, None], weights)
     return (_ida(data, cases, outcome, method, stack) * units).reshape(len(weights), -1)

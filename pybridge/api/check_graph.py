@@ -15,6 +15,7 @@ from pybridge.diagnostics.independence import RowTests, Tests, covariance_tests,
 from pybridge.errors import DataError, QueryError
 from pybridge.graph.names import Names, quoted
 from pybridge.identification.implications import Implication, implications
+from pybridge.io.opening import open_source
 from pybridge.models.panels import LinearData
 from pybridge.questions.query import observed_graph, observed_nodes
 
@@ -81,6 +82,6 @@ def _run(
         linear, place = LinearData(data, [names], options), {name: i for i, name in enumerate(names)}
         tested = [(claim, covariance_tests(linear.panels[0].correlation, place, data.n, claim)) for claim in claims]
         return tested, {"n": data.n, **linear.diagnostics()}
-    sample = Sample(data, names, options)
+    sample = Sample(open_source(data), names, options)
     rows = RowTests(sample)
     return [(claim, tests) for claim in claims for tests in rows.run(claim)], {"n": sample.n, **sample.diagnostics()}

@@ -14,7 +14,6 @@ from pybridge.api.arguments import as_query
 from pybridge.api.regressions import describe_errors, settle_errors
 from pybridge.data.covariance import Covariance
 from pybridge.data.sample import RowOptions, Sample
-from pybridge.data.sources import open_source
 from pybridge.data.variables import Variable, level_text
 from pybridge.diagnostics.overlap import overlap_warnings
 from pybridge.errors import DataError, PybridgeWarning, QueryError, require_option
@@ -23,6 +22,7 @@ from pybridge.graph.names import Names, as_name
 from pybridge.identification.factorization import Factorization
 from pybridge.identification.verdict import Identification, decide
 from pybridge.inference.support import Freedom, Support
+from pybridge.io.opening import open_source
 from pybridge.models.predictors import read_models
 from pybridge.questions.contrasts import SCALES, Comparison, Means, require_variation
 from pybridge.results.estimates import Estimate, inference_columns
@@ -48,9 +48,9 @@ def distribution(
 
     do, given = _values(do, "do"), _values(given, "given")
     effect = decide(as_query(graph, list(do), outcome, list(given), data=data)).shortest
-    sample = Sample(data, effect.variables, RowOptions(missing, weights, weight_type), all_discrete=True)
+    sample = Sample(open_source(data), effect.variables, RowOptions(missing, weights, weight_type), all_discrete=True)
     setting = {
-        name: sample.variables[name].value_of(value) for name, value in (do | given).items() if name in sample.line
+        name: sample.variables[name].value_of(value) for name, value in (do | given).items() if name in sample.column
     }
     values = CellFrequencies(sample, effect, [setting]).distribution()
     found = _cells({name: sample.variables[name].levels for name in effect.outcome})

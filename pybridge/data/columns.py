@@ -12,8 +12,6 @@ from numpy.typing import NDArray
 
 from pybridge.errors import DataError
 
-Array = NDArray[np.float64]
-Index = NDArray[np.intp]
 _QUANTITY = re.compile(r"\s*[<>~$€£]?\s*[-+]?[\d.,]+\s*\D{0,6}")
 _R_MISSING = np.iinfo(np.int32).min  # R's integer NA, as reticulate and rpy2 pass it on
 _NUMBER_TYPES = ("floating", "integer", "mixed-integer-float", "decimal", "empty")

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pybridge.arrays import Array
 from pybridge.data.sources import MemorySource
 from pybridge.errors import DataError, listing
-from pybridge.models.moments import Moments
 
 
 class Covariance:
@@ -41,10 +41,10 @@ class Covariance:
         except (TypeError, ValueError):
             raise DataError("A covariance matrix holds only numbers. Move a column of names into the index.") from None
 
-    def moments(self, names: Sequence[str]) -> Moments:
+    def matrix(self, names: Sequence[str]) -> Array:
         """Return the part for `names`, checked."""
         self.source.require(names)
-        matrix = self._values[np.ix_([self._row[v] for v in names], [self._column[v] for v in names])]
+        matrix: Array = self._values[np.ix_([self._row[v] for v in names], [self._column[v] for v in names])]
         for i, j in np.argwhere(~np.isfinite(matrix))[:1]:
             raise DataError(f"The covariance of {names[i]!r} and {names[j]!r} is missing or infinite. Fill it in.")
         scale = np.sqrt(np.abs(np.outer(matrix.diagonal(), matrix.diagonal())))
@@ -52,4 +52,4 @@ class Covariance:
             raise DataError(f"The covariance matrix is not symmetric at {names[i]!r} and {names[j]!r}. Correct it.")
         for i in np.flatnonzero(matrix.diagonal() < 0)[:1]:
             raise DataError(f"The variance of {names[i]!r} is negative. Correct it.")
-        return Moments(1.0, np.zeros(len(names)), np.zeros(len(names)), matrix)
+        return matrix

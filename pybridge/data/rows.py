@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pybridge.data.columns import Array, Labels, column_length, mixed_types
+from pybridge.arrays import Array
+from pybridge.data.columns import Labels, column_length, mixed_types
 from pybridge.data.parts import Part
 from pybridge.errors import DataError
 
@@ -19,7 +20,7 @@ _BLOCK_CELLS = 131_072
 
 
 class Rows(NamedTuple):
-    """`values` has one line for each variable, holding numbers or the positions of levels."""
+    """`values` has a column for each variable, of numbers or the positions of levels. Columns are contiguous."""
 
     values: Array
     weights: Array | None = None
@@ -27,7 +28,7 @@ class Rows(NamedTuple):
 
     @property
     def size(self) -> int:
-        return int(self.values.shape[1])
+        return len(self.values)
 
     @property
     def full_weights(self) -> Array:
@@ -36,14 +37,21 @@ class Rows(NamedTuple):
 
     @classmethod
     def join(cls, blocks: list[Rows]) -> Rows:
-        values, weights, clusters = (None if x[0] is None else np.concatenate(x, axis=-1) for x in zip(*blocks))
+        values, weights, clusters = (None if x[0] is None else np.concatenate(x) for x in zip(*blocks))
         assert values is not None
         return cls(values, weights, clusters)
 
     def take(self, index: Any) -> Rows:
         """Return the rows that a mask, a slice or positions pick."""
         weights = None if self.weights is None else self.weights[index]
-        return Rows(self.values[:, index], weights, None if self.clusters is None else self.clusters[index])
+        values = self.values[index] if isinstance(index, slice) else take_rows(self.values, index)
+        return Rows(values, weights, None if self.clusters is None else self.clusters[index])
+
+
+def take_rows(values: Array, index: Any) -> Array:
+    """Return the rows that a mask or positions pick, with each column still contiguous."""
+    index = np.asarray(index)
+    return values.T.take(np.flatnonzero(index) if index.dtype == bool else index, axis=1).T
 
 
 @dataclass
@@ -84,10 +92,10 @@ class Reader:
         arrays = [column.codes if isinstance(column, Labels) else column for column in columns]
         size = size or max(_BLOCK_CELLS // len(names), 4096 if len(names) < 1000 else 1024)
         for start in range(0, column_length(columns[0]), size):
-            values = np.array([array[start : start + size] for array in arrays], dtype=float)
+            values = np.array([array[start : start + size] for array in arrays], dtype=float).T
             for i, recoder in recode:
-                values[i] = recoder(values[i])
-            finite = isfinite(np.vdot(values, values))  # the quickest test; a false alarm costs only time
+                values[:, i] = recoder(values[:, i])
+            finite = isfinite(np.vdot(values.T, values.T))  # the quickest test; a false alarm costs only time
             rows = self._split(values if finite else _complete(values, names, tally))
             tally.kept += rows.size
             tally.weight += rows.size if rows.weights is None else float(rows.weights.sum())
@@ -106,9 +114,9 @@ class Reader:
 
     def _split(self, values: Array) -> Rows:
         count = len(self.names)
-        rows = Rows(values[:count], values[count] / self.weight_unit if self.weights else None)
+        rows = Rows(values[:, :count], values[:, count] / self.weight_unit if self.weights else None)
         if self.cluster:
-            rows = rows._replace(clusters=values[-1].astype(np.intp))
+            rows = rows._replace(clusters=values[:, -1].astype(np.intp))
         if rows.weights is not None and (rows.weights <= 0).any():
             if (rows.weights < 0).any():
                 raise DataError("Some weights are negative. Correct them, or remove those rows.")
@@ -117,12 +125,12 @@ class Reader:
 
 
 def _complete(values: Array, names: list[str], tally: Tally) -> Array:
-    for i in np.flatnonzero(np.isinf(values).any(axis=1)):
+    for i in np.flatnonzero(np.isinf(values).any(axis=0)):
         raise DataError(
             f"The column {names[i]!r} holds infinite values, as the logarithm of 0 gives. Correct or remove them."
         )
     missing = np.isnan(values)
-    tally.missing.update({name: int(count) for name, count in zip(names, missing.sum(axis=1)) if count})
-    complete = ~missing.any(axis=0)
+    tally.missing.update({name: int(count) for name, count in zip(names, missing.sum(axis=0)) if count})
+    complete = ~missing.any(axis=1)
     tally.dropped += int((~complete).sum())
-    return np.compress(complete, values, axis=1)
+    return take_rows(values, complete)

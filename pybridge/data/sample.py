@@ -10,9 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from pybridge.data.columns import Column, Labels, check_no_stray_words, mixed_types, sorted_levels
-from pybridge.data.parts import Part
+from pybridge.data.parts import Part, Source
 from pybridge.data.rows import Reader, Rows, Tally
-from pybridge.data.sources import open_source
 from pybridge.data.variables import Variable
 from pybridge.errors import DataError, QueryError, require_option
 from pybridge.graph.names import Names, as_name, as_names
@@ -47,12 +46,14 @@ class RowOptions:
 
 
 class Sample:
-    """The columns `names` of `data`. In memory, streamed or distributed, they are read through `fold`."""
+    """The columns `names` of `source`. In memory, streamed or distributed, they are read through `fold`."""
 
-    def __init__(self, data: Any, names: Iterable[str], options: RowOptions, *, all_discrete: bool = False) -> None:
+    def __init__(
+        self, source: Source, names: Iterable[str], options: RowOptions, *, all_discrete: bool = False
+    ) -> None:
         self.names = tuple(dict.fromkeys(names))
-        self.line = {name: i for i, name in enumerate(self.names)}
-        self.options, self.source, self.tally = options, open_source(data), Tally()
+        self.column = {name: i for i, name in enumerate(self.names)}
+        self.options, self.source, self.tally = options, source, Tally()
         stated = as_names(options.discrete, DataError)
         self.source.require(self.names, " A node that was not measured must be marked as hidden.")
         self.source.require((*stated, *filter(None, (options.weights, options.cluster))))
@@ -103,7 +104,7 @@ class Sample:
         return total[0]
 
     def fold_columns(self, names: Sequence[str], summarise: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
-        """Fold over the same rows, with `names` as the first lines. Others are read only to drop incomplete rows."""
+        """Fold over the same rows, with `names` as the first columns. Others are read only to drop incomplete rows."""
         read = dict.fromkeys((*names, *self.names) if self.options.missing == "drop" else names)
         total, tally = self._fold(replace(self._reader, names=tuple(read)), summarise, merge)
         if not total or (tally.dropped and self.options.missing == "error"):
@@ -185,14 +186,14 @@ class Sample:
         doubtful = self.names
         if head is not None:
             x = head.values
-            between = ((x > x.min(axis=1, keepdims=True)) & (x < x.max(axis=1, keepdims=True))).any(axis=1)
+            between = ((x > x.min(axis=0)) & (x < x.max(axis=0))).any(axis=0)
             doubtful = tuple(name for name, many in zip(self.names, between.tolist()) if not many or name in labels)
         if not (self.options.missing == "drop" or self.options.weights):
             doubtful = tuple(name for name in doubtful if name not in labels)
         if not doubtful:
             return {}
-        lines = [(i, name in labels) for i, name in enumerate(doubtful)]
-        distinct = self.fold_columns(doubtful, partial(_distinct, lines), partial(_merge_distinct, lines))
+        columns = [(i, name in labels) for i, name in enumerate(doubtful)]
+        distinct = self.fold_columns(doubtful, partial(_distinct, columns), partial(_merge_distinct, columns))
         found = {}
         for name, values in zip(doubtful, distinct):
             if name in labels:
@@ -229,11 +230,11 @@ def _levels_in_part(part: Part) -> dict[str, _Levels | None]:
     return found
 
 
-def _distinct(lines: list[tuple[int, bool]], rows: Rows) -> list[set[float]]:
-    """Each line's distinct values: all of them for labels, and no more than three for numbers."""
+def _distinct(columns: list[tuple[int, bool]], rows: Rows) -> list[set[float]]:
+    """Each column's distinct values: all of them for labels, and no more than three for numbers."""
     found: list[set[float]] = []
-    for line, labelled in lines:
-        x = rows.values[line]
+    for column, labelled in columns:
+        x = rows.values[:, column]
         if labelled:
             found.append(set(np.flatnonzero(np.bincount(x.astype(np.intp))).tolist()))
         else:
@@ -242,5 +243,7 @@ def _distinct(lines: list[tuple[int, bool]], rows: Rows) -> list[set[float]]:
     return found
 
 
-def _merge_distinct(lines: list[tuple[int, bool]], left: list[set[float]], right: list[set[float]]) -> list[set[float]]:
-    return [a | b if labelled or len(a) < 3 else a for (_, labelled), a, b in zip(lines, left, right)]
+def _merge_distinct(
+    columns: list[tuple[int, bool]], left: list[set[float]], right: list[set[float]]
+) -> list[set[float]]:
+    return [a | b if labelled or len(a) < 3 else a for (_, labelled), a, b in zip(columns, left, right)]

@@ -1,11 +1,8 @@
-"""Tables in memory and on Dask, and the choice of a source for what a user passes as `data`."""
+"""Tables in memory and on Dask."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Mapping
-from glob import glob
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,11 +11,6 @@ import pandas as pd
 from pybridge.data.columns import Column, column_length, read_column
 from pybridge.data.parts import Part, Source, T, Wanted, read_part
 from pybridge.errors import DataError
-from pybridge.io.tables.parquet import ParquetSource
-from pybridge.io.tables.table_files import read_table
-
-READERS: dict[str, Callable[[Any], Any]] = {}
-"""How to read the tables of other libraries, by the library's name. Importing `r_compat` adds rpy2."""
 
 
 class MemorySource(Source):
@@ -90,41 +82,3 @@ class DaskSource(Source):
 
     def _select(self, wanted: Wanted) -> Any:
         return self._frame[list(dict.fromkeys(self._by_name[name] for name in wanted))]
-
-
-def open_source(data: Any) -> Source:
-    """Return the source for anything that the API takes as `data`."""
-    if isinstance(data, Source):
-        return data
-    if isinstance(data, pd.DataFrame):
-        return PandasSource(data)
-    if isinstance(data, Mapping):
-        return MemorySource(data, data)
-    if isinstance(data, str | os.PathLike):
-        return _open_path(Path(data).expanduser())
-    if isinstance(data, list | tuple) and data and all(isinstance(item, str | os.PathLike) for item in data):
-        return ParquetSource([os.fspath(item) for item in data])
-    library = type(data).__module__.partition(".")[0]
-    if library in READERS:
-        return open_source(READERS[library](data))
-    if library == "pyarrow" and hasattr(data, "column_names"):
-        return MemorySource(data, data.column_names)
-    if library == "polars" and hasattr(data, "get_column"):
-        return MemorySource(data, data.columns)
-    if library in ("dask", "dask_expr") and hasattr(data, "columns"):
-        return DaskSource(data)
-    if library == "rpy2":
-        raise DataError("The data are an R object. Run `import r_compat` first, and R data frames can be read.")
-    raise DataError(
-        f"The data are a {type(data).__name__}, which cannot be read as a table with named columns. "
-        "Pass a pandas, polars, Arrow or Dask table, a dict of columns, or the path of a file."
-    )
-
-
-def _open_path(path: Path) -> Source:
-    if path.suffix.lower() in (".parquet", ".pq") or path.is_dir():
-        matches = [] if path.exists() else sorted(glob(str(path)))
-        return ParquetSource(matches or [str(path)])
-    source = open_source(read_table(path))
-    source.from_file = True
-    return source

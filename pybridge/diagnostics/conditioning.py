@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from numpy.typing import NDArray
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.errors import DataError
 from pybridge.models.glm import class_probabilities, fit_multinomial
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, fdtrc, stdtr
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.data.sample import Sample
 from pybridge.diagnostics.conditioning import Conditioning
 from pybridge.errors import DataError
@@ -72,7 +72,7 @@ class RowTests:
         self.copies = self.weights if sample.counted else np.ones(rows.size)
         variables = sample.variables.values()
         self.design = Design(v if v.continuous else v._replace(kind="discrete") for v in variables)
-        self.lines = self.design.expand(rows.values)
+        self.lines = self.design.expand(rows.values.T)
         for name, span in self.design.span.items():
             line = self.lines[span.start : span.start + 1]
             moments = Moments.of(line, self.weights)

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.data.rows import Rows
 from pybridge.data.sample import Sample
 from pybridge.graph.core import Graph
@@ -39,10 +39,10 @@ def overlap_warnings(
     step = max(sample.tally.kept // _ROWS, 1)
     rows = Rows.join(sample.fold(partial(_thin, step), list.__iadd__))
     for name, level in given.items():
-        if name in sample.line and not sample.variables[name].continuous:
-            rows = rows.take(rows.values[sample.line[name]] == level)
+        if name in sample.column and not sample.variables[name].continuous:
+            rows = rows.take(rows.values.T[sample.column[name]] == level)
     for name, confounders in checks.items() if rows.size else ():
-        variable, own = sample.variables[name], rows.values[sample.line[name]]
+        variable, own = sample.variables[name], rows.values.T[sample.column[name]]
         if variable.continuous:
             slack = np.ptp(own) * (0.2 if step > 1 else 1e-9)
             for value in asked[name]:
@@ -64,13 +64,13 @@ def _thin(step: int, rows: Rows) -> list[Rows]:
 
 def _chances(sample: Sample, rows: Rows, name: str, confounders: list[str]) -> dict[float, Array]:
     """Each row's chance of each level of the treatment, by a logistic model with main effects."""
-    levels, classes = np.unique(rows.values[sample.line[name]], return_inverse=True)
+    levels, classes = np.unique(rows.values.T[sample.column[name]], return_inverse=True)
     variables = [sample.variables[v] for v in confounders]
     width = 1 + sum(max(len(variable.levels) - 1, 1) for variable in variables)
     if not 0 < (len(levels) - 1) * width <= _MOST_COEFFICIENTS:
         return {}
     terms, weights = MainEffects(variables), rows.full_weights
-    lines = terms(rows.values[[sample.line[v] for v in confounders]])
+    lines = terms(rows.values.T[[sample.column[v] for v in confounders]])
     x = Basis(lines, weights, terms.labels, name)(lines)
     fit = fit_multinomial(x, classes, len(levels), weights)
     return dict(zip(levels.tolist(), class_probabilities(fit.coefficients @ x)))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.data.covariance import Covariance
 from pybridge.data.sample import RowOptions, Sample
 from pybridge.data.variables import Variable
@@ -152,7 +152,7 @@ class GeneralisedLinear(Estimator):
 
     def typical(self, name: str) -> tuple[float, float]:
         rows = self.models.rows
-        moments = Moments.of(rows.values[[self._sample().line[name]]], rows.weights)
+        moments = Moments.of(rows.values.T[[self._sample().column[name]]], rows.weights)
         return float(moments.mean[0]), float(moments.spread([name])[0])
 
     def means(self, settings: Settings) -> Means:

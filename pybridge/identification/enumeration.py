@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple, cast
 
 from pybridge.errors import QueryError
@@ -43,7 +44,7 @@ def effect_cases(query: Query, limit: int) -> list[Case]:
     if max(_least_cases(query, source) for source in query.treatment) > limit:
         raise _too_many(limit)
     pattern = _Refinement.over(query.graph)
-    refined = query._replace(graph=cast(Graph, pattern))
+    refined = replace(query, graph=cast(Graph, pattern))
     cases = _split(pattern, lambda: offending_path(pattern, query.treatment, query.outcome), limit)
     return [Case(assumes, causal_buckets(refined)) for assumes in cases]
 

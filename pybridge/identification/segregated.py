@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from collections.abc import Set as AbstractSet
+from dataclasses import replace
 
 from pybridge.graph.core import Graph
 from pybridge.graph.walks import boundary, components, connected_nodes, reach
@@ -89,4 +90,4 @@ def exchanged(query: Query, candidates: Collection[str]) -> Query:
 
     moved = {node for node in query.given if node in candidates and exchangeable(node)}
     given = tuple(node for node in query.given if node not in moved)
-    return query._replace(treatment=(*query.treatment, *sorted(moved)), given=given)
+    return replace(query, treatment=(*query.treatment, *sorted(moved)), given=given)

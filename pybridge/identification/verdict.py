@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -61,7 +61,7 @@ class Identification:
         roles, has_blocks = len(treatment) + len(query.outcome), query.graph.undirected and not query.graph.partly_known
         if query.given or has_blocks or not treatment or len(whole.variables) == roles:
             return whole
-        query = query._replace(treatment=treatment)
+        query = replace(query, treatment=treatment)
         adjusted = BackDoorGraph(query).minimal_set()
         largest = max(3, *(len(term.free) for term in whole.kernel.subterms() if not term.parts))
         if adjusted is None or roles + len(adjusted) > min(largest, len(whole.variables) - 1):
@@ -89,13 +89,17 @@ class Identification:
 
     def plot(self, *, direction: str = "down", ax: Axes | None = None) -> Axes:
         """Draw the graph of the observed nodes, with the question and any witness."""
-        return self.query.graph.plot(*self.query[1:4], witness=self.witness, direction=direction, ax=ax)
+        query = self.query
+        return query.graph.plot(
+            query.treatment, query.outcome, query.given, witness=self.witness, direction=direction, ax=ax
+        )
 
     def __bool__(self) -> bool:
         return self.identified
 
     def __repr__(self) -> str:
-        treatment, outcome, given = (", ".join(map(quoted, names)) for names in self.query[1:])
+        roles = self.query.treatment, self.query.outcome, self.query.given
+        treatment, outcome, given = (", ".join(map(quoted, names)) for names in roles)
         effect = f"The effect of {treatment} on {outcome}" + (f" given {given}" if given else "")
         if self.witness is not None:
             return f"{effect} is not identified: {self.witness}"

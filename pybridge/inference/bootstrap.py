@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.data.rows import Rows
 from pybridge.errors import DataError, QueryError
 from pybridge.inference.sandwich import Uncertainty, degrees_of_freedom, require_clusters
@@ -55,7 +55,7 @@ def bootstrap(rows: Rows, counted: bool, refit: Refit, draws: int, seed: Any) ->
         ids, index = np.unique(rows.clusters, return_inverse=True)
         rows, clusters = rows._replace(clusters=index), len(ids)
         require_clusters(clusters)
-    batch = max(_BATCH_CELLS // max(rows.values.size, len(rows.values) ** 2), 1)
+    batch = max(_BATCH_CELLS // max(rows.values.size, len(rows.values.T) ** 2), 1)
     sizes = [min(batch, draws - start) for start in range(0, draws, batch)]
     tasks = [(rows, counted, refit, *task) for task in zip(sizes, seed_sequence(seed).spawn(len(sizes)))]
     usable = np.array([fit for fits in run_tasks(_refit_batch, tasks) for fit in fits])

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.data.rows import Rows
 from pybridge.data.sample import Sample
 from pybridge.errors import DataError
 
 Influence = Callable[[Rows], Array]
-"""Gives one line for each estimate and one column for each row: estimate − truth ≈ their weighted mean."""
+"""Gives a column for each estimate, whose weighted mean over the rows is about estimate − truth."""
 
 _LARGE_SAMPLE = 100
 _ClusterSums = list[tuple[NDArray[np.intp], Array]]
@@ -58,7 +58,7 @@ def sandwich(sample: Sample, influence: Influence, parameters: int = 1, rows: Ro
 
 
 def _scatter(influence: Influence, counted: bool, rows: Rows) -> Array:
-    values = influence(rows)
+    values = influence(rows).T
     if rows.weights is not None:
         values = values * (np.sqrt(rows.weights) if counted else rows.weights)
     return values @ values.T
@@ -66,7 +66,7 @@ def _scatter(influence: Influence, counted: bool, rows: Rows) -> Array:
 
 def _cluster_sums(influence: Influence, rows: Rows) -> _ClusterSums:
     assert rows.clusters is not None
-    return [_compact([(rows.clusters, influence(rows) * rows.full_weights)])]
+    return [_compact([(rows.clusters, influence(rows).T * rows.full_weights)])]
 
 
 def _merge_cluster_sums(left: _ClusterSums, right: _ClusterSums) -> _ClusterSums:

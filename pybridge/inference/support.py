@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from pybridge.data.columns import Array, Index
+from pybridge.arrays import Array, Index
 from pybridge.data.rows import Rows
 from pybridge.data.sample import Sample
 
@@ -29,7 +29,7 @@ class Support:
 
     def __init__(self, sample: Sample, treatment: Iterable[str], subgroup: Mapping[str, float]) -> None:
         self._sample = sample
-        names = [name for name in treatment if name in sample.line and not sample.variables[name].continuous]
+        names = [name for name in treatment if name in sample.column and not sample.variables[name].continuous]
         self._counts = _count(sample, names, subgroup)
         self._unit = ("clusters" if sample.options.cluster else "rows") + " in the subgroup" * bool(subgroup)
         self.warnings: list[str] = []
@@ -67,8 +67,8 @@ def _count(sample: Sample, names: list[str], subgroup: Mapping[str, float]) -> d
 def _levels_inside(starts: Index, subgroup: list[tuple[int, float]], rows: Rows) -> tuple[Rows, Index]:
     """The subgroup's rows, and their levels, numbered through all treatments."""
     for line, level in subgroup:
-        rows = rows.take(rows.values[line] == level)
-    return rows, rows.values[: len(starts) - 1].astype(np.intp) + starts[:-1, None]
+        rows = rows.take(rows.values.T[line] == level)
+    return rows, rows.values.T[: len(starts) - 1].astype(np.intp) + starts[:-1, None]
 
 
 def _rows(select: _Select, size: int, counted: bool, rows: Rows) -> Array:

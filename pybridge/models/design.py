@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.data.variables import Variable
 from pybridge.errors import DataError
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.errors import DataError, listing
 from pybridge.models.glm import class_probabilities, fit_multinomial
 from pybridge.models.moments import Moments, require_rows

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.errors import DataError
 
 _MAX_STEPS = 100

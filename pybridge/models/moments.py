@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.errors import DataError, listing
 
 _COLLINEAR = 1e12  # a variance inflation beyond this is rounding error

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.data.covariance import Covariance
 from pybridge.data.rows import Rows
 from pybridge.data.sample import RowOptions, Sample
 from pybridge.data.variables import Variable
 from pybridge.errors import DataError, listing
 from pybridge.identification.mpdag import Bucket
+from pybridge.io.opening import open_source
 from pybridge.models.design import Design
 from pybridge.models.moments import Moments, block, invert, require_rows
 
@@ -64,11 +65,12 @@ class LinearData:
             options.require_no_columns()
             self.design, self.n = Design(map(Variable, names)), data.n
         else:
-            self.sample = data if isinstance(data, Sample) else Sample(data, names, options)
+            self.sample = data if isinstance(data, Sample) else Sample(open_source(data), names, options)
             self.design = Design(self.sample.variables.values())
         layout = [sorted(self.design.columns(panel)) for panel in packed]
         if self.sample is None:
-            moments = [data.moments([names[c] for c in columns]) for columns in layout]
+            matrices = (data.matrix([names[c] for c in columns]) for columns in layout)
+            moments = [Moments(1.0, np.zeros(len(m)), np.zeros(len(m)), m) for m in matrices]
         else:
             moments = self.sample.fold(partial(_panel_moments, self.design, layout), _merge)
             self.n = self.sample.n
@@ -127,7 +129,7 @@ def _pack(groups: Iterable[Sequence[str]]) -> list[dict[str, None]]:
 
 
 def _panel_moments(design: Design, layout: list[list[int]], rows: Rows) -> list[Moments]:
-    lines = design.expand(rows.values)
+    lines = design.expand(rows.values.T)
     return [Moments.of(lines if len(columns) == len(lines) else lines[columns], rows.weights) for columns in layout]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.data.variables import Variable
 from pybridge.errors import DataError, PybridgeError, QueryError, listing
 from pybridge.graph.names import as_name, quoted

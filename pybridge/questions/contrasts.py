@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.data.variables import Variable
 from pybridge.errors import DataError, QueryError, listing
 from pybridge.graph.names import as_name

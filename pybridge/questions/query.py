@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from pybridge.errors import QueryError, listing, suggestion
 from pybridge.graph.core import Graph
 from pybridge.graph.names import Names, as_names
 
 
-class Query(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Query:
     """P(outcome | do(treatment), given). `graph` holds the observed nodes only."""
 
     graph: Graph
@@ -64,4 +65,4 @@ def make_query(graph: Graph, treatment: Names | None, outcome: Names | None, giv
     for first, second in ("treatment", "outcome"), ("treatment", "given"), ("outcome", "given"):
         if shared := set(roles[first]).intersection(roles[second]):
             raise QueryError(f"{listing(sorted(shared))} is both {first} and {second}. Give each node one role.")
-    return Query(observed, *roles.values())
+    return Query(observed, **roles)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.errors import QueryError
 from pybridge.identification.formula import Formula
 from pybridge.identification.verdict import Identification

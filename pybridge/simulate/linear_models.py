@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.errors import GraphError, QueryError, require_option
 from pybridge.graph.core import MAX_EDGES, Graph
 from pybridge.graph.names import Edge, Names, as_name, as_names

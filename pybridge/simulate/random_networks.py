@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.errors import QueryError
 from pybridge.inference.bootstrap import seed_sequence
 

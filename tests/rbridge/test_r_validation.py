@@ -38,14 +38,16 @@ def replayed(r, ex1, monkeypatch):
     answers = {(tuple(q["treatment"]), (q["outcome"],)): q for q in recorded}
 
     def fit(table, query, bootstrap, seed):
-        answer = answers[query[1:3]]
+        answer = answers[query.treatment, query.outcome]
         cov = np.diag(np.square(answer["bootstrap_se"]))
         terms, outcome = query.treatment, query.only_outcome
         return pb.Estimate(
             terms, np.array(answer["effect"]), cov, table.n, "eff2", terms, outcome, None, {"seconds": 1}
         )
 
-    monkeypatch.setattr(eff2, "timed_verdict", lambda query: (answers[query[1:3]]["identified"], 1.0))
+    monkeypatch.setattr(
+        eff2, "timed_verdict", lambda query: (answers[query.treatment, query.outcome]["identified"], 1.0)
+    )
     monkeypatch.setattr(eff2, "fit", fit)
     return lambda: cross_validate(data, graph, queries=list(answers), bootstrap=True, seed=1)
 

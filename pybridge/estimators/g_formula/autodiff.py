@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 
 
 class _Step(NamedTuple):

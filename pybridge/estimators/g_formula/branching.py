@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.identification.program import Copy, Draw
 from pybridge.models.factors import Branches, Factor, LevelFactor, NormalFactor
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pybridge.data.columns import Array, Index
+from pybridge.arrays import Array, Index
 from pybridge.data.rows import Rows
 from pybridge.data.sample import Sample
 
@@ -24,7 +24,7 @@ class Patterns:
 
     def __init__(self, sample: Sample, names: Sequence[str]) -> None:
         self.names = tuple(names)
-        self._lines = [sample.line[name] for name in names]
+        self._lines = [sample.column[name] for name in names]
         self._sizes = [len(sample.variables[name].levels) for name in names]
         self.codes = np.zeros((0, 1), np.intp)
         if names:
@@ -37,7 +37,7 @@ class Patterns:
 
     def find(self, rows: Rows) -> Index:
         """The pattern of each row."""
-        keys = _keys(rows.values[self._lines].astype(np.intp), self._sizes)
+        keys = _keys(rows.values.T[self._lines].astype(np.intp), self._sizes)
         return np.asarray(self._index.get_indexer(pd.Index(keys, copy=False)))
 
     def groups(self, names: Sequence[str]) -> Index:
@@ -60,7 +60,7 @@ def _distinct(sizes: Sequence[int], *pieces: Index) -> Index:
 
 
 def _distinct_in(lines: list[int], sizes: list[int], rows: Rows) -> Index:
-    return _distinct(sizes, rows.values[lines].astype(np.intp))
+    return _distinct(sizes, rows.values.T[lines].astype(np.intp))
 
 
 class Cells(NamedTuple):
@@ -75,7 +75,7 @@ class Counter:
     """Counts many tables in one pass. They lie end to end in one vector, whose last cell takes all other rows."""
 
     def __init__(self, sample: Sample, patterns: Patterns, tables: Sequence[Cells]) -> None:
-        self._line, self._patterns = sample.line, patterns
+        self._line, self._patterns = sample.column, patterns
         self.groups = {names: patterns.groups(names) for names in {table.grouped for table in tables}}
         self.shapes: dict[Cells, tuple[int, ...]] = {}
         self._start: dict[Cells, int] = {}
@@ -98,14 +98,14 @@ class Counter:
 
     def look_up(self, vectors: Array, rows: Rows) -> Array:
         """For each vector and row, the sum of the vector's entries in the cells that the row falls in."""
-        return sum((vectors.take(cells, axis=1) for cells in self._cells(rows)), np.zeros((len(vectors), rows.size)))
+        return sum((vectors.take(cells, axis=1) for cells in self._cells(rows)), np.zeros((len(vectors), rows.size))).T
 
     def _count(self, rows: Rows) -> Array:
         weights = None if rows.weights is None else np.tile(rows.weights, len(self.shapes))
         return np.bincount(np.concatenate(self._cells(rows)), weights, self.size).astype(float)
 
     def _cells(self, rows: Rows) -> list[Index]:
-        codes, pattern = rows.values.astype(np.intp), self._patterns.find(rows)
+        codes, pattern = rows.values.T.astype(np.intp), self._patterns.find(rows)
         found = []
         for table, shape in self.shapes.items():
             cell = (self.groups[table.grouped] + self._start[table])[pattern]

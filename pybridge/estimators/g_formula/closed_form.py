@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.estimators.g_formula.autodiff import Tape
 from pybridge.estimators.linear.slopes import PanelInfluence, Slopes
 from pybridge.identification.formula import Formula, Probability, Sum, powers

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from opt_einsum.paths import greedy
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.errors import DataError, listing
 from pybridge.estimators.g_formula.autodiff import Tape
 

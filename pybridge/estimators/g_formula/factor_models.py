@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.data.sample import Sample
 from pybridge.errors import DataError, QueryError, listing, suggestion
 from pybridge.estimators.g_formula import branching
@@ -69,7 +69,7 @@ class FactorModels:
         """The rows that are in the subgroup, as far as `names` say."""
         inside = np.ones(self.rows.size, bool)
         for name in self._subgroup.keys() & names:
-            inside &= self.rows.values[self._sample.line[name]] == self._subgroup[name]
+            inside &= self.rows.values.T[self._sample.column[name]] == self._subgroup[name]
         if not inside.any():
             raise DataError(f"Positivity fails: no row has the given values of {listing(self._subgroup)} together.")
         return inside
@@ -82,7 +82,7 @@ class FactorModels:
         draw = draw._replace(given=tuple(copy for copy in draw.given if copy.name not in within))
         self._fitted_on.append(np.flatnonzero(self._matching(within)))
         rows = self.rows.take(self._fitted_on[-1]) if within else self.rows
-        parents, response = (rows.values[[sample.line[c.name] for c in copies]] for copies in (draw.given, draw.of))
+        parents, response = (rows.values.T[[sample.column[c.name] for c in copies]] for copies in (draw.given, draw.of))
         variables = [sample.variables[copy.name] for copy in draw.given]
         terms = FormulaTerms(variables, name, formula, parents) if formula else MainEffects(variables)
         family = NormalFactor if sample.variables[draw.of[0].name].continuous else LevelFactor
@@ -134,13 +134,13 @@ class FactorModels:
             return np.array([by_row[0] / max(by_row[1].mean(), 1e-300) for by_row in totals])
 
         # A hundredth of the standard error of the outcome's plain mean.
-        tolerance = 0.01 * self.rows.values[self._sample.line[self._outcome.name]].std() / self._sample.n**0.5
+        tolerance = 0.01 * self.rows.values.T[self._sample.column[self._outcome.name]].std() / self._sample.n**0.5
         return branching.plan_branches(self._steps, self._pinned, len(self._averaged), pilot, tolerance)
 
     @property
     def _origin(self) -> float:
         """A value near the outcome's, taken off before summing so that a large mean loses no digits."""
-        return float(self.rows.values[self._sample.line[self._outcome.name], 0])
+        return float(self.rows.values.T[self._sample.column[self._outcome.name], 0])
 
     def _round(
         self,
@@ -157,7 +157,7 @@ class FactorModels:
         for first in range(0, len(chosen), size):
             rows = self.rows.take(np.tile(chosen[first : first + size], copies))
             start = {Copy(name): np.full(rows.size, float(value)) for name, value in setting.items()}
-            start |= {copy: rows.values[self._sample.line[copy.name]] for copy in self._observed}
+            start |= {copy: rows.values.T[self._sample.column[copy.name]] for copy in self._observed}
             part = branching.run(
                 steps, start, rows.full_weights / copies, self._pinned, self._outcome, self._origin, rng
             )
@@ -186,7 +186,7 @@ class FactorModels:
                 influence[k, fitted] += through_fit / weights[fitted].sum()
         influence *= weights.sum()
         parameters = max((step.factor.width for step in self._steps), default=1)
-        return means + self._origin, sandwich(self._sample, lambda _: influence, parameters, self.rows)
+        return means + self._origin, sandwich(self._sample, lambda _: influence.T, parameters, self.rows)
 
 
 def _add(left: branching.Totals, right: branching.Totals) -> branching.Totals:

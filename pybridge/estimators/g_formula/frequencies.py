@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.data.sample import Sample
 from pybridge.errors import DataError
 from pybridge.estimators.g_formula.cell_counts import Cells, Counter, Patterns

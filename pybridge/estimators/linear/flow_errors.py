@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.data.rows import Rows
 from pybridge.data.sample import Sample
 from pybridge.estimators.linear.flows import Backflow, Flow
@@ -49,7 +49,7 @@ class _Scale(NamedTuple):
         return cls(data.design, origin, offset, data.spread[:, None])
 
     def standardise(self, rows: Rows) -> Array:
-        x = self.design.expand(rows.values) - self.origin
+        x = self.design.expand(rows.values.T) - self.origin
         x -= self.offset
         x /= self.spread
         return x
@@ -95,4 +95,4 @@ def _some_influences(scale: _Scale, parts: Sequence[tuple[Flow | Backflow, range
             passed += len(lines)
             if passed >= wanted.stop:
                 break
-    return np.concatenate(kept)
+    return np.concatenate(kept).T

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybridge.data.columns import Array, Index
+from pybridge.arrays import Array, Index
 from pybridge.identification.mpdag import Bucket
 from pybridge.models.moments import block
 from pybridge.models.panels import Fit, LinearData

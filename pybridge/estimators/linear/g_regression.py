@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.estimators.linear.slopes import PanelInfluence, Slopes
 from pybridge.identification.mpdag import Bucket
 from pybridge.models.moments import block

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.models.moments import block, invert
 
 

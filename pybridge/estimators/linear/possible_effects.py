@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.estimators.linear.flow_errors import standard_errors
 from pybridge.estimators.linear.flows import Flow, fit_buckets
 from pybridge.identification.enumeration import Case

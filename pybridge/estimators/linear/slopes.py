@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.data.rows import Rows
 from pybridge.inference.bootstrap import bootstrap
 from pybridge.inference.sandwich import Uncertainty, degrees_of_freedom, sandwich
@@ -76,7 +76,7 @@ class Slopes(ABC):
 
     def _refit(self, rows: Rows, weights: Array) -> Array:
         data = self.data
-        lines = data.design.expand(rows.values)
+        lines = data.design.expand(rows.values.T)
         slopes = self._slopes_from(
             [resampled_covariance(p.centre(lines) / p.spread[:, None], weights) for p in data.panels]
         )
@@ -94,10 +94,10 @@ def _influence(
     level: tuple[Panel, Array] | None,
     rows: Rows,
 ) -> Array:
-    lines = design.expand(rows.values)
+    lines = design.expand(rows.values.T)
     total = np.zeros((count + bool(level), rows.size))
     for panel, share in shares:
         total[:count] += share(panel.centre(lines))
     if level:
         total[-1] = level[1] @ level[0].centre(lines)
-    return total
+    return total.T

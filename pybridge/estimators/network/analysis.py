@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.estimators.network._lanes import LANES
 from pybridge.estimators.network.simulation import World
 from pybridge.estimators.network.unit_effects import TERMS, prepare, simulate, term_weights

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.errors import DataError, listing
 from pybridge.estimators.network.neighbourhoods import Mask, Network
 from pybridge.estimators.network.regressors import Regressors

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.estimators.network import _sweeps
 
 Mask = NDArray[np.bool_]

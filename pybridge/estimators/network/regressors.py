@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.data.variables import Variable
 from pybridge.errors import DataError, QueryError, listing
 from pybridge.estimators.network.neighbourhoods import Mask, Network

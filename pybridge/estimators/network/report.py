@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.estimators.network.fitting import span
 from pybridge.estimators.network.neighbourhoods import Network
 from pybridge.estimators.network.regressors import Coded

@@ -7,7 +7,7 @@ from math import ceil
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.errors import DataError
 from pybridge.estimators.network._lanes import LANES
 from pybridge.estimators.network.fitting import Fit, solve

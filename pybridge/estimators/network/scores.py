@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from scipy import sparse
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.estimators.network.fitting import Fit, expit, span
 from pybridge.estimators.network.neighbourhoods import Network
 from pybridge.estimators.network.unit_graph import Input

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.estimators.network._lanes import LANES
 from pybridge.estimators.network.fitting import Fit, expit
 from pybridge.estimators.network.gibbs import Block, Conditional, Mixing, Values

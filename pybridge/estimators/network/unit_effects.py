@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybridge.data.columns import Array
+from pybridge.arrays import Array
 from pybridge.estimators.network._lanes import LANES
 from pybridge.estimators.network._sweeps import add_input
 from pybridge.estimators.network.gibbs import Mixing, Values

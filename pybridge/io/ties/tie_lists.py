@@ -13,13 +13,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pybridge.data.columns import Array, Column, Labels
+from pybridge.arrays import Array
+from pybridge.data.columns import Column, Labels
 from pybridge.data.parts import Source
 from pybridge.data.sample import RowOptions, Sample
-from pybridge.data.sources import open_source
 from pybridge.data.variables import Variable, level_text
 from pybridge.errors import DataError, listing
 from pybridge.graph.names import Names
+from pybridge.io.opening import open_source
 from pybridge.io.tables.table_files import read_table
 
 Positions = NDArray[np.integer[Any]]
