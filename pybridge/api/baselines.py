@@ -23,7 +23,8 @@ from pybridge.identification.formula import probability, product, summed
 from pybridge.identification.mpdag import Bucket
 from pybridge.identification.verdict import decide
 from pybridge.inference.bootstrap import bootstrap
-from pybridge.models.moments import block, require_rows, resampled_covariance
+from pybridge.models.least_squares import block, require_rows
+from pybridge.models.moments import resampled_covariance
 from pybridge.models.panels import LinearData
 from pybridge.questions.query import observed_nodes
 from pybridge.results.estimates import Estimate
@@ -171,5 +172,5 @@ def _refit(
     data: LinearData, cases: Sequence[Case], outcome: str, method: str, units: Array, rows: Rows, weights: Array
 ) -> Array:
     panel = data.panels[0]
-    stack = resampled_covariance(panel.centre(data.design.expand(rows.values.T)) / panel.spread[:, None], weights)
+    stack = resampled_covariance(panel.centre(data.design.expand(rows.values).T) / panel.spread[:, None], weights)
     return (_ida(data, cases, outcome, method, stack) * units).reshape(len(weights), -1)

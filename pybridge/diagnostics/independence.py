@@ -20,7 +20,8 @@ from pybridge.errors import DataError
 from pybridge.identification.implications import Implication
 from pybridge.inference.sandwich import require_clusters
 from pybridge.models.design import Design
-from pybridge.models.moments import Moments, block, invert, require_rows
+from pybridge.models.least_squares import block, invert, require_rows
+from pybridge.models.moments import Moments
 
 MAX_LEVELS = 100
 MAX_CONTRASTS = 1_000
@@ -72,10 +73,10 @@ class RowTests:
         self.copies = self.weights if sample.counted else np.ones(rows.size)
         variables = sample.variables.values()
         self.design = Design(v if v.continuous else v._replace(kind="discrete") for v in variables)
-        self.lines = self.design.expand(rows.values.T)
+        self.lines = self.design.expand(rows.values).T
         for name, span in self.design.span.items():
             line = self.lines[span.start : span.start + 1]
-            moments = Moments.of(line, self.weights)
+            moments = Moments.of(line.T, self.weights)
             spread = moments.spread([name])
             if sample.variables[name].continuous:
                 line[:] = (line - moments.origin - moments.offset) / spread

@@ -87,7 +87,7 @@ class _Linear(Estimator):
         slopes, task = self.slopes, self.task
         data = slopes.data
         values = np.array([[setting.get(name, 0) for setting in settings] for name in data.design.variables], float)
-        shifts = data.design.expand(values)[slopes.sources].T - data.mean[slopes.sources]
+        shifts = data.design.expand(values.T).T[slopes.sources].T - data.mean[slopes.sources]
         self.uncertainty = slopes.uncertainty(task.se, task.draws, task.seed) if task.se else None
         parameters = np.append(slopes.slopes, data.mean[slopes.target])
         return Means(np.column_stack([shifts, np.ones(len(settings))]), parameters, self._covariance(len(parameters)))
@@ -152,7 +152,7 @@ class GeneralisedLinear(Estimator):
 
     def typical(self, name: str) -> tuple[float, float]:
         rows = self.models.rows
-        moments = Moments.of(rows.values.T[[self._sample().column[name]]], rows.weights)
+        moments = Moments.of(rows.values[:, [self._sample().column[name]]], rows.weights)
         return float(moments.mean[0]), float(moments.spread([name])[0])
 
     def means(self, settings: Settings) -> Means:

@@ -14,7 +14,7 @@ MAX_LEVELS = 2_000
 
 
 class Design:
-    """The columns that stand for `variables`, which are in the order of the lines of `Rows.values`."""
+    """The columns that stand for `variables`, which are in the order of the columns of `Rows.values`."""
 
     def __init__(self, variables: Iterable[Variable]) -> None:
         self.variables = {variable.name: variable for variable in variables}
@@ -39,19 +39,19 @@ class Design:
         return [column for name in names for column in self.span[name]]
 
     def expand(self, values: Array) -> Array:
-        """Return one line for each column."""
+        """Return the design's columns for rows of the variables' values."""
         if self._plain:
             return values
-        lines = np.empty((len(self.labels), values.shape[1]))
-        for line, (name, variable) in zip(values, self.variables.items()):
+        x = np.empty((len(values), len(self.labels)), order="F")
+        for column, (name, variable) in zip(values.T, self.variables.items()):
             span = self.span[name]
             if variable.continuous:
-                lines[span.start] = line
+                x[:, span.start] = column
             elif variable.kind == "binary":
-                lines[span.start] = np.where(line, variable.levels[-1], variable.levels[0])
+                x[:, span.start] = np.where(column, variable.levels[-1], variable.levels[0])
             else:
-                lines[span.start : span.stop] = line == np.arange(1, len(span) + 1)[:, None]
-        return lines
+                x[:, span.start : span.stop] = (column == np.arange(1, len(span) + 1)[:, None]).T
+        return x
 
     def require_quantity(self, name: str, role: str) -> None:
         """Raise unless `name` is one column, as the response of a regression must be."""

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from pybridge.arrays import Array
 from pybridge.errors import DataError, listing
 from pybridge.models.glm import class_probabilities, fit_multinomial
-from pybridge.models.moments import Moments, require_rows
+from pybridge.models.least_squares import require_rows
+from pybridge.models.moments import Moments
 from pybridge.models.predictors import FormulaTerms, MainEffects
 
 MAX_COEFFICIENTS = 5_000
@@ -37,7 +38,7 @@ class Basis:
 
     def __init__(self, lines: Array, weights: Array, labels: Sequence[str], response: str) -> None:
         self._labels, self._response = labels, response
-        moments = Moments.of(lines, weights)
+        moments = Moments.of(lines.T, weights)
         spread = np.sqrt(np.maximum(moments.covariance.diagonal(), 0))
         constant = spread <= 1e-15 * np.abs(moments.mean)
         intercepts = np.flatnonzero(constant & (moments.mean != 0))

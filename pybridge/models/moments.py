@@ -1,16 +1,14 @@
-"""Means and covariances that merge stably, and least squares on them."""
+"""Means and covariances that merge stably."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.errors import DataError, listing
-
-_COLLINEAR = 1e12  # a variance inflation beyond this is rounding error
 
 
 class Moments(NamedTuple):
@@ -23,21 +21,21 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, values: Array, weights: Array | None) -> Moments:
-        """The moments of the lines of `values`."""
-        count, size = values.shape
-        # A line of ones gives the sums too, and BLAS is quickest on a multiple of four lines.
-        lines = np.empty((count // 4 * 4 + 4, size))
-        lines[count:] = 1
+        """The moments of the columns of `values`."""
+        size, count = values.shape
+        # A column of ones gives the sums too, and BLAS is quickest on a multiple of four columns.
+        x = np.empty((size, count // 4 * 4 + 4), order="F")
+        x[:, count:] = 1
         with np.errstate(over="ignore", invalid="ignore"):
             if weights is None:
-                spaced = values[:, :: size // 32 + 1]
-                origin = spaced.sum(axis=1) / spaced.shape[1]
+                spaced = values[:: size // 32 + 1]
+                origin = spaced.sum(axis=0) / len(spaced)
             else:
-                origin = values @ weights / weights.sum()
-            np.subtract(values, origin[:, None], out=lines[:count])
+                origin = weights @ values / weights.sum()
+            np.subtract(values, origin, out=x[:, :count])
             if weights is not None:
-                lines *= np.sqrt(weights)
-            products = lines @ lines.T
+                x *= np.sqrt(weights)[:, None]
+            products = x.T @ x
             weight, sums = float(products[-1, -1]), products[-1, :count]
             return cls(weight, origin, sums / weight, products[:count, :count] - sums[:, None] * (sums / weight))
 
@@ -84,38 +82,3 @@ def resampled_covariance(centred: Array, weights: Array) -> Array:
     products: Array = (centred * shares[:, None, :]) @ centred.T
     products -= means[:, :, None] * means[:, None, :]
     return products
-
-
-def block(matrix: Array, rows: Any, columns: Any) -> Array:
-    """Take rows and columns of a matrix, or of each in a stack."""
-    part: Array = matrix.take(rows, -2).take(columns, -1)
-    return part
-
-
-def invert(correlation: Array, labels: Sequence[str]) -> Array:
-    """Invert a covariance matrix of standardised columns, or a stack of them, naming collinear columns."""
-    try:
-        inverse: Array = np.linalg.inv(correlation).astype(float, copy=False)
-        inflation = inverse.diagonal(0, -2, -1)
-        if not inflation.size or 0 < inflation.min() <= inflation.max() < _COLLINEAR:
-            return inverse
-    except np.linalg.LinAlgError:
-        pass
-    sizes, directions = np.linalg.eigh(correlation.reshape(-1, len(labels), len(labels))[0])
-    if sizes[0] < -1e-8:
-        raise DataError(f"The covariance matrix of {listing(labels)} is not positive definite. Check its entries.")
-    null = directions[:, sizes <= max(sizes[0], 1 / _COLLINEAR)]
-    involved = [label for label, size in zip(labels, np.abs(null).max(axis=1)) if size > 1e-5]
-    raise DataError(
-        f"The columns {listing(involved)} are collinear: one is a linear function of the others, so their "
-        "effects cannot be told apart. Remove one of them from the graph."
-    )
-
-
-def require_rows(n: float, coefficients: int, response: str) -> None:
-    """Raise unless a regression with this many coefficients leaves a residual."""
-    if n <= coefficients:
-        raise DataError(
-            f"Too few rows: the regression for {response!r} has {coefficients} coefficients and needs at least "
-            f"{coefficients + 1} rows, but there are {n:g}. Add rows, or use a graph with fewer parents."
-        )

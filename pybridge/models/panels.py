@@ -17,7 +17,8 @@ from pybridge.errors import DataError, listing
 from pybridge.identification.mpdag import Bucket
 from pybridge.io.opening import open_source
 from pybridge.models.design import Design
-from pybridge.models.moments import Moments, block, invert, require_rows
+from pybridge.models.least_squares import block, invert, require_rows
+from pybridge.models.moments import Moments
 
 _PANEL_WIDTH = 96
 
@@ -129,8 +130,8 @@ def _pack(groups: Iterable[Sequence[str]]) -> list[dict[str, None]]:
 
 
 def _panel_moments(design: Design, layout: list[list[int]], rows: Rows) -> list[Moments]:
-    lines = design.expand(rows.values.T)
-    return [Moments.of(lines if len(columns) == len(lines) else lines[columns], rows.weights) for columns in layout]
+    lines = design.expand(rows.values).T
+    return [Moments.of((lines if len(columns) == len(lines) else lines[columns]).T, rows.weights) for columns in layout]
 
 
 def _merge(left: list[Moments], right: list[Moments]) -> list[Moments]:

@@ -50,7 +50,7 @@ class MainEffects:
         self.omitted: list[str] = []
 
     def __call__(self, values: Array) -> Array:
-        return np.vstack([np.ones(values.shape[1]), self._design.expand(values)])
+        return np.vstack([np.ones(values.shape[1]), self._design.expand(values.T).T])
 
 
 class FormulaTerms:
@@ -96,7 +96,7 @@ class FormulaTerms:
             elif variable.kind == "discrete":
                 columns[r_syntax.alias(i)] = pd.Categorical.from_codes(line.astype(int), pd.Index(variable.levels))
             else:
-                columns[r_syntax.alias(i)] = Design([variable]).expand(line[None])[0]
+                columns[r_syntax.alias(i)] = Design([variable]).expand(line[:, None])[:, 0]
         return pd.DataFrame(columns, index=pd.RangeIndex(values.shape[1]))
 
     @contextmanager

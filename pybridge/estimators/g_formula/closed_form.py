@@ -17,7 +17,7 @@ from pybridge.arrays import Array
 from pybridge.estimators.g_formula.autodiff import Tape
 from pybridge.estimators.linear.slopes import PanelInfluence, Slopes
 from pybridge.identification.formula import Formula, Probability, Sum, powers
-from pybridge.models.moments import block, invert, require_rows
+from pybridge.models.least_squares import block, invert, require_rows
 from pybridge.models.panels import LinearData
 
 

@@ -49,7 +49,7 @@ class _Scale(NamedTuple):
         return cls(data.design, origin, offset, data.spread[:, None])
 
     def standardise(self, rows: Rows) -> Array:
-        x = self.design.expand(rows.values.T) - self.origin
+        x = self.design.expand(rows.values).T - self.origin
         x -= self.offset
         x /= self.spread
         return x

@@ -12,7 +12,7 @@ import numpy as np
 
 from pybridge.arrays import Array, Index
 from pybridge.identification.mpdag import Bucket
-from pybridge.models.moments import block
+from pybridge.models.least_squares import block
 from pybridge.models.panels import Fit, LinearData
 
 _TARGETS_AT_ONCE = 512

@@ -11,7 +11,7 @@ import numpy as np
 from pybridge.arrays import Array
 from pybridge.estimators.linear.slopes import PanelInfluence, Slopes
 from pybridge.identification.mpdag import Bucket
-from pybridge.models.moments import block
+from pybridge.models.least_squares import block
 from pybridge.models.panels import Fit, LinearData
 
 

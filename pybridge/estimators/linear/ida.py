@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pybridge.arrays import Array
-from pybridge.models.moments import block, invert
+from pybridge.models.least_squares import block, invert
 
 
 def recursive_regression(

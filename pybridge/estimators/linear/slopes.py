@@ -76,7 +76,7 @@ class Slopes(ABC):
 
     def _refit(self, rows: Rows, weights: Array) -> Array:
         data = self.data
-        lines = data.design.expand(rows.values.T)
+        lines = data.design.expand(rows.values).T
         slopes = self._slopes_from(
             [resampled_covariance(p.centre(lines) / p.spread[:, None], weights) for p in data.panels]
         )
@@ -94,7 +94,7 @@ def _influence(
     level: tuple[Panel, Array] | None,
     rows: Rows,
 ) -> Array:
-    lines = design.expand(rows.values.T)
+    lines = design.expand(rows.values).T
     total = np.zeros((count + bool(level), rows.size))
     for panel, share in shares:
         total[:count] += share(panel.centre(lines))
