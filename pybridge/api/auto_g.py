@@ -19,7 +19,7 @@ from pybridge.estimators.network.regressors import Regressors, code_columns
 from pybridge.estimators.network.resampling import refits
 from pybridge.estimators.network.runner import Runner, usable_cores
 from pybridge.estimators.network.scores import covariance_root
-from pybridge.estimators.network.simulation import World
+from pybridge.estimators.network.simulation import Simulator
 from pybridge.estimators.network.unit_effects import TERMS
 from pybridge.estimators.network.unit_graph import Plan, UnitGraph, make_plan
 from pybridge.graph.core import Graph
@@ -90,11 +90,13 @@ def auto_g(
 
     cores = 1 if ties.size < _THREAD_UNITS.start else int(np.clip(_THREAD_UNITS.stop // ties.size, 1, cores))
     with Runner(cores, progress) as runner:
-        world = World(plan, fits, ties, runner)
-        analysis = Analysis(world, allocations, baseline, precision, simulation_seed)
-        said, notes = report.unit_counts(world)
+        simulator = Simulator(plan, fits, ties, runner)
+        analysis = Analysis(simulator, allocations, baseline, precision, simulation_seed)
+        said, notes = report.unit_counts(simulator)
         if se == "bootstrap":
-            thetas = refits(world, {name: column.lines[0] for name, column in coded.items()}, draws, bootstrap_seed)
+            thetas = refits(
+                simulator, {name: column.columns[:, 0] for name, column in coded.items()}, draws, bootstrap_seed
+            )
             covariance, of_parameters = analysis.bootstrap_covariance(thetas), np.atleast_2d(np.cov(thetas.T))
             notes.append(f"Bootstrap: {len(thetas):,} of {draws:,} draws could be fitted.")
         else:
@@ -105,7 +107,7 @@ def auto_g(
     mixing = [block for setting in analysis.settings for block in setting.mixing.values()]
     sweeps, gap = max((m.sweeps for m in mixing), default=0), max((m.gap for m in mixing), default=0.0)
     cautions = report.extrapolations([*allocations, baseline], coded[plan.treatment.name], ties)
-    cautions += report.thin_data(world, coded[plan.treatment.name])
+    cautions += report.thin_data(simulator, coded[plan.treatment.name])
     if ratio > precision:
         cautions.append(f"After {chains:,} chains, the Monte Carlo error is still {ratio:.2g} of the standard error.")
     for caution in cautions:
@@ -134,7 +136,7 @@ def auto_g(
         "warnings": cautions,
     }
     shown = 1.0 if se else np.nan
-    tables = {"coefficients": report.coefficient_table(world, of_parameters * shown)}
+    tables = {"coefficients": report.coefficient_table(simulator, of_parameters * shown)}
     if _is_list(allocation):
         tables["curve"] = report.curve_table(allocations, values, errors * shown)
     first = slice(len(TERMS))

@@ -27,7 +27,27 @@ _PARAMETERS: dict[str, tuple[tuple[float, float], Callable[[Array], Array]]] = {
 
 
 def random_dag(nodes: int, degree: float = 3.0, *, seed: Any = None) -> Graph:
-    """Return an Erdős–Rényi DAG on V1, V2, ... in a random causal order, of mean degree `degree`."""
+    """Return an Erdős–Rényi DAG on V1, V2, ... in a random causal order, of mean degree `degree`.
+
+    Parameters
+    ----------
+    nodes : int
+        The number of nodes.
+    degree : float
+        The expected number of edges at a node.
+    seed : int or numpy.random.Generator, optional
+        The same seed gives the same graph.
+
+    Returns
+    -------
+    Graph
+
+    Examples
+    --------
+    >>> import pybridge as pb
+    >>> sorted(pb.simulate.random_dag(4, degree=2, seed=0).nodes)
+    ['V1', 'V2', 'V3', 'V4']
+    """
     if nodes < 1 or not 0 <= degree * nodes / 2 <= MAX_EDGES:
         raise QueryError(f"A random DAG needs at least one node, and from 0 to {MAX_EDGES:,} edges.")
     rng = np.random.default_rng(seed_sequence(seed))
@@ -42,7 +62,30 @@ def random_dag(nodes: int, degree: float = 3.0, *, seed: Any = None) -> Graph:
 
 @dataclass(frozen=True)
 class LinearModel:
-    """Each node is a weighted sum of its parents plus an independent error of one type."""
+    """Each node is a weighted sum of its parents plus an independent error of one type.
+
+    Parameters
+    ----------
+    graph : Graph
+        A DAG. Its hidden nodes are simulated but not returned.
+    coefficients : mapping
+        The weight of each edge, by (parent, child).
+    variances : mapping
+        The variance of each node's error.
+    errors : {"normal", "t", "logistic", "uniform"}
+        The errors' distribution. "t" has 5 degrees of freedom.
+
+    Examples
+    --------
+    >>> import pybridge as pb
+    >>> model = pb.simulate.LinearModel(pb.Graph("X -> Y"), {("X", "Y"): 2.0}, {"X": 1.0, "Y": 1.0})
+    >>> model.effect("X", "Y").to_dict()
+    {'X': 2.0}
+    >>> float(model.covariance().loc["Y", "Y"])
+    5.0
+    >>> model.sample(100, seed=0).shape
+    (100, 2)
+    """
 
     graph: Graph
     coefficients: Mapping[Edge, float]
@@ -55,7 +98,20 @@ class LinearModel:
             raise GraphError("A linear model needs a DAG. Write confounders as hidden nodes, and direct each edge.")
 
     def sample(self, n: int, *, seed: Any = None) -> pd.DataFrame:
-        """Draw `n` rows of the observed nodes."""
+        """Draw `n` rows of the observed nodes.
+
+        Parameters
+        ----------
+        n : int
+            The number of rows.
+        seed : int or numpy.random.Generator, optional
+            The same seed gives the same rows.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One column for each observed node.
+        """
         rng = np.random.default_rng(seed_sequence(seed))
         shape = len(self.graph.nodes), n
         standard_noise: dict[str, Callable[[], Array]] = {
@@ -67,12 +123,31 @@ class LinearModel:
         return pd.DataFrame(self._observed_values(standard_noise[self.errors]()))
 
     def covariance(self) -> pd.DataFrame:
-        """The exact covariance matrix of the observed nodes."""
+        """The exact covariance matrix of the observed nodes.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Labelled by node on both axes.
+        """
         loadings = pd.DataFrame(self._observed_values(np.eye(len(self.graph.nodes))))
         return loadings.T @ loadings
 
     def effect(self, treatment: Names, outcome: str) -> pd.Series[float]:
-        """The true joint effect, indexed by treatment."""
+        """The true joint effect.
+
+        Parameters
+        ----------
+        treatment : str or list of str
+            The nodes that are set together.
+        outcome : str
+            The node whose mean is measured.
+
+        Returns
+        -------
+        pandas.Series
+            The change in the outcome for one unit of each treatment, with the others held fixed.
+        """
         names = as_names(treatment)
         values = {node: np.array([float(node == name) for name in names]) for node in self.graph.nodes}
         self._propagate(values, fixed=names)
@@ -80,8 +155,8 @@ class LinearModel:
 
     def _observed_values(self, noise: Array) -> dict[str, Array]:
         values = dict(zip(self.graph.position, noise))
-        for node, line in values.items():
-            line *= np.sqrt(self.variances[node])
+        for node, column in values.items():
+            column *= np.sqrt(self.variances[node])
         self._propagate(values)
         return {node: values[node] for node in self.graph.nodes if node not in self.graph.hidden}
 
@@ -92,7 +167,29 @@ class LinearModel:
 
 
 def linear_model(graph: Graph, errors: str = "normal", *, seed: Any = None) -> LinearModel:
-    """Draw coefficients from ±U(0.1, 2), and the scales of "normal", "t", "logistic" or "uniform" errors."""
+    """Draw a linear model on a DAG, with coefficients from ±U(0.1, 2) and errors of random scales.
+
+    Parameters
+    ----------
+    graph : Graph
+        A DAG. Write confounders as hidden nodes.
+    errors : {"normal", "t", "logistic", "uniform"}
+        The errors' distribution.
+    seed : int or numpy.random.Generator, optional
+        The same seed gives the same model.
+
+    Returns
+    -------
+    LinearModel
+        It gives samples, and the true covariances and effects.
+
+    Examples
+    --------
+    >>> import pybridge as pb
+    >>> model = pb.simulate.linear_model(pb.Graph("X -> Y"), seed=0)
+    >>> bool(model.effect("X", "Y")["X"] == model.coefficients["X", "Y"])
+    True
+    """
     require_option("errors", errors, ERROR_TYPES)
     rng = np.random.default_rng(seed_sequence(seed))
     edges, nodes = sorted(graph.directed), sorted(graph.nodes)

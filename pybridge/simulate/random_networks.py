@@ -24,7 +24,28 @@ MEDIATOR_GRAPH = (
 def random_network(units: int, degree: int = 3, *, hubs: bool = False, seed: Any = None) -> csr_array:
     """Return the adjacency matrix of a random network in which every unit has `degree` ties.
 
-    With `hubs`, that is about the mean, and the degrees follow a power law of exponent 3.
+    Parameters
+    ----------
+    units : int
+        The number of units.
+    degree : int
+        At most `units` / 4. Without `hubs`, `units` × `degree` must be even.
+    hubs : bool
+        Let the degrees follow a power law of exponent 3, whose mean is about `degree`.
+    seed : int or numpy.random.Generator, optional
+        The same seed gives the same network.
+
+    Returns
+    -------
+    scipy.sparse.csr_array
+        Symmetric, with 1 for each tie and no self-ties.
+
+    Examples
+    --------
+    >>> import pybridge as pb
+    >>> network = pb.simulate.random_network(100, degree=3, seed=0)
+    >>> network.shape, network.nnz
+    ((100, 100), 300)
     """
     from pybridge.io.ties.tie_lists import simplify
 
@@ -46,7 +67,31 @@ def random_network(units: int, degree: int = 3, *, hubs: bool = False, seed: Any
 
 
 def auto_logistic(network: Any, log_odds: Any, coupling: float, *, seed: Any = None) -> Array:
-    """Draw 0/1 values whose log odds, given the others, are `log_odds` + `coupling` × the neighbours' sum."""
+    """Draw 0/1 values whose log odds, given the others, are `log_odds` + `coupling` × the neighbours' sum.
+
+    Parameters
+    ----------
+    network : sparse matrix, networkx graph or table of ties
+        Its units are numbered from 0, in the order of `log_odds`.
+    log_odds : array_like
+        Each unit's log odds when all its neighbours are 0.
+    coupling : float
+        What each neighbour with the value 1 adds to them.
+    seed : int or numpy.random.Generator, optional
+        The same seed gives the same values.
+
+    Returns
+    -------
+    numpy.ndarray
+        One value for each unit, from a Gibbs sampler that has forgotten its start.
+
+    Examples
+    --------
+    >>> import pybridge as pb
+    >>> network = pb.simulate.random_network(100, seed=0)
+    >>> sorted(set(pb.simulate.auto_logistic(network, [-0.5] * 100, 0.3, seed=0).tolist()))
+    [0.0, 1.0]
+    """
     from pybridge.estimators.network._lanes import LANES
     from pybridge.estimators.network.gibbs import Block, Conditional
     from pybridge.estimators.network.neighbourhoods import Network
@@ -63,7 +108,28 @@ def auto_logistic(network: Any, log_odds: Any, coupling: float, *, seed: Any = N
 
 
 def mediator_study(network: csr_array, *, treated: Any = None, seed: Any = None) -> pd.DataFrame:
-    """Draw C1, C2, C3, A, M and Y on an adjacency matrix. Hidden causes confound A and Y; `treated` sets A."""
+    """Draw a study whose unit graph is `MEDIATOR_GRAPH`: hidden causes confound A and Y, and M mediates.
+
+    Parameters
+    ----------
+    network : scipy.sparse.csr_array
+        The adjacency matrix.
+    treated : 0, 1 or array_like, optional
+        Set A to this, for all units or for each, to simulate an intervention.
+    seed : int or numpy.random.Generator, optional
+        The same seed gives the same study.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each unit, with the continuous C1, C2 and C3 and the binary A, M and Y.
+
+    Examples
+    --------
+    >>> import pybridge as pb
+    >>> list(pb.simulate.mediator_study(pb.simulate.random_network(100, seed=0), seed=0))
+    ['C1', 'C2', 'C3', 'A', 'M', 'Y']
+    """
     rng, units = np.random.default_rng(seed_sequence(seed)), network.shape[0]
     c = rng.beta([1.5, 6, 0.8], [3, 2, 0.8], (units, 3))
     u = rng.beta([2.3, 0.9, 2], [1.1, 1.1, 2], (units, 3))

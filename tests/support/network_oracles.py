@@ -61,7 +61,7 @@ def copies(ties, count):
 
 
 def pick(probabilities, rng):
-    """One of `states` for each line of probabilities."""
+    """One of `states` for each row of probabilities."""
     chosen = (probabilities.cumsum(axis=-1) < rng.random((len(probabilities), 1))).sum(axis=-1)
     return states(int(np.log2(probabilities.shape[-1])))[chosen]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.estimators.network._lanes import LANES
-from pybridge.estimators.network.simulation import World
+from pybridge.estimators.network.simulation import Simulator
 from pybridge.estimators.network.unit_effects import TERMS, prepare, simulate, term_weights
 from pybridge.io.tables.memory import reuse_freed_memory
 
@@ -35,46 +35,46 @@ class Analysis:
 
     def __init__(
         self,
-        world: World,
+        simulator: Simulator,
         allocations: Sequence[float],
         baseline: float,
         precision: float,
         seed: np.random.SeedSequence,
     ) -> None:
-        self.world, self.precision, self._seed = world, precision, seed
-        size = world.network.size
+        self.simulator, self.precision, self._seed = simulator, precision, seed
+        size = simulator.network.size
         reuse_freed_memory()
         self._task = LANES * int(np.clip(_TASK_UNITS // size, 1, 256))
         self._first = 2 * LANES if size < 10_000 else LANES
         self._most = int(np.clip(_MAX_UNIT_CHAINS // size, 512, 2_000 / precision**2))
-        levels, weights = term_weights(allocations, baseline, world.plan.crossings)
-        self._outcome = world.fits[world.plan.outcome].regressors.response
+        levels, weights = term_weights(allocations, baseline, simulator.plan.crossings)
+        self._outcome = simulator.fits[simulator.plan.outcome].regressors.response
         self._weights = weights * self._outcome.scale
 
-        world.runner.phase = "auto-g: checking convergence"
+        simulator.runner.phase = "auto-g: checking convergence"
         pilot = _whole_batches(max(500 * LANES // size, 1)), precision * min(0.01, 0.3 / size**0.5), seed.spawn(1)[0]
         needs = zip(levels, map(np.any, weights[..., 1].T))
-        self.settings = world.runner.map(prepare, [(world, *need, *pilot) for need in needs])
+        self.settings = simulator.runner.map(prepare, [(simulator, *need, *pilot) for need in needs])
 
     def delta_covariance(self, root: Array) -> Array:
         """The delta method, by central differences along the columns of a root of the parameters' covariance."""
         steps = self._steps(root)
         change = root.T * steps[:, None]
-        return self._covariance(self.world.theta + change, self.world.theta - change, np.diag(0.5 / steps))
+        return self._covariance(self.simulator.theta + change, self.simulator.theta - change, np.diag(0.5 / steps))
 
     def bootstrap_covariance(self, refits: Array) -> Array:
         """The covariance of the terms over refitted parameters."""
         count = len(refits)
         centring = (np.eye(count) - 1 / count) / np.sqrt(count - 1)
-        return self._covariance(refits, np.tile(self.world.theta, (count, 1)), centring)
+        return self._covariance(refits, np.tile(self.simulator.theta, (count, 1)), centring)
 
     def averages(self, errors: Array) -> Averages:
         """Add chains until each term's Monte Carlo error is under `precision` times its standard error."""
-        self.world.runner.phase = "auto-g: effects"
+        self.simulator.runner.phase = "auto-g: effects"
         allowed = self.precision * errors + 1e-6 * np.abs(self._weights).max()
         found, wanted = np.empty((len(self.settings), 0, 3)), self._first
         while True:
-            theta = np.tile(self.world.theta, (_whole_batches(wanted - found.shape[1]), 1))
+            theta = np.tile(self.simulator.theta, (_whole_batches(wanted - found.shape[1]), 1))
             found = np.concatenate([found, self._run(theta, self._seeds(theta), 3)], axis=1)
             count = found.shape[1]
             if self._narrow_groups(found[..., 2], allowed):
@@ -101,10 +101,10 @@ class Analysis:
 
         The two sides share their noise. What noise is left is measured by repeats, and subtracted.
         """
-        self.world.runner.phase = "auto-g: standard errors"
+        self.simulator.runner.phase = "auto-g: standard errors"
         count = len(upper)
         found = np.empty((0, count, len(self._weights)))
-        wanted = max(min(4_000 // self.world.network.size, 256 // count), 2)
+        wanted = max(min(4_000 // self.simulator.network.size, 256 // count), 2)
         while True:
             chains = _whole_batches((wanted - len(found)) * count)
             sides = [np.resize(side, (chains, side.shape[1])) for side in (upper, lower)]
@@ -126,30 +126,30 @@ class Analysis:
 
     def _steps(self, root: Array) -> Array:
         """For each column, a step that is large against the noise and small against the curvature."""
-        network, moves = self.world.network, np.zeros(root.shape[1])
+        network, moves = self.simulator.network, np.zeros(root.shape[1])
         reach = np.sqrt(np.mean(network.reach**2))
-        for copy, fit in self.world.fits.items():
-            lines = root[self.world.places[copy]]
-            slopes, spans = lines[: len(fit.x)], np.array([reach if x.neighbors else 1 for x in fit.model.varying])
-            in_data = np.sqrt(np.abs(np.einsum("ik,ij,jk->k", slopes, fit.x @ fit.x.T / network.size, slopes)))
+        for copy, fit in self.simulator.fits.items():
+            own = root[self.simulator.places[copy]]
+            slopes, spans = own[: fit.width], np.array([reach if x.neighbors else 1 for x in fit.model.varying])
+            in_data = np.sqrt(np.abs(np.einsum("ik,ij,jk->k", slopes, fit.x.T @ fit.x / network.size, slopes)))
             moves = np.maximum(moves, in_data + spans @ np.abs(slopes[fit.fixed_count :]) / 2)
             if not fit.binary:
-                moves = np.maximum(moves, np.abs(lines[-1]))
+                moves = np.maximum(moves, np.abs(own[-1]))
                 if fit.coupled is not None:  # stay well inside the positive definite region
                     coupling = float(fit.theta[fit.coupled])
                     feedback = network.feedback(coupling)
                     rate = feedback / abs(coupling) if coupling else network.reach.max()
-                    moves = np.maximum(moves, 7 * np.abs(lines[fit.coupled]) * rate / (1 - feedback))
+                    moves = np.maximum(moves, 7 * np.abs(own[fit.coupled]) * rate / (1 - feedback))
         return _STEP / moves
 
     def _seeds(self, theta: Array) -> list[np.random.SeedSequence]:
         return self._seed.spawn(ceil(len(theta) / self._task))
 
     def _run(self, theta: Array, seeds: Sequence[np.random.SeedSequence], groups: int) -> Array:
-        """What `simulate` gives, for each setting and each line of `theta`. All settings share their noise."""
+        """What `simulate` gives, for each setting and each row of `theta`. All settings share their noise."""
         parts = np.split(theta, range(self._task, len(theta), self._task))
-        tasks = [(self.world, setting, *part, groups) for setting in self.settings for part in zip(parts, seeds)]
-        return np.concatenate(self.world.runner.map(simulate, tasks)).reshape(len(self.settings), len(theta), 3)
+        tasks = [(self.simulator, setting, *part, groups) for setting in self.settings for part in zip(parts, seeds)]
+        return np.concatenate(self.simulator.runner.map(simulate, tasks)).reshape(len(self.settings), len(theta), 3)
 
     def _terms(self, found: Array) -> Array:
         terms: Array = np.einsum("tsk,sck->ct", self._weights, found[..., :2])

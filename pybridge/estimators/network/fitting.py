@@ -13,6 +13,7 @@ from pybridge.estimators.network.neighbourhoods import Mask, Network
 from pybridge.estimators.network.regressors import Regressors
 from pybridge.estimators.network.unit_graph import Input, Model
 from pybridge.models.glm import fit_logistic
+from pybridge.remedies import Option, say
 
 _RANK = 1e-11  # an eigenvalue of a Gram matrix below this share of the largest is zero
 
@@ -27,10 +28,10 @@ class Solution(NamedTuple):
 
 @dataclass(frozen=True)
 class Fit:
-    """A fitted model, whose parameters `theta` are the coefficients of the lines `x` and, if normal, log σ.
+    """A fitted model, whose parameters `theta` are the coefficients of the columns `x` and, if normal, log σ.
 
-    The first `fixed_count` lines are orthogonal combinations of the fixed columns, and `basis` turns
-    coefficients on the lines into coefficients on the regressors. The fit used the units in `rows`, and
+    The first `fixed_count` columns are orthogonal combinations of the fixed columns, and `basis` turns
+    coefficients on `x` into coefficients on the regressors. The fit used the units in `rows`, and
     can predict for the units in `covered`.
     """
 
@@ -53,12 +54,15 @@ class Fit:
 
     @property
     def y(self) -> Array:
-        line: Array = self.regressors.response.lines[0]
-        return line
+        return self.regressors.response.columns[:, 0]
+
+    @property
+    def width(self) -> int:
+        return self.basis.shape[1]
 
     @property
     def fixed_count(self) -> int:
-        return len(self.x) - len(self.model.varying)
+        return self.width - len(self.model.varying)
 
     @property
     def coupled(self) -> int | None:
@@ -67,7 +71,7 @@ class Fit:
 
     @property
     def linear_predictor(self) -> Array:
-        return self.theta[: len(self.x)] @ self.x
+        return self.x @ self.theta[: self.width]
 
     def position(self, x: Input) -> int | None:
         """Where in `theta` the coefficient of a varying input stands."""
@@ -84,11 +88,11 @@ def expit(log_odds: Array) -> Array:
 
 
 def span(x: Array, rows: Mask) -> tuple[Array, Array]:
-    """Combinations of the lines `x` that are orthonormal over `rows`, and those that vanish there."""
-    used = x if rows.all() else x[:, rows]
-    size = np.sqrt(np.einsum("ij,ij->i", x, x) / x.shape[1])
+    """Combinations of the columns `x` that are orthonormal over `rows`, and those that vanish there."""
+    used = x if rows.all() else x[rows]
+    size = np.sqrt(np.einsum("ij,ij->j", x, x) / len(x))
     size[size < 1e-9] = 1
-    values, vectors = np.linalg.eigh(used @ used.T / np.outer(size, size) / max(used.shape[1], 1))
+    values, vectors = np.linalg.eigh(used.T @ used / np.outer(size, size) / max(len(used), 1))
     kept, vectors = values > _RANK * values[-1], vectors / size[:, None]
     return vectors[:, kept] / np.sqrt(values[kept]), vectors[:, ~kept]
 
@@ -97,29 +101,34 @@ def fit_model(regressors: Regressors, network: Network, method: str) -> Fit:
     """Fit on all complete units, or for "coding" on a large independent set of them."""
     rows = network.independent_set(regressors.complete) if method == "coding" else regressors.complete
     count, name = regressors.fixed_count, regressors.model.of.name
-    fixed, varying = regressors.x[:count], regressors.x[count:]
+    fixed, varying = regressors.x[:, :count], regressors.model.varying
     to_fixed, vanishing = span(fixed, rows)
     width = to_fixed.shape[1] + len(varying)
     if rows.sum() <= width + 1:
         raise DataError(
-            f"Only {rows.sum():,} units can be used to fit {name!r}, which is too few for its {len(regressors.x)} "
-            "coefficients. Use fewer covariates" + (", or method='pseudolikelihood'." if method == "coding" else ".")
+            f"Only {rows.sum():,} units can be used to fit {name!r}, which is too few for its {len(regressors.labels)} "
+            "coefficients. Use fewer covariates",
+            say(", or ", Option("method", "pseudolikelihood"), ".") if method == "coding" else ".",
         )
     # A category that no fitted unit has gets no coefficient. Its units stay as near the average as they can.
-    unseen = vanishing.T @ fixed
-    beyond = (np.abs(unseen) > 1e-4).any(axis=0)
+    unseen = fixed @ vanishing
+    beyond = (np.abs(unseen) > 1e-4).any(axis=1)
     if regressors.has_reach and not network.by_mean and np.ptp(network.degree[rows]) == 0 and beyond.mean() > 0.05:
         raise DataError(
             f"All units fitted for {name!r} have {network.degree[rows][0]:.0f} ties, so nothing can be said of the "
-            "units with another degree. Use method='pseudolikelihood' or neighbors='mean', or fill in missing values."
+            "units with another degree. Use ",
+            Option("method", "pseudolikelihood"),
+            " or ",
+            Option("neighbors", "mean"),
+            ", or fill in missing values.",
         )
     if beyond.any():
-        departure = (fixed[:, beyond] - fixed[:, rows].mean(axis=1, keepdims=True)).T @ to_fixed
-        to_fixed = to_fixed - vanishing @ np.linalg.lstsq(unseen[:, beyond].T, departure, rcond=1e-6)[0]
-    basis = np.zeros((len(regressors.x), width))
+        departure = (fixed[beyond] - fixed[rows].mean(axis=0)) @ to_fixed
+        to_fixed = to_fixed - vanishing @ np.linalg.lstsq(unseen[beyond], departure, rcond=1e-6)[0]
+    basis = np.zeros((len(regressors.labels), width))
     basis[:count, : to_fixed.shape[1]], basis[count:, to_fixed.shape[1] :] = to_fixed, np.eye(len(varying))
-    x = basis.T @ regressors.x
-    solution = solve(regressors, x, regressors.response.lines[0], rows, network)
+    x = np.matmul(regressors.x, basis, order="F")
+    solution = solve(regressors, x, regressors.response.columns[:, 0], rows, network)
     return Fit(regressors, x, basis, *solution, rows, regressors.settled & ~beyond)
 
 
@@ -133,16 +142,20 @@ def solve(regressors: Regressors, x: Array, y: Array, rows: Mask, network: Netwo
             f"{rows.sum():,} units fitted: it is constant or collinear. Check that the network has ties and "
             "that the treatment varies between neighbours, or remove that edge from the graph."
         )
-    white, response, separated = whiten.T @ (x if rows.all() else x[:, rows]), y[rows], np.zeros_like(rows)
+    white, response, separated = (
+        np.matmul(x if rows.all() else x[rows], whiten, order="F"),
+        y[rows],
+        np.zeros_like(rows),
+    )
     if regressors.response.binary:
-        fitted = fit_logistic(white, response)
+        fitted = fit_logistic(white.T, response)
         separated[rows] = fitted.separated
         endless = _varying_labels(regressors, span(x, rows & ~separated)[1]) if separated.any() else []
         if not endless:
             return Solution(whiten @ fitted.coefficients, rows & ~separated, np.zeros_like(rows))
         if on_treatment := [label for label in endless if label in regressors.treatment_labels]:
-            fixed = x[: len(x) - len(model.varying)]
-            alone = fit_logistic(span(fixed, rows)[0].T @ fixed[:, rows], response).separated.sum()
+            fixed = x[:, : x.shape[1] - len(model.varying)]
+            alone = fit_logistic((fixed[rows] @ span(fixed, rows)[0]).T, response).separated.sum()
             if alone > 0.9 * separated.sum():
                 raise DataError(
                     f"Separation in the logistic model of {name!r}: the covariates alone "
@@ -154,20 +167,20 @@ def solve(regressors: Regressors, x: Array, y: Array, rows: Mask, network: Netwo
                 f"are predicted perfectly, so the coefficient of {listing(on_treatment)} has no finite value and no "
                 "effect can be estimated. Use fewer covariates, or more units."
             )
-        return Solution(whiten @ _firth(white, response), rows, separated)
+        return Solution(whiten @ _firth(white.T, response), rows, separated)
 
-    coefficients = np.linalg.solve(white @ white.T, white @ response)
-    residual = response - coefficients @ white
-    spread = np.sqrt(residual @ residual / (len(response) - len(white)))
+    coefficients = np.linalg.solve(white.T @ white, white.T @ response)
+    residual = response - white @ coefficients
+    spread = np.sqrt(residual @ residual / (len(response) - white.shape[1]))
     theta = np.append(whiten @ coefficients, np.log(np.maximum(spread, 1e-12)))
     if (own := Input(model.of, True)) in model.varying:
-        coupling = theta[len(x) - len(model.varying) + model.varying.index(own)]
+        coupling = theta[x.shape[1] - len(model.varying) + model.varying.index(own)]
         if (feedback := network.feedback(coupling)) >= 1:
             raise DataError(
                 f"The normal block of {name!r} is not positive definite: its neighbours' coefficient is "
                 f"{coupling:.4g}, and on this network it must not reach {coupling / feedback:.4g}. No joint "
-                "distribution has these conditionals. Add what neighbours share as covariates"
-                + ("." if network.by_mean else ", or use neighbors='mean'.")
+                "distribution has these conditionals. Add what neighbours share as covariates",
+                "." if network.by_mean else say(", or use ", Option("neighbors", "mean"), "."),
             )
     return Solution(theta, rows, separated)
 
@@ -189,4 +202,4 @@ def _varying_labels(regressors: Regressors, vanishing: Array) -> list[str]:
     """The varying inputs that take part in combinations which vanish."""
     count = len(regressors.model.varying)
     share = np.abs(vanishing / np.linalg.norm(vanishing, axis=0))[len(vanishing) - count :]
-    return [label for label, line in zip(regressors.labels[regressors.fixed_count :], share) if (line > 1e-5).any()]
+    return [label for label, part in zip(regressors.labels[regressors.fixed_count :], share) if (part > 1e-5).any()]

@@ -19,9 +19,9 @@ MAX_CELLS = 500_000_000
 
 
 class Coded(NamedTuple):
-    """A variable as lines of (value − centre) / scale. Where it is not `known`, a line holds its mean."""
+    """A variable as columns of (value − centre) / scale. Where it is not `known`, a column holds its mean."""
 
-    lines: Array
+    columns: Array
     labels: list[str]
     centre: Array
     scale: Array
@@ -60,22 +60,22 @@ def code_columns(units: Units, plan: Plan) -> dict[str, Coded]:
 def _code(variable: Variable, values: Array, moves: bool) -> Coded:
     known, design = ~np.isnan(values), Design([variable])
     if moves and not variable.continuous:
-        lines = np.where(known, values, values[known].mean())[None]
-        return Coded(lines, [variable.name], np.zeros(1), np.ones(1), known, binary=True)
-    seen = design.expand(values[None, known])
-    centre, spread = seen.mean(axis=1), seen.std(axis=1)
-    varies = np.ptp(seen, axis=1) > 0
+        column = np.where(known, values, values[known].mean())[:, None]
+        return Coded(column, [variable.name], np.zeros(1), np.ones(1), known, binary=True)
+    seen = design.expand(values[known, None])
+    centre, spread = seen.mean(axis=0), seen.std(axis=0)
+    varies = np.ptp(seen, axis=0) > 0
     scale = np.where(varies, spread, 1)
-    lines = np.zeros((len(seen), len(values)))
-    lines[:, known] = (seen - centre[:, None]) * (varies / scale)[:, None]
-    return Coded(lines, design.labels, centre, scale, known, binary=False)
+    columns = np.zeros((len(values), len(scale)), order="F")
+    columns[known] = (seen - centre) * (varies / scale)
+    return Coded(columns, design.labels, centre, scale, known, binary=False)
 
 
 class Regressors:
     """The columns of one model: the intercept, `Network.reach` where it varies, fixed inputs, varying inputs.
 
     `settled` marks the units whose fixed inputs are known, and `complete` those with every input and the
-    response. `to_user` turns coefficients on the lines `x` into coefficients on the user's columns.
+    response. `to_user` turns coefficients on the columns `x` into coefficients on the user's columns.
     """
 
     def __init__(self, model: Model, coded: dict[str, Coded], network: Network) -> None:
@@ -83,25 +83,25 @@ class Regressors:
         uses_neighbors = any(x.neighbors for x in model.inputs)
         # Without this column, neighbours' sums would make the answer depend on where each variable's zero is.
         self.has_reach = has_reach = uses_neighbors and np.ptp(network.reach) > 0
-        self.labels, lines = ["intercept"], [np.ones(network.size)]
+        self.labels, columns = ["intercept"], [np.ones(network.size)]
         if has_reach:
             self.labels.append("isolate" if network.by_mean else "degree")
-            lines.append(1 - network.reach if network.by_mean else network.reach)
+            columns.append(1 - network.reach if network.by_mean else network.reach)
         reach = np.array([network.reach[0], 0] if not has_reach else [1, -1] if network.by_mean else [0, 1])
 
-        # Each line as a combination of the user's columns: its own column over `scale`, less its centre.
-        scales, offsets = [1.0] * len(lines), [np.zeros(2)] * len(lines)
+        # Each column as a combination of the user's columns: its own column over `scale`, less its centre.
+        scales, offsets = [1.0] * len(columns), [np.zeros(2)] * len(columns)
         for x in model.inputs:
-            column = coded[x.copy.name]
+            source = coded[x.copy.name]
             prime = "'" * x.copy.scope  # as in the formula: a copy that the intervention leaves alone
-            self.labels += [f"nb({label})" if x.neighbors else label + prime for label in column.labels]
-            lines += [network.gather(line) if x.neighbors else line for line in column.lines]
-            scales += list(column.scale)
-            offsets += [shift * (reach if x.neighbors else np.eye(2)[0]) for shift in column.centre / column.scale]
-        self.x = np.array(lines)
+            self.labels += [f"nb({label})" if x.neighbors else label + prime for label in source.labels]
+            columns += [network.gather(column) if x.neighbors else column for column in source.columns.T]
+            scales += list(source.scale)
+            offsets += [shift * (reach if x.neighbors else np.eye(2)[0]) for shift in source.centre / source.scale]
+        self.x = np.array(columns).T
         self.to_user = np.diag(1 / np.array(scales))
         self.to_user[: 1 + has_reach] -= np.array(offsets).T[: 1 + has_reach]
-        self.fixed_count = len(lines) - len(model.varying)
+        self.fixed_count = len(columns) - len(model.varying)
         varying = zip(self.labels[self.fixed_count :], model.varying)
         self.treatment_labels = {label for label, x in varying if coded[x.copy.name].treatment}
 

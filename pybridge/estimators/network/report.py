@@ -12,7 +12,7 @@ from pybridge.arrays import Array
 from pybridge.estimators.network.fitting import span
 from pybridge.estimators.network.neighbourhoods import Network
 from pybridge.estimators.network.regressors import Coded
-from pybridge.estimators.network.simulation import World
+from pybridge.estimators.network.simulation import Simulator
 from pybridge.estimators.network.unit_effects import TERMS
 from pybridge.results.estimates import inference_columns
 
@@ -26,11 +26,11 @@ _HANDLED = {
 }
 
 
-def coefficient_table(world: World, covariance: Array) -> pd.DataFrame:
+def coefficient_table(simulator: Simulator, covariance: Array) -> pd.DataFrame:
     """One row for each coefficient, in the user's units. One that the data do not determine is NaN."""
     rows: list[tuple[str, str, float, float]] = []
-    for copy, fit in world.fits.items():
-        regressors, place, width = fit.regressors, world.places[copy], len(fit.x)
+    for copy, fit in simulator.fits.items():
+        regressors, place, width = fit.regressors, simulator.places[copy], fit.width
         response, own = regressors.response, covariance[place, place]
         to_user = response.scale * regressors.to_user @ fit.basis
         values = to_user @ fit.theta[:width]
@@ -61,41 +61,41 @@ def network_note(counts: Mapping[str, int]) -> str:
     return "; ".join([size, *handled]) + "."
 
 
-def unit_counts(world: World) -> tuple[dict[str, Any], list[str]]:
+def unit_counts(simulator: Simulator) -> tuple[dict[str, Any], list[str]]:
     """How many units each fit and the average used, and sentences that say so."""
-    fitted = {copy.name: int(fit.rows.sum()) for copy, fit in world.fits.items()}
-    averaged = world.network.size
-    left = averaged - int(np.logical_and.reduce([fit.covered for fit in world.fits.values()]).sum())
+    fitted = {copy.name: int(fit.rows.sum()) for copy, fit in simulator.fits.items()}
+    averaged = simulator.network.size
+    left = averaged - int(np.logical_and.reduce([fit.covered for fit in simulator.fits.values()]).sum())
     notes = [f"Units fitted: {', '.join(f'{n:,} for {name}' for name, n in fitted.items())}; averaged: {averaged:,}."]
     if left:
         notes.append(
             f"{left:,} units are simulated at average covariates where their own or a neighbour's are missing, "
             "or are of a category that no fitted unit has."
         )
-    for copy, fit in world.fits.items():
+    for copy, fit in simulator.fits.items():
         if separated := int((fit.rows & ~fit.informative).sum()):
             notes.append(f"A rare category or degree predicts {copy.name} perfectly in {separated:,} units.")
     return {"units_fitted": fitted, "units_averaged": averaged, "units_at_average_covariates": left}, notes
 
 
-def thin_data(world: World, treatment: Coded) -> list[str]:
+def thin_data(simulator: Simulator, treatment: Coded) -> list[str]:
     """Warn of models that rest on few treated units or few events, or that needed a penalty."""
     found = []
-    for copy, fit in world.fits.items():
+    for copy, fit in simulator.fits.items():
         if fit.penalised.any():
             found.append(
                 f"A mediator or the neighbours' values predict {copy.name} perfectly in {fit.penalised.sum():,} "
                 "units. Its model was fitted with Firth's penalty, and the answer leans on that. Consider a graph= "
                 "without that edge."
             )
-        if (arm := _rarer(treatment.lines[0][fit.rows & treatment.known])) < 10:
+        if (arm := _rarer(treatment.columns[fit.rows & treatment.known, 0])) < 10:
             found.append(
                 f"In the fit of {copy.name}, only {arm} units have the rarer treatment. The intervals assume that "
                 "they vary as much as the others do."
             )
-        if fit.binary and (events := _rarer(fit.y[fit.rows])) < 3 * len(fit.x):
+        if fit.binary and (events := _rarer(fit.y[fit.rows])) < 3 * fit.width:
             found.append(
-                f"The model of {copy.name} has {len(fit.x)} coefficients and only {events} units with the rarer "
+                f"The model of {copy.name} has {fit.width} coefficients and only {events} units with the rarer "
                 "value, so estimates and intervals are unreliable. Use fewer covariates, or a simpler graph=."
             )
     return found
@@ -107,7 +107,7 @@ def _rarer(values: Array) -> int:
 
 def extrapolations(levels: Sequence[float], treatment: Coded, network: Network) -> list[str]:
     """Warn of allocations that under 1% of the neighbourhoods, counted by their size, come up to."""
-    treated, known = treatment.lines[0] * treatment.known, treatment.known.astype(float)
+    treated, known = treatment.columns[:, 0] * treatment.known, treatment.known.astype(float)
     size = known + network.adjacency @ known
     share = (treated + network.adjacency @ treated) / np.maximum(size, 1)
     far = [a for a in dict.fromkeys(levels) if min(size @ (share >= a), size @ (share <= a)) < 0.01 * size.sum()]

@@ -23,22 +23,22 @@ def slices(fits: Sequence[Fit]) -> list[slice]:
 
 
 def covariance_root(fits: Sequence[Fit], network: Network, confounded_ties: bool = False) -> Array:
-    """Return R, with one line for each parameter, such that R Rᵀ is their covariance."""
+    """Return R, with one row for each parameter, such that R Rᵀ is their covariance."""
     places = slices(fits)
-    influence = np.zeros((places[-1].stop, network.size))
-    cross = np.zeros((len(influence), len(influence)))
+    influence = np.zeros((network.size, places[-1].stop), order="F")
+    cross = np.zeros((places[-1].stop, places[-1].stop))
     for fit, place in zip(fits, places):
-        bread = _influence(fit, influence[place])
+        bread = _influence(fit, influence[:, place])
         if fit.coupled is not None:
-            lines = slice(place.start, place.start + len(fit.x))
-            cross[lines, lines] = bread @ _expected_cross_terms(fit, network) @ bread
+            slopes = slice(place.start, place.start + fit.width)
+            cross[slopes, slopes] = bread @ _expected_cross_terms(fit, network) @ bread
     for (a, here), (b, there) in product(zip(fits, places), repeat=2):
         mutual = Input(b.model.of, True) in a.model.varying and Input(a.model.of, True) in b.model.varying
         if confounded_ties or (mutual and a is not b):  # no one model gives these terms' expectation
-            cross[here, there] = influence[here] @ (network.adjacency @ influence[there].T)
+            cross[here, there] = influence[:, here].T @ (network.adjacency @ influence[:, there])
 
     whiten = span(influence / np.maximum(np.abs(influence).max(), 1e-300), np.ones(network.size, bool))[0]
-    own = influence @ influence.T
+    own = influence.T @ influence
     whiten /= np.sqrt(np.einsum("ik,ij,jk->k", whiten, own, whiten))
     shares, turn = np.linalg.eigh(whiten.T @ (own + cross) @ whiten)
     root: Array = own @ whiten @ turn * np.sqrt(np.maximum(shares, _LEAST_SHARE))
@@ -51,19 +51,19 @@ def _influence(fit: Fit, influence: Array) -> Array:
     mean = expit(fit.linear_predictor) if fit.binary else fit.linear_predictor
     slope = mean * (1 - mean) * used if fit.binary else used
     whiten = span(x, used)[0]
-    bread: Array = whiten @ np.linalg.inv(whiten.T @ ((x * slope) @ x.T) @ whiten) @ whiten.T
-    lines = np.matmul(bread, x, out=influence[: len(x)])
+    bread: Array = whiten @ np.linalg.inv(whiten.T @ ((x.T * slope) @ x) @ whiten) @ whiten.T
+    pull = np.matmul(x, bread.T, out=influence[:, : fit.width])
     # A hub pulls the fit towards itself, which shrinks its residual. Dividing by √(1 − leverage) undoes that.
-    leverage = slope * np.einsum("ij,ij->j", lines, x)
+    leverage = slope * np.einsum("ij,ij->i", pull, x)
     residual = (fit.y - mean) * used / np.sqrt(np.maximum(1 - leverage, 1e-4))
     if not fit.binary:  # a lone treated unit has no residual left, so the common variance makes up the loss
         raw = (fit.y - mean) * used
         residual = np.copysign(np.sqrt(raw**2 + np.maximum(leverage, 0) * np.exp(2 * fit.theta[-1])), raw)
     # Separated units have no residual to speak of, so the model's own variance stands in.
     residual[fit.penalised] = np.copysign(np.sqrt(slope[fit.penalised], dtype=float), residual[fit.penalised])
-    lines *= residual
+    pull *= residual[:, None]
     if not fit.binary:
-        influence[-1] = (residual**2 / np.exp(2 * fit.theta[-1]) - 1) * used / (2 * used.sum())
+        influence[:, -1] = (residual**2 / np.exp(2 * fit.theta[-1]) - 1) * used / (2 * used.sum())
     return bread
 
 
@@ -96,7 +96,7 @@ def _expected_cross_terms(fit: Fit, network: Network) -> Array:
         plain, with_i, with_j = -variance * pull, np.zeros(len(i)), np.zeros(len(i))
         with_both = np.full(len(i), variance**2)
     size = network.size
-    half: Array = x @ np.asarray(sparse.csr_array((plain, (i, j)), shape=(size, size)) @ x.T)
-    half[:, at] += x @ (np.bincount(i, with_i * w_j, size) + np.bincount(j, with_j * w_i, size))
+    half: Array = x.T @ np.asarray(sparse.csr_array((plain, (i, j)), shape=(size, size)) @ x)
+    half[:, at] += x.T @ (np.bincount(i, with_i * w_j, size) + np.bincount(j, with_j * w_i, size))
     half[at, at] += with_both @ (w_i * w_j)
     return half + half.T

@@ -22,7 +22,7 @@ Chains = dict[Copy, Conditional]
 _CACHED_UNITS = 2_048
 
 
-class World:
+class Simulator:
     """The fitted models on their network."""
 
     def __init__(self, plan: Plan, fits: Sequence[Fit], network: Network, runner: Runner) -> None:
@@ -30,7 +30,7 @@ class World:
         self.fits = {fit.model.of: fit for fit in fits}
         self.places = dict(zip(self.fits, slices(fits)))
         self.theta = np.concatenate([fit.theta for fit in fits])
-        self._fixed = {fit.model.of: np.ascontiguousarray(fit.x[: fit.fixed_count].T, np.float32) for fit in fits}
+        self._fixed = {fit.model.of: np.ascontiguousarray(fit.x[:, : fit.fixed_count], np.float32) for fit in fits}
 
         # A mean can stand for a draw only where nothing but linear models follow.
         self.drawn: set[Copy] = set()
@@ -41,18 +41,18 @@ class World:
         self._mixed_over = self._last_mediator()
 
     def chains(self, theta: Array, rng: np.random.Generator) -> Chains:
-        """Set up one chain for each line of `theta`, of which there is a multiple of `LANES`."""
+        """Set up one chain for each row of `theta`, of which there is a multiple of `LANES`."""
         batches = np.ascontiguousarray(theta.reshape(-1, LANES, theta.shape[1]).transpose(2, 0, 1), np.float32)
         zero, chains = np.zeros_like(batches[0]), {}
         for copy, fit in self.fits.items():
-            lines = batches[self.places[copy]]
-            of = dict(zip(fit.model.varying, lines[fit.fixed_count :]))
+            own = batches[self.places[copy]]
+            of = dict(zip(fit.model.varying, own[fit.fixed_count :]))
             chains[copy] = Conditional(
                 copy,
-                self._fixed[copy] @ np.ascontiguousarray(lines[: fit.fixed_count].swapaxes(0, 1)),
+                self._fixed[copy] @ np.ascontiguousarray(own[: fit.fixed_count].swapaxes(0, 1)),
                 {c: (of.get(Input(c, False), zero), of.get(Input(c, True), zero)) for c, _ in of if c != copy},
                 of.get(Input(copy, True)),
-                None if fit.binary else np.exp(lines[-1]),
+                None if fit.binary else np.exp(own[-1]),
                 rng.integers(2**64, size=len(zero), dtype=np.uint64),
             )
         return chains

@@ -19,7 +19,7 @@ from pybridge.arrays import Array
 from pybridge.estimators.network._lanes import LANES
 from pybridge.estimators.network._sweeps import add_input
 from pybridge.estimators.network.gibbs import Mixing, Values
-from pybridge.estimators.network.simulation import Chains, World
+from pybridge.estimators.network.simulation import Chains, Simulator
 from pybridge.identification.program import Copy
 
 TERMS = ("mean", "direct", "spillover", "total", "overall")
@@ -33,7 +33,7 @@ class Setting(NamedTuple):
     mixing: dict[Copy, Mixing]
     group_size: int
     series: tuple[float, float] = 0, 0
-    """In a linear world, about how outcomes respond to the treatments one and two ties away."""
+    """Where all models are linear, about how outcomes respond to the treatments one and two ties away."""
 
 
 def term_weights(allocations: Sequence[float], baseline: float, crossings: set[int]) -> tuple[list[float], Array]:
@@ -62,69 +62,74 @@ def term_weights(allocations: Sequence[float], baseline: float, crossings: set[i
 
 
 def prepare(
-    world: World, allocation: float, direct: bool, chains: int, tolerance: float, seed: np.random.SeedSequence
+    simulator: Simulator, allocation: float, direct: bool, chains: int, tolerance: float, seed: np.random.SeedSequence
 ) -> Setting:
     """Find how long each block takes to forget its start at this allocation."""
-    if world.linear and not direct:
+    if simulator.linear and not direct:
         return Setting(allocation, {}, 0)
     rng = np.random.default_rng(seed)
-    pilot, treated = world.chains(np.tile(world.theta, (chains, 1)), rng), _allocate(world, allocation, chains, rng)
+    pilot, treated = (
+        simulator.chains(np.tile(simulator.theta, (chains, 1)), rng),
+        _allocate(simulator, allocation, chains, rng),
+    )
     mixing: dict[Copy, Mixing] = {}
-    outcomes = world.outcomes(pilot, treated, mixing, tolerance=tolerance)
-    setting = Setting(allocation, mixing, _group_size(world) if direct else 0)
-    if not world.linear:
+    outcomes = simulator.outcomes(pilot, treated, mixing, tolerance=tolerance)
+    setting = Setting(allocation, mixing, _group_size(simulator) if direct else 0)
+    if not simulator.linear:
         return setting
-    signs, change = _probe(world, pilot, treated, outcomes, rng)
+    signs, change = _probe(simulator, pilot, treated, outcomes, rng)
     powers = [signs[0, :, 0].astype(float)]
     for _ in range(2):
-        powers.append(world.network.gather(powers[-1]))
+        powers.append(simulator.network.gather(powers[-1]))
     _, first, second = np.linalg.lstsq(np.transpose(powers), change[0, :, 0], rcond=1e-6)[0]
     return setting._replace(series=(first, second))
 
 
-def simulate(world: World, setting: Setting, theta: Array, seed: np.random.SeedSequence, groups: int = 3) -> Array:
-    """Return, for each line of `theta`, one chain's mean, direct effect and error of extrapolation.
+def simulate(
+    simulator: Simulator, setting: Setting, theta: Array, seed: np.random.SeedSequence, groups: int = 3
+) -> Array:
+    """Return, for each row of `theta`, one chain's mean, direct effect and error of extrapolation.
 
     Each chain keeps one treatment vector until it reaches equilibrium. The same `seed` gives the same noise.
     """
     rng = np.random.default_rng(seed)
-    chains = world.chains(theta, rng)
-    treated = _allocate(world, setting.allocation, len(theta), rng)
-    outcomes = world.outcomes(chains, treated, setting.mixing)
+    chains = simulator.chains(theta, rng)
+    treated = _allocate(simulator, setting.allocation, len(theta), rng)
+    outcomes = simulator.outcomes(chains, treated, setting.mixing)
     found = np.zeros((3, len(treated), LANES))
     found[0] = outcomes.mean(axis=1, dtype=float)
-    if setting.group_size and world.linear:
-        signs, change = _probe(world, chains, treated, outcomes, rng)
-        found[1] = _trace(world, signs, change, setting.series)
+    if setting.group_size and simulator.linear:
+        signs, change = _probe(simulator, chains, treated, outcomes, rng)
+        found[1] = _trace(simulator, signs, change, setting.series)
     elif setting.group_size:
-        cells = _groups(world, len(theta), setting.group_size, groups if setting.group_size > 1 else 0, rng)
+        cells = _groups(simulator, len(theta), setting.group_size, groups if setting.group_size > 1 else 0, rng)
         before = outcomes.reshape(-1)[cells]
         del outcomes
-        found[1:] = _switch(world, chains, setting, treated, cells, before)
+        found[1:] = _switch(simulator, chains, setting, treated, cells, before)
     return found.reshape(3, -1).T
 
 
-def _allocate(world: World, allocation: float, chains: int, rng: np.random.Generator) -> Values:
-    shape = chains // LANES, world.network.size, LANES
-    if world.linear or allocation in (0, 1):
-        return np.full(shape, allocation, np.float32 if world.linear else np.uint8)
+def _allocate(simulator: Simulator, allocation: float, chains: int, rng: np.random.Generator) -> Values:
+    shape = chains // LANES, simulator.network.size, LANES
+    if simulator.linear or allocation in (0, 1):
+        return np.full(shape, allocation, np.float32 if simulator.linear else np.uint8)
     return (rng.random(shape, np.float32) < allocation).view(np.uint8)
 
 
 def _probe(
-    world: World, chains: Chains, treated: Values, before: Values, rng: np.random.Generator
+    simulator: Simulator, chains: Chains, treated: Values, before: Values, rng: np.random.Generator
 ) -> tuple[Values, Values]:
-    """Add random signs to the treatments of a linear world, and return them with the change in the outcomes."""
+    """Add random signs to the treatments of linear models, and return them with the change in the outcomes."""
     signs = rng.integers(2, size=treated.shape, dtype=np.int8).astype(np.float32)
     signs *= 2
     signs -= 1
     treated += signs
-    return signs, np.subtract(world.outcomes(chains, treated, {}), before, out=before)
+    return signs, np.subtract(simulator.outcomes(chains, treated, {}), before, out=before)
 
 
-def _trace(world: World, signs: Values, change: Values, series: tuple[float, float]) -> Array:
+def _trace(simulator: Simulator, signs: Values, change: Values, series: tuple[float, float]) -> Array:
     """The direct effect is a trace: known for the power series, and probed for the rest (Hutchinson 1989)."""
-    network, inner = world.network, np.zeros_like(signs)
+    network, inner = simulator.network, np.zeros_like(signs)
     zero, one, first, second = (np.full((len(signs), LANES), value, np.float32) for value in (0, 1, *series))
     add_input(network.ties, inner, signs, -first, -second, inner)
     add_input(network.ties, change, inner, zero, one, change)
@@ -133,21 +138,23 @@ def _trace(world: World, signs: Values, change: Values, series: tuple[float, flo
     return probed + known
 
 
-def _groups(world: World, chains: int, size: int, groups: int, rng: np.random.Generator) -> Values:
+def _groups(simulator: Simulator, chains: int, size: int, groups: int, rng: np.random.Generator) -> Values:
     """Flat cells of the shape (group, member, batch, lane). The last group is never switched, unless it is alone.
 
     Chains are dealt their units from a shuffled deck, so that all units are switched about equally often.
     """
-    units, hand = np.arange(world.network.size), max(groups, 1) * size
+    units, hand = np.arange(simulator.network.size), max(groups, 1) * size
     deck, turn = np.divmod(np.arange(chains), len(units) // hand)
     decks = rng.permuted(np.tile(units, (deck[-1] + 1, 1)), axis=1)
     places = np.arange((groups + 1) * size)[:, None] + hand * turn
     batch, lane = np.divmod(np.arange(chains), LANES)
-    cells: Values = (batch * world.network.size + decks[deck, places % len(units)]) * LANES + lane
+    cells: Values = (batch * simulator.network.size + decks[deck, places % len(units)]) * LANES + lane
     return cells.reshape(groups + 1, size, -1, LANES)
 
 
-def _switch(world: World, chains: Chains, setting: Setting, treated: Values, cells: Values, before: Values) -> Array:
+def _switch(
+    simulator: Simulator, chains: Chains, setting: Setting, treated: Values, cells: Values, before: Values
+) -> Array:
     """The direct effect, and what the same extrapolation gives for units left alone, which should be 0."""
     groups, size, flat = max(len(cells) - 1, 1), cells.shape[1], treated.reshape(-1)
     signs = 1 - 2.0 * flat[cells[:groups]]
@@ -157,7 +164,7 @@ def _switch(world: World, chains: Chains, setting: Setting, treated: Values, cel
         lagrange = prod(there / (there - here) for there in others if there != here)
         for chosen in map(list, combinations(range(groups), count)):
             flat[cells[chosen]] ^= 1
-            change = world.outcomes(chains, treated, setting.mixing, cells) - before
+            change = simulator.outcomes(chains, treated, setting.mixing, cells) - before
             flat[cells[chosen]] ^= 1
             direct += lagrange / comb(groups, count) * (signs[chosen] * change[chosen]).mean(axis=(0, 1))
             if size > 1:
@@ -165,13 +172,13 @@ def _switch(world: World, chains: Chains, setting: Setting, treated: Values, cel
     return np.array([direct, error])
 
 
-def _group_size(world: World) -> int:
+def _group_size(simulator: Simulator) -> int:
     """As many units as can be switched at once while the others' log odds move by about `_SHIFT`."""
-    reach = float(world.network.reach.mean())
-    moves, largest = {world.plan.treatment: 1.0}, 1.0
-    for copy, fit in world.fits.items():
+    reach = float(simulator.network.reach.mean())
+    moves, largest = {simulator.plan.treatment: 1.0}, 1.0
+    for copy, fit in simulator.fits.items():
         slopes = zip(fit.model.varying, np.abs(fit.theta[fit.fixed_count :]))
         shift = sum(slope * moves.get(x.copy, 0) * (reach if x.neighbors else 1) for x, slope in slopes)
         moves[copy] = shift / 4 if fit.binary else shift
         largest = max(largest, shift) if fit.binary else largest
-    return max(int(world.network.size * _SHIFT / largest), 1)
+    return max(int(simulator.network.size * _SHIFT / largest), 1)

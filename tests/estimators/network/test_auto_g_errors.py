@@ -46,7 +46,7 @@ def test_the_sandwich_matches_the_spread_of_pseudolikelihood_fits(binary):
             y = field @ inverse + rng.multivariate_normal(np.zeros(5), inverse, 300)
         coded = code_columns(read_units({"A": a.ravel(), "Y": y.ravel()}, "AY", None, "error", None), plan)
         fit = fit_model(Regressors(plan.models[0], coded, network), network, "pseudolikelihood")
-        to_user, width = coded["Y"].scale * fit.regressors.to_user @ fit.basis, len(fit.x)
+        to_user, width = coded["Y"].scale * fit.regressors.to_user @ fit.basis, fit.width
         fits.append(to_user @ fit.theta[:width])
         errors.append(np.linalg.norm(to_user @ covariance_root([fit], network)[:width], axis=1))
     assert_allclose(np.mean(errors, axis=0), np.std(fits, axis=0), rtol=0.1)

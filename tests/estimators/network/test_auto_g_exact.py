@@ -226,7 +226,7 @@ def test_direct_effect_near_a_hub(allocation):
     a = (rng.random((stars, leaves + 1)) < rates[:, None]) * 1.0
     away = abs(a - allocation)
     field = -0.6 + away + 0.5 * away @ star - np.append(30.0, np.zeros(leaves))
-    hubs = rng.random(stars) < [expected(line, 1)[0] for line in field]
+    hubs = rng.random(stars) < [expected(star, 1)[0] for star in field]
     y = np.column_stack([hubs, field[:, 1:] + hubs[:, None] > rng.logistic(size=(stars, leaves))])
     data = {"A": a.ravel(), "Y": y.ravel()}
     e = pb.auto_g(data, copies(star, stars), "A", "Y", allocation=allocation, baseline=1 - allocation, seed=1)
