@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from pybridge.arrays import Array
 from pybridge.errors import DataError
-from pybridge.models.glm import class_probabilities, fit_multinomial
+from pybridge.models.families import Multinomial
+from pybridge.models.glm import fit_glm
 
 MAX_COEFFICIENTS = 1_500
 _MOST_TERMS = 100
@@ -125,5 +126,5 @@ def _multinomial_logit(name: str, indicators: Array, terms: Array, weights: Arra
             "Merge levels, or leave it out with among=."
         )
     basis = _orthonormal(terms, weights) * weights.sum() ** 0.5
-    fit = fit_multinomial(basis, _codes(indicators), len(indicators) + 1, weights)
-    return class_probabilities(fit.coefficients @ basis)[1:]
+    family = Multinomial(len(indicators) + 1)
+    return family.moments(basis.T @ fit_glm(basis.T, _codes(indicators), family, weights).coefficients)[0].T

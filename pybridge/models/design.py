@@ -60,3 +60,10 @@ class Design:
                 f"The {role} {name!r} has {len(self.span[name]) + 1} levels, and a linear model needs a number. "
                 "Use estimate() for a discrete mediator, or distribution() for a discrete outcome."
             )
+
+
+def with_intercept(x: Array) -> Array:
+    """A column of ones, and then those of `x`."""
+    columns = np.ones((len(x), x.shape[1] + 1), order="F")
+    columns[:, 1:] = x
+    return columns

@@ -16,7 +16,7 @@ from pybridge.data.variables import Variable
 from pybridge.errors import DataError, PybridgeError, QueryError, listing
 from pybridge.graph.names import as_name, quoted
 from pybridge.models import r_syntax
-from pybridge.models.design import Design
+from pybridge.models.design import Design, with_intercept
 
 
 def read_models(models: Mapping[Any, str] | Sequence[str] | str | None) -> dict[str, str]:
@@ -50,7 +50,7 @@ class MainEffects:
         self.omitted: list[str] = []
 
     def __call__(self, values: Array) -> Array:
-        return np.vstack([np.ones(values.shape[1]), self._design.expand(values.T).T])
+        return with_intercept(self._design.expand(values))
 
 
 class FormulaTerms:
@@ -70,8 +70,8 @@ class FormulaTerms:
             raise QueryError(f"The model for {response!r} has no terms. Write 1 for an intercept alone.")
         used = r_syntax.aliased_positions(" ".join(self._spec.column_names))
         self.omitted = [variable.name for i, variable in enumerate(variables) if i not in used]
-        few = slice(0, None, max(values.shape[1] // 3, 2))
-        if not np.allclose(self(values[:, few]), self(values)[:, few], rtol=1e-9, atol=0):
+        few = slice(0, None, max(len(values) // 3, 2))
+        if not np.allclose(self(values[few]), self(values)[few], rtol=1e-9, atol=0):
             raise QueryError(
                 f"A term of the model for {response!r} depends on other rows, as a mean does, so it would change "
                 "under the intervention. Use center() or scale(), or write the number."
@@ -80,24 +80,24 @@ class FormulaTerms:
     def __call__(self, values: Array) -> Array:
         with self._explained():
             matrix = self._spec.get_model_matrix(self._frame(values), context=r_syntax.FUNCTIONS)
-            lines = np.asarray(matrix, dtype=float).T
-        for i in np.flatnonzero(~np.isfinite(lines).all(axis=1))[:1]:
+            x = np.asfortranarray(matrix, dtype=float)
+        for i in np.flatnonzero(~np.isfinite(x).all(axis=0))[:1]:
             raise DataError(
                 f"The term {self.labels[i]} in the model for {self._response!r} is undefined at some observed or "
                 "simulated values. Transform that column in the data instead."
             )
-        return lines
+        return x
 
     def _frame(self, values: Array) -> pd.DataFrame:
         columns: dict[str, Any] = {}
-        for i, (line, variable) in enumerate(zip(values, self._variables)):
+        for i, (column, variable) in enumerate(zip(values.T, self._variables)):
             if variable.kind == "discrete" and all(isinstance(level, bool) for level in variable.levels):
-                columns[r_syntax.alias(i)] = np.array(variable.levels, float)[line.astype(int)]
+                columns[r_syntax.alias(i)] = np.array(variable.levels, float)[column.astype(int)]
             elif variable.kind == "discrete":
-                columns[r_syntax.alias(i)] = pd.Categorical.from_codes(line.astype(int), pd.Index(variable.levels))
+                columns[r_syntax.alias(i)] = pd.Categorical.from_codes(column.astype(int), pd.Index(variable.levels))
             else:
-                columns[r_syntax.alias(i)] = Design([variable]).expand(line[:, None])[:, 0]
-        return pd.DataFrame(columns, index=pd.RangeIndex(values.shape[1]))
+                columns[r_syntax.alias(i)] = Design([variable]).expand(column[:, None])[:, 0]
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(values)))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -14,7 +14,7 @@ class _Step(NamedTuple):
     backward: Callable[..., Iterable[Array]]
 
 
-class Tape:
+class Computation:
     """Steps are known by their numbers."""
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""The outcome's mean under fitted factors, with its derivatives, by branching each row into particles."""
+"""The outcome's mean under fitted factors, with its derivatives, by branching each row into its possible values."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from pybridge.identification.program import Copy, Draw
 from pybridge.models.factors import Branches, Factor, LevelFactor, NormalFactor
 
 _NODES = 3, 6, 12, 24, 48, 96  # of Gauss–Hermite quadrature
-_BUDGET = 4_000_000  # particles in all
+_BUDGET = 4_000_000  # branches in all
 _MOST_PER_ROW = 4_096
 
 
@@ -49,7 +49,7 @@ def plan_branches(
     def ways(step: Step, nodes: int) -> int:
         seen, last = not pinned.keys().isdisjoint(step.draw.of), used.isdisjoint(step.draw.of)
         if isinstance(step.factor, LevelFactor):
-            return step.factor.count if nodes or seen or last else 0
+            return step.factor.family.classes if nodes or seen or last else 0
         return 1 if seen else 2 if last else nodes  # two nodes are exact for the outcome's own mean
 
     plans = [[step._replace(ways=ways(step, nodes)) for step in steps] for nodes in (*_NODES, 0)]
@@ -80,13 +80,13 @@ def run(
     values, reached = dict(start), np.ones(len(weights))
     tree = []
     for i, step in enumerate(steps):
-        parents = np.array([values[copy] for copy in step.draw.given]).reshape(-1, len(reached))
+        parents = np.array([values[copy] for copy in step.draw.given]).reshape(-1, len(reached)).T
         x = step.factor.inputs(parents, reached)
         branches = _branch(step, x, pinned, rng)
         tree.append((x, reached, branches))
         count = branches.weights.shape[1]
-        values = {copy: line.repeat(count) for copy, line in values.items() if last_use.get(copy, -1) > i}
-        values |= {copy: line.ravel() for copy, line in zip(step.draw.of, branches.values)}
+        values = {copy: column.repeat(count) for copy, column in values.items() if last_use.get(copy, -1) > i}
+        values |= {copy: table.ravel() for copy, table in zip(step.draw.of, branches.values)}
         reached = (reached[:, None] * branches.weights).ravel()
 
     # The derivative of a mean by a factor's parameters is the mean of the outcome times that factor's score.
@@ -94,10 +94,10 @@ def run(
     gradients = []
     for x, reached, branches in reversed(tree):
         weighted = below.reshape(2, *branches.weights.shape) * branches.weights
-        by_particle = np.einsum("fpb,spb->fsp", weighted, branches.scores) * (
+        by_row = np.einsum("fpb,spb->fsp", weighted, branches.scores) * (
             reached * weights.repeat(len(reached) // len(weights))
         )
-        gradients.append(np.concatenate([by_particle @ x.T, by_particle.sum(axis=2, keepdims=True)], axis=2))
+        gradients.append(np.concatenate([by_row @ x, by_row.sum(axis=2, keepdims=True)], axis=2))
         below = weighted.sum(axis=2)
     return Totals(below, gradients[::-1])
 
@@ -107,10 +107,10 @@ def _branch(step: Step, x: Array, pinned: Mapping[Copy, float], rng: np.random.G
     if isinstance(factor, NormalFactor) and of[0] in pinned:
         return factor.pinned(x, pinned[of[0]])
     if not step.ways:
-        uniform = rng.random(x.shape[1] // 2)
+        uniform = rng.random(len(x) // 2)
         return factor.draw(x, np.concatenate([uniform, 1 - uniform]))
     branches = factor.branches(x, step.ways)
-    for copy, line in zip(of, branches.values):
+    for copy, table in zip(of, branches.values):
         if copy in pinned:
-            branches = branches._replace(weights=branches.weights * (line == pinned[copy]))
+            branches = branches._replace(weights=branches.weights * (table == pinned[copy]))
     return branches

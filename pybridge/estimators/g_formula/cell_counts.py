@@ -24,43 +24,43 @@ class Patterns:
 
     def __init__(self, sample: Sample, names: Sequence[str]) -> None:
         self.names = tuple(names)
-        self._lines = [sample.column[name] for name in names]
+        self._columns = [sample.column[name] for name in names]
         self._sizes = [len(sample.variables[name].levels) for name in names]
-        self.codes = np.zeros((0, 1), np.intp)
+        self.codes = np.zeros((1, 0), np.intp)
         if names:
             merge = partial(_distinct, self._sizes)
-            self.codes = sample.fold(partial(_distinct_in, self._lines, self._sizes), merge, _BLOCK_ROWS)
+            self.codes = sample.fold(partial(_distinct_in, self._columns, self._sizes), merge, _BLOCK_ROWS)
         self._index = pd.Index(_keys(self.codes, self._sizes))
 
     def __len__(self) -> int:
-        return self.codes.shape[1]
+        return len(self.codes)
 
     def find(self, rows: Rows) -> Index:
         """The pattern of each row."""
-        keys = _keys(rows.values.T[self._lines].astype(np.intp), self._sizes)
+        keys = _keys(rows.values[:, self._columns].astype(np.intp), self._sizes)
         return np.asarray(self._index.get_indexer(pd.Index(keys, copy=False)))
 
     def groups(self, names: Sequence[str]) -> Index:
         """Number the patterns so that those that agree on `names` share a number."""
         at = [self.names.index(name) for name in names]
-        return pd.factorize(_keys(self.codes[at], [self._sizes[i] for i in at]))[0]
+        return pd.factorize(_keys(self.codes[:, at], [self._sizes[i] for i in at]))[0]
 
 
 def _keys(codes: Index, sizes: Sequence[int]) -> NDArray[Any]:
-    """One hashable value for each column of `codes`."""
+    """One hashable value for each row of `codes`."""
     if prod(sizes) < 2**63:
-        return np.cumprod([1, *sizes])[:-1] @ codes
-    packed = np.ascontiguousarray(codes.T, dtype=np.min_scalar_type(max(sizes)))
+        return codes @ np.cumprod([1, *sizes])[:-1]
+    packed = np.ascontiguousarray(codes, dtype=np.min_scalar_type(max(sizes)))
     return packed.view(f"V{packed.shape[1] * packed.itemsize}").ravel().astype(object)
 
 
 def _distinct(sizes: Sequence[int], *pieces: Index) -> Index:
-    codes = np.hstack(pieces)
-    return codes[:, ~pd.Index(_keys(codes, sizes), copy=False).duplicated()]
+    codes = np.concatenate(pieces)
+    return codes[~pd.Index(_keys(codes, sizes), copy=False).duplicated()]
 
 
-def _distinct_in(lines: list[int], sizes: list[int], rows: Rows) -> Index:
-    return _distinct(sizes, rows.values.T[lines].astype(np.intp))
+def _distinct_in(columns: list[int], sizes: list[int], rows: Rows) -> Index:
+    return _distinct(sizes, rows.values[:, columns].astype(np.intp))
 
 
 class Cells(NamedTuple):
@@ -75,7 +75,7 @@ class Counter:
     """Counts many tables in one pass. They lie end to end in one vector, whose last cell takes all other rows."""
 
     def __init__(self, sample: Sample, patterns: Patterns, tables: Sequence[Cells]) -> None:
-        self._line, self._patterns = sample.column, patterns
+        self._column, self._patterns = sample.column, patterns
         self.groups = {names: patterns.groups(names) for names in {table.grouped for table in tables}}
         self.shapes: dict[Cells, tuple[int, ...]] = {}
         self._start: dict[Cells, int] = {}
@@ -97,7 +97,7 @@ class Counter:
         return counts / sample.tally.weight
 
     def look_up(self, vectors: Array, rows: Rows) -> Array:
-        """For each vector and row, the sum of the vector's entries in the cells that the row falls in."""
+        """For each row and vector, the sum of the vector's entries in the cells that the row falls in."""
         return sum((vectors.take(cells, axis=1) for cells in self._cells(rows)), np.zeros((len(vectors), rows.size))).T
 
     def _count(self, rows: Rows) -> Array:
@@ -105,19 +105,19 @@ class Counter:
         return np.bincount(np.concatenate(self._cells(rows)), weights, self.size).astype(float)
 
     def _cells(self, rows: Rows) -> list[Index]:
-        codes, pattern = rows.values.T.astype(np.intp), self._patterns.find(rows)
+        codes, pattern = rows.values.astype(np.intp), self._patterns.find(rows)
         found = []
         for table, shape in self.shapes.items():
             cell = (self.groups[table.grouped] + self._start[table])[pattern]
             for i, name in enumerate(table.dense, 1):
-                cell += codes[self._line[name]] * prod(shape[i:])
+                cell += codes[:, self._column[name]] * prod(shape[i:])
             for name, level in table.fixed:
-                cell = np.where(codes[self._line[name]] == level, cell, self.size - 1)
+                cell = np.where(codes[:, self._column[name]] == level, cell, self.size - 1)
             found.append(cell)
         return found
 
     def levels_at(self, table: Cells, cell: Sequence[int]) -> Mapping[str, int]:
         """The level of each variable in a cell of a table."""
-        pattern = self._patterns.codes[:, np.argmax(self.groups[table.grouped] == cell[-1])]
+        pattern = self._patterns.codes[np.argmax(self.groups[table.grouped] == cell[-1])]
         grouped = {name: int(level) for name, level in zip(self._patterns.names, pattern) if name in table.grouped}
         return {**grouped, **dict(zip(table.dense, cell)), **dict(table.fixed)}

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pybridge.arrays import Array
-from pybridge.estimators.g_formula.autodiff import Tape
+from pybridge.estimators.g_formula.autodiff import Computation
 from pybridge.estimators.linear.slopes import PanelInfluence, Slopes
 from pybridge.identification.formula import Formula, Probability, Sum, powers
 from pybridge.models.least_squares import block, invert, require_rows
@@ -38,7 +38,7 @@ class FormulaSlopes(Slopes):
 
     def __init__(self, data: LinearData, formula: Formula, inputs: Sequence[str], outcome: str, level: bool) -> None:
         super().__init__(data, inputs, outcome, level)
-        self._tape = Tape()
+        self._tape = Computation()
         self._leaves: dict[int, tuple[int, list[int]]] = {}  # step -> panel, and places in it
         self.parameters = 1
         forms: dict[Formula, _Form] = {}

@@ -12,24 +12,25 @@ from opt_einsum.paths import greedy
 
 from pybridge.arrays import Array
 from pybridge.errors import DataError, listing
-from pybridge.estimators.g_formula.autodiff import Tape
+from pybridge.estimators.g_formula.autodiff import Computation
+from pybridge.remedies import Call, Option, say
 
 MAX_BYTES = 2 << 30
 PATTERN = ""  # the axis of observed patterns; no variable has this name
 
 
 class Table(NamedTuple):
-    """The step of the tape that holds an array, and the names of its axes."""
+    """The step of the computation that holds an array, and the names of its axes."""
 
     step: int
     axes: tuple[str, ...]
 
 
 class Plan:
-    """Adds operations on tables to a tape, and refuses once they need more than `MAX_BYTES`."""
+    """Adds operations on tables to a computation, and refuses once they need more than `MAX_BYTES`."""
 
     def __init__(self, sizes: Mapping[str, int]) -> None:
-        self.sizes, self.tape = sizes, Tape()
+        self.sizes, self.computation = sizes, Computation()
         self._bytes = 0
 
     def shape(self, axes: Sequence[str]) -> tuple[int, ...]:
@@ -42,8 +43,8 @@ class Plan:
         if self._bytes > MAX_BYTES:
             raise DataError(
                 f"Evaluating this formula needs {self._bytes >> 30:,} GiB or more, and the limit is {MAX_BYTES >> 30} "
-                f"GiB: a table over {listing(filter(None, axes))} has {cells:,} cells. Merge levels, or give "
-                "estimate() models= in place of cell frequencies."
+                f"GiB: a table over {listing(filter(None, axes))} has {cells:,} cells. Merge levels, or give ",
+                say(Call("estimate"), " ", Option("models"), " in place of cell frequencies."),
             )
         return tuple(axes)
 
@@ -51,7 +52,7 @@ class Plan:
         def forward(values: Array) -> Array:
             return np.divide(1, values, out=np.zeros(values.shape), where=values > 1e-280)
 
-        step = self.tape.add([table.step], forward, lambda slope, result, _: [-slope * result * result])
+        step = self.computation.add([table.step], forward, lambda slope, result, _: [-slope * result * result])
         return Table(step, self.reserve(table.axes))
 
     def contract(self, tables: Sequence[Table], over: Collection[str]) -> Table:
@@ -88,4 +89,4 @@ class Plan:
                 yield einsum(operands, inputs, own)
 
         steps = [table.step for table in tables]
-        return Table(self.tape.add(steps, lambda *values: einsum(values, axes, result), backward), kept)
+        return Table(self.computation.add(steps, lambda *values: einsum(values, axes, result), backward), kept)

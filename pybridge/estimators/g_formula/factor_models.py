@@ -7,9 +7,8 @@ from math import ceil, prod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pybridge.arrays import Array
+from pybridge.arrays import Array, Index, Mask
 from pybridge.data.sample import Sample
 from pybridge.errors import DataError, QueryError, listing, suggestion
 from pybridge.estimators.g_formula import branching
@@ -23,7 +22,7 @@ from pybridge.models.factors import LevelFactor, NormalFactor
 from pybridge.models.predictors import FormulaTerms, MainEffects
 
 _JOINT_LEVELS = 8  # a discrete block with no more levels than this is one multinomial model
-_CHUNK = 32_768  # particles at a time
+_CHUNK = 32_768  # branches at a time
 _PILOT_ROWS = 40
 _FEWEST_ROWS = 10  # that carry the weight, when an effect of the treatment is given
 _FIRST_ROUNDS, _MOST_ROUNDS = 8, 200
@@ -38,12 +37,14 @@ class FactorModels:
         self._sample, self._models = sample, models
         self.rows = sample.collect()
         self._outcome = Copy(effect.outcome[0])
+        self._outcomes = self.rows.values[:, sample.column[self._outcome.name]]
+        self._origin = float(self._outcomes[0])  # taken off before summing, so that a large mean loses no digits
         self._subgroup = {name: value for name, value in given.items() if not sample.variables[name].continuous}
         program = unroll(effect, graph, modelled=given.keys() - self._subgroup.keys())
         self._observed = program.observed
         self._pinned = {Copy(name): given[name] for name in effect.given if name in effect.affected}
         self._averaged = np.flatnonzero(self._matching([c.name for c in self._observed if c == Copy(c.name)]))
-        self._fitted_on: list[NDArray[np.intp]] = []
+        self._fitted_on: list[Index] = []
         self.descriptions: dict[str, str] = {}
         self.warnings: list[str] = []
         self._steps = steps = [self._fit(part) for draw in program.draws for part in self._split(draw)]
@@ -65,11 +66,11 @@ class FactorModels:
         for i in range(first, len(members)):
             yield Draw((members[i],), (*draw.given, *members[:i]))
 
-    def _matching(self, names: Sequence[str]) -> NDArray[np.bool_]:
+    def _matching(self, names: Sequence[str]) -> Mask:
         """The rows that are in the subgroup, as far as `names` say."""
         inside = np.ones(self.rows.size, bool)
         for name in self._subgroup.keys() & names:
-            inside &= self.rows.values.T[self._sample.column[name]] == self._subgroup[name]
+            inside &= self.rows.values[:, self._sample.column[name]] == self._subgroup[name]
         if not inside.any():
             raise DataError(f"Positivity fails: no row has the given values of {listing(self._subgroup)} together.")
         return inside
@@ -82,16 +83,18 @@ class FactorModels:
         draw = draw._replace(given=tuple(copy for copy in draw.given if copy.name not in within))
         self._fitted_on.append(np.flatnonzero(self._matching(within)))
         rows = self.rows.take(self._fitted_on[-1]) if within else self.rows
-        parents, response = (rows.values.T[[sample.column[c.name] for c in copies]] for copies in (draw.given, draw.of))
+        parents, response = (
+            rows.values[:, [sample.column[c.name] for c in copies]] for copies in (draw.given, draw.of)
+        )
         variables = [sample.variables[copy.name] for copy in draw.given]
         terms = FormulaTerms(variables, name, formula, parents) if formula else MainEffects(variables)
-        family = NormalFactor if sample.variables[draw.of[0].name].continuous else LevelFactor
+        kind = NormalFactor if sample.variables[draw.of[0].name].continuous else LevelFactor
         n = float(rows.full_weights.sum()) if sample.counted else rows.size
-        factor = family(name, terms, parents, rows.full_weights, n).fit(response)
+        factor = kind(name, terms, parents, rows.full_weights, n).fit(response)
 
         where = ", within the subgroup" if within else ""
         left = ", ".join(quoted(copy.name) for copy in draw.of)
-        self.descriptions[name] = f"{left} ~ {terms.text} ({factor.family}{where})"
+        self.descriptions[name] = f"{left} ~ {terms.text} ({factor.family.name}{where})"
         if terms.omitted:
             self.warnings.append(
                 f"The model for {name!r} leaves out {listing(terms.omitted)}, which the graph asks for."
@@ -134,18 +137,13 @@ class FactorModels:
             return np.array([by_row[0] / max(by_row[1].mean(), 1e-300) for by_row in totals])
 
         # A hundredth of the standard error of the outcome's plain mean.
-        tolerance = 0.01 * self.rows.values.T[self._sample.column[self._outcome.name]].std() / self._sample.n**0.5
+        tolerance = 0.01 * self._outcomes.std() / self._sample.n**0.5
         return branching.plan_branches(self._steps, self._pinned, len(self._averaged), pilot, tolerance)
-
-    @property
-    def _origin(self) -> float:
-        """A value near the outcome's, taken off before summing so that a large mean loses no digits."""
-        return float(self.rows.values.T[self._sample.column[self._outcome.name], 0])
 
     def _round(
         self,
         steps: list[branching.Step],
-        chosen: NDArray[np.intp],
+        chosen: Index,
         setting: Mapping[str, float],
         seed: np.random.SeedSequence,
         copies: int = 1,
@@ -157,7 +155,7 @@ class FactorModels:
         for first in range(0, len(chosen), size):
             rows = self.rows.take(np.tile(chosen[first : first + size], copies))
             start = {Copy(name): np.full(rows.size, float(value)) for name, value in setting.items()}
-            start |= {copy: rows.values.T[self._sample.column[copy.name]] for copy in self._observed}
+            start |= {copy: rows.values[:, self._sample.column[copy.name]] for copy in self._observed}
             part = branching.run(
                 steps, start, rows.full_weights / copies, self._pinned, self._outcome, self._origin, rng
             )
@@ -168,7 +166,7 @@ class FactorModels:
     def _summarise(self, totals: list[branching.Totals]) -> tuple[Array, Uncertainty]:
         """A row influences a mean through its own baseline values, and through each fit that it is in."""
         weights = self.rows.full_weights
-        means, influence = np.zeros(len(totals)), np.zeros((len(totals), self.rows.size))
+        means, influence = np.zeros(len(totals)), np.zeros((self.rows.size, len(totals)), order="F")
         for k, (by_row, gradients) in enumerate(totals):
             outcome, mass = by_row @ weights[self._averaged]
             largest = by_row[1].max()
@@ -180,13 +178,13 @@ class FactorModels:
                     f"{listing(copy.name for copy in self._pinned)}. Choose a less extreme one."
                 )
             means[k] = outcome / mass
-            influence[k, self._averaged] = (by_row[0] - means[k] * by_row[1]) / mass
+            influence[self._averaged, k] = (by_row[0] - means[k] * by_row[1]) / mass
             for step, fitted, gradient in zip(self._steps, self._fitted_on, gradients):
                 through_fit = step.factor.influence((gradient[0] - means[k] * gradient[1]) / mass)
-                influence[k, fitted] += through_fit / weights[fitted].sum()
+                influence[fitted, k] += through_fit / weights[fitted].sum()
         influence *= weights.sum()
         parameters = max((step.factor.width for step in self._steps), default=1)
-        return means + self._origin, sandwich(self._sample, lambda _: influence.T, parameters, self.rows)
+        return means + self._origin, sandwich(self._sample, lambda _: influence, parameters, self.rows)
 
 
 def _add(left: branching.Totals, right: branching.Totals) -> branching.Totals:

@@ -19,6 +19,7 @@ from pybridge.estimators.g_formula.contraction import PATTERN, Plan, Table
 from pybridge.identification.factorization import Factorization
 from pybridge.identification.formula import Formula, Probability, Sum, powers
 from pybridge.inference.sandwich import Uncertainty, sandwich
+from pybridge.remedies import Call, Option, say
 
 _VANISHING = 1e-50
 _NEGLIGIBLE = 1e-25
@@ -47,7 +48,7 @@ class CellFrequencies:
         self._counter = counter = Counter(sample, patterns, list(self._counts))
         self._shares = counter.shares(sample)
         filled = np.maximum(self._shares, _VANISHING)
-        self._plan.tape.run({leaf: counter.table(filled, cells) for cells, (leaf, _) in self._counts.items()})
+        self._plan.computation.run({leaf: counter.table(filled, cells) for cells, (leaf, _) in self._counts.items()})
 
     def distribution(self, index: int = 0) -> Array:
         """The distribution under one setting, with one axis for each outcome."""
@@ -55,7 +56,9 @@ class CellFrequencies:
         if not self._shares[:-1].all():
             shape = self._plan.shape(result.axes)
             self._gradient(result, np.sin(1 + np.arange(np.prod(shape))).reshape(shape))  # any generic scores will do
-        values = self._plan.tape.values[result.step].transpose([result.axes.index(name) for name in self._outcome])
+        values = self._plan.computation.values[result.step].transpose(
+            [result.axes.index(name) for name in self._outcome]
+        )
         values = values / values.sum()
         return np.where(values < _NEGLIGIBLE, 0, values)
 
@@ -117,18 +120,18 @@ class CellFrequencies:
                 targets = np.arange(0, counts.size, counts.shape[-1])[:, None] + groups
                 return [np.bincount(targets.ravel(), slope.ravel(), counts.size).reshape(counts.shape).astype(float)]
 
-            leaf = self._plan.tape.leaf()
-            self._counts[cells] = leaf, Table(self._plan.tape.add([leaf], spread, gather), axes)
+            leaf = self._plan.computation.leaf()
+            self._counts[cells] = leaf, Table(self._plan.computation.add([leaf], spread, gather), axes)
             self._heads[cells] = of
         return self._counts[cells][1]
 
     def _gradient(self, result: Table, scores: Array) -> Array:
         """The derivative of the mean of `scores` by each cell's share. Raises if an empty cell matters."""
-        values = self._plan.tape.values[result.step]
+        values = self._plan.computation.values[result.step]
         total = values.sum()
         if not total > 1e-280:
             raise DataError("Positivity fails: no rows support this treatment and subgroup. Choose other levels.")
-        by_leaf = self._plan.tape.gradient(result.step, (scores - (scores * values).sum() / total) / total)
+        by_leaf = self._plan.computation.gradient(result.step, (scores - (scores * values).sum() / total) / total)
         gradient = np.zeros(self._counter.size)
         for cells, (leaf, _) in self._counts.items():
             if leaf in by_leaf:
@@ -150,5 +153,6 @@ class CellFrequencies:
         named = ", ".join(f"{name} = {self._sample.variables[name].label(levels[name])}" for name in sorted(levels))
         return DataError(
             f"Positivity fails: the formula needs rows with {named}, and the data have none. Merge levels, "
-            "restrict the question with given=, or extrapolate with estimate(..., models=...)."
+            "restrict the question with ",
+            say(Option("given"), ", or extrapolate by giving ", Call("estimate"), " ", Option("models"), "."),
         )
