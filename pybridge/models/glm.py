@@ -119,9 +119,3 @@ class GLM:
 
     def _linear_predictors(self, X: Array) -> Array:
         return combine(self._basis(with_intercept(X)), self._coefficients)
-
-
-def fit_logistic(x: Array, y: NDArray[Any], weights: Array | None = None) -> GlmFit:
-    """`fit_glm` for 0/1 values, on the transpose of `x`."""
-    fit = fit_glm(x.T, y, BINOMIAL, weights)
-    return fit._replace(coefficients=fit.coefficients[:, 0])

@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybridge.arrays import Array
+from pybridge.arrays import Array, Mask
 from pybridge.errors import DataError, listing
-from pybridge.estimators.network.neighbourhoods import Mask, Network
+from pybridge.estimators.network.neighbourhoods import Network
 from pybridge.estimators.network.regressors import Regressors
 from pybridge.estimators.network.unit_graph import Input, Model
-from pybridge.models.glm import fit_logistic
+from pybridge.models.basis import Span, combine, span
+from pybridge.models.families import BINOMIAL, NORMAL
+from pybridge.models.glm import fit_glm
 from pybridge.remedies import Option, say
 
-_RANK = 1e-11  # an eigenvalue of a Gram matrix below this share of the largest is zero
+_NOISE = 3e-6  # a combination of columns below this share of their size is zero
 
 
 class Solution(NamedTuple):
@@ -87,14 +89,10 @@ def expit(log_odds: Array) -> Array:
         return np.divide(1, values, out=values)
 
 
-def span(x: Array, rows: Mask) -> tuple[Array, Array]:
-    """Combinations of the columns `x` that are orthonormal over `rows`, and those that vanish there."""
-    used = x if rows.all() else x[rows]
+def span_among(x: Array, rows: Mask) -> Span:
+    """The span of the columns `x` among `rows`, each judged by its size over all units."""
     size = np.sqrt(np.einsum("ij,ij->j", x, x) / len(x))
-    size[size < 1e-9] = 1
-    values, vectors = np.linalg.eigh(used.T @ used / np.outer(size, size) / max(len(used), 1))
-    kept, vectors = values > _RANK * values[-1], vectors / size[:, None]
-    return vectors[:, kept] / np.sqrt(values[kept]), vectors[:, ~kept]
+    return span(x if rows.all() else x[rows], noise=_NOISE, scale=np.where(size < 1e-9, 1, size))
 
 
 def fit_model(regressors: Regressors, network: Network, method: str) -> Fit:
@@ -102,7 +100,7 @@ def fit_model(regressors: Regressors, network: Network, method: str) -> Fit:
     rows = network.independent_set(regressors.complete) if method == "coding" else regressors.complete
     count, name = regressors.fixed_count, regressors.model.of.name
     fixed, varying = regressors.x[:, :count], regressors.model.varying
-    to_fixed, vanishing = span(fixed, rows)
+    to_fixed, vanishing = span_among(fixed, rows)
     width = to_fixed.shape[1] + len(varying)
     if rows.sum() <= width + 1:
         raise DataError(
@@ -127,7 +125,7 @@ def fit_model(regressors: Regressors, network: Network, method: str) -> Fit:
         to_fixed = to_fixed - vanishing @ np.linalg.lstsq(unseen[beyond], departure, rcond=1e-6)[0]
     basis = np.zeros((len(regressors.labels), width))
     basis[:count, : to_fixed.shape[1]], basis[count:, to_fixed.shape[1] :] = to_fixed, np.eye(len(varying))
-    x = np.matmul(regressors.x, basis, order="F")
+    x = combine(regressors.x, basis)
     solution = solve(regressors, x, regressors.response.columns[:, 0], rows, network)
     return Fit(regressors, x, basis, *solution, rows, regressors.settled & ~beyond)
 
@@ -135,27 +133,23 @@ def fit_model(regressors: Regressors, network: Network, method: str) -> Fit:
 def solve(regressors: Regressors, x: Array, y: Array, rows: Mask, network: Network) -> Solution:
     """Fit the response `y` on `rows`. Raises `DataError` if they give no answer."""
     model, name = regressors.model, regressors.model.of.name
-    whiten, vanishing = span(x, rows)
+    whiten, vanishing = span_among(x, rows)
     if aliased := _varying_labels(regressors, vanishing):
         raise DataError(
             f"In the model of {name!r}, {listing(aliased)} cannot be told apart from the other terms among the "
             f"{rows.sum():,} units fitted: it is constant or collinear. Check that the network has ties and "
             "that the treatment varies between neighbours, or remove that edge from the graph."
         )
-    white, response, separated = (
-        np.matmul(x if rows.all() else x[rows], whiten, order="F"),
-        y[rows],
-        np.zeros_like(rows),
-    )
+    white, response, separated = combine(x if rows.all() else x[rows], whiten), y[rows], np.zeros_like(rows)
+    fitted = fit_glm(white, response, BINOMIAL if regressors.response.binary else NORMAL)
+    coefficients, separated[rows] = fitted.coefficients[:, 0], fitted.separated
     if regressors.response.binary:
-        fitted = fit_logistic(white.T, response)
-        separated[rows] = fitted.separated
-        endless = _varying_labels(regressors, span(x, rows & ~separated)[1]) if separated.any() else []
+        endless = _varying_labels(regressors, span_among(x, rows & ~separated)[1]) if separated.any() else []
         if not endless:
-            return Solution(whiten @ fitted.coefficients, rows & ~separated, np.zeros_like(rows))
+            return Solution(whiten @ coefficients, rows & ~separated, np.zeros_like(rows))
         if on_treatment := [label for label in endless if label in regressors.treatment_labels]:
             fixed = x[:, : x.shape[1] - len(model.varying)]
-            alone = fit_logistic((fixed[rows] @ span(fixed, rows)[0]).T, response).separated.sum()
+            alone = fit_glm(fixed[rows] @ span_among(fixed, rows).whiten, response, BINOMIAL).separated.sum()
             if alone > 0.9 * separated.sum():
                 raise DataError(
                     f"Separation in the logistic model of {name!r}: the covariates alone "
@@ -167,9 +161,8 @@ def solve(regressors: Regressors, x: Array, y: Array, rows: Mask, network: Netwo
                 f"are predicted perfectly, so the coefficient of {listing(on_treatment)} has no finite value and no "
                 "effect can be estimated. Use fewer covariates, or more units."
             )
-        return Solution(whiten @ _firth(white.T, response), rows, separated)
+        return Solution(whiten @ fit_glm(white, response, BINOMIAL, firth=True).coefficients[:, 0], rows, separated)
 
-    coefficients = np.linalg.solve(white.T @ white, white.T @ response)
     residual = response - white @ coefficients
     spread = np.sqrt(residual @ residual / (len(response) - white.shape[1]))
     theta = np.append(whiten @ coefficients, np.log(np.maximum(spread, 1e-12)))
@@ -183,19 +176,6 @@ def solve(regressors: Regressors, x: Array, y: Array, rows: Mask, network: Netwo
                 "." if network.by_mean else say(", or use ", Option("neighbors", "mean"), "."),
             )
     return Solution(theta, rows, separated)
-
-
-def _firth(x: Array, y: Array) -> Array:
-    """Firth's (1993) finite estimate: each unit also counts, by half its leverage, as a 0 and as a 1."""
-    coefficients, doubled = np.zeros(len(x)), (np.hstack([x, x]), np.append(y, 1 - y))
-    for _ in range(50):
-        mean = expit(coefficients @ x)
-        weighted = x * mean * (1 - mean)
-        leverage = np.einsum("ij,ij->j", weighted, np.linalg.solve(weighted @ x.T, x))
-        previous, coefficients = coefficients, fit_logistic(*doubled, np.append(1 + leverage / 2, leverage / 2))[0]
-        if np.abs(coefficients - previous).max() < 1e-6:
-            break
-    return coefficients
 
 
 def _varying_labels(regressors: Regressors, vanishing: Array) -> list[str]:

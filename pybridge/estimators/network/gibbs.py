@@ -5,20 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import cache
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pybridge.errors import DataError, listing
 from pybridge.estimators.network import _sweeps
 from pybridge.estimators.network._lanes import LANES
+from pybridge.estimators.network._sweeps import Values
 from pybridge.estimators.network.neighbourhoods import Network
 from pybridge.estimators.network.runner import Runner
 from pybridge.identification.program import Copy
-
-Values = NDArray[Any]
-"""One number for each (batch, unit, lane); for a coefficient, one for each (batch, lane)."""
 
 _NOWHERE = np.empty((0, 0, LANES), np.float32)
 _MAX_RELAXATIONS = 5_000

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pybridge.arrays import Array
+from pybridge.arrays import Array, Mask
 from pybridge.estimators.network import _sweeps
 
-Mask = NDArray[np.bool_]
 _HUB_SHARE = 0.4
 
 

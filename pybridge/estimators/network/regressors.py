@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybridge.arrays import Array
+from pybridge.arrays import Array, Mask
 from pybridge.data.variables import Variable
 from pybridge.errors import DataError, QueryError, listing
-from pybridge.estimators.network.neighbourhoods import Mask, Network
+from pybridge.estimators.network.neighbourhoods import Network
 from pybridge.estimators.network.unit_graph import Input, Model, Plan
 from pybridge.io.ties.tie_lists import Units
 from pybridge.models.design import Design

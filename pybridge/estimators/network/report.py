@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pybridge.arrays import Array
-from pybridge.estimators.network.fitting import span
+from pybridge.estimators.network.fitting import span_among
 from pybridge.estimators.network.neighbourhoods import Network
 from pybridge.estimators.network.regressors import Coded
 from pybridge.estimators.network.simulation import Simulator
@@ -37,7 +37,7 @@ def coefficient_table(simulator: Simulator, covariance: Array) -> pd.DataFrame:
         values[0] += response.centre[0]
         errors = np.sqrt(np.abs(np.einsum("ij,jk,ik->i", to_user, own[:width, :width], to_user)))
         scales = np.abs(regressors.to_user).max(axis=1, keepdims=True)
-        free = (np.abs(regressors.to_user / scales @ span(regressors.x, fit.informative)[1]) > 1e-6).any(axis=1)
+        free = (np.abs(regressors.to_user / scales @ span_among(regressors.x, fit.informative)[1]) > 1e-6).any(axis=1)
         values[free] = errors[free] = np.nan
         name = copy.name + "'" * copy.scope
         rows += zip([name] * len(values), regressors.labels, values, errors)

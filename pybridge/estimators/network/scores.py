@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from pybridge.arrays import Array
-from pybridge.estimators.network.fitting import Fit, expit, span
+from pybridge.estimators.network.fitting import Fit, expit, span_among
 from pybridge.estimators.network.neighbourhoods import Network
 from pybridge.estimators.network.unit_graph import Input
 
@@ -37,7 +37,7 @@ def covariance_root(fits: Sequence[Fit], network: Network, confounded_ties: bool
         if confounded_ties or (mutual and a is not b):  # no one model gives these terms' expectation
             cross[here, there] = influence[:, here].T @ (network.adjacency @ influence[:, there])
 
-    whiten = span(influence / np.maximum(np.abs(influence).max(), 1e-300), np.ones(network.size, bool))[0]
+    whiten = span_among(influence / max(np.abs(influence).max(), 1e-300), np.ones(network.size, bool)).whiten
     own = influence.T @ influence
     whiten /= np.sqrt(np.einsum("ik,ij,jk->k", whiten, own, whiten))
     shares, turn = np.linalg.eigh(whiten.T @ (own + cross) @ whiten)
@@ -50,7 +50,7 @@ def _influence(fit: Fit, influence: Array) -> Array:
     x, used = fit.x, fit.informative
     mean = expit(fit.linear_predictor) if fit.binary else fit.linear_predictor
     slope = mean * (1 - mean) * used if fit.binary else used
-    whiten = span(x, used)[0]
+    whiten = span_among(x, used).whiten
     bread: Array = whiten @ np.linalg.inv(whiten.T @ ((x.T * slope) @ x) @ whiten) @ whiten.T
     pull = np.matmul(x, bread.T, out=influence[:, : fit.width])
     # A hub pulls the fit towards itself, which shrinks its residual. Dividing by √(1 − leverage) undoes that.

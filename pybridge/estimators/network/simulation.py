@@ -10,8 +10,9 @@ import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.estimators.network._lanes import LANES
+from pybridge.estimators.network._sweeps import Values
 from pybridge.estimators.network.fitting import Fit, expit
-from pybridge.estimators.network.gibbs import Block, Conditional, Mixing, Values
+from pybridge.estimators.network.gibbs import Block, Conditional, Mixing
 from pybridge.estimators.network.neighbourhoods import Network
 from pybridge.estimators.network.runner import Runner
 from pybridge.estimators.network.scores import slices

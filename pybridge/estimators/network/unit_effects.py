@@ -17,8 +17,8 @@ import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.estimators.network._lanes import LANES
-from pybridge.estimators.network._sweeps import add_input
-from pybridge.estimators.network.gibbs import Mixing, Values
+from pybridge.estimators.network._sweeps import Values, add_input
+from pybridge.estimators.network.gibbs import Mixing
 from pybridge.estimators.network.simulation import Chains, Simulator
 from pybridge.identification.program import Copy
 
