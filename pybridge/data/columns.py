@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pybridge.errors import DataError
+from pybridge.remedies import Option
 
 _QUANTITY = re.compile(r"\s*[<>~$€£]?\s*[-+]?[\d.,]+\s*\D{0,6}")
 _R_MISSING = np.iinfo(np.int32).min  # R's integer NA, as reticulate and rpy2 pass it on
@@ -102,7 +103,9 @@ def check_no_stray_words(name: str, levels: Sequence[Any]) -> None:
     if words and (stray or with_units):
         raise DataError(
             f"The column {name!r} holds numbers, but also {words[0]!r:.50}. Write plain numbers, and leave a "
-            f"missing cell empty; if the values are categories, pass discrete=[{name!r}]."
+            "missing cell empty; if the values are categories, pass ",
+            Option("discrete", [name]),
+            ".",
         )
 
 

@@ -50,7 +50,7 @@ class Source(ABC):
         for name in names:
             if name not in self or taken.setdefault(self._by_name[name], name) != name:
                 absent = name if name not in self or name in self.respelt else taken[self._by_name[name]]
-                raise DataError(f"The data have no column {absent!r}. {suggestion(absent, self.names)}{remedy}")
+                raise DataError(f"The data have no column {absent!r}. {suggestion(absent, self.names)}", remedy)
             if repeats and (count := self.names.count(name)) > 1:
                 raise DataError(f"The data have {count} columns named {name!r}. Keep one, or rename the others.")
 

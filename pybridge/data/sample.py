@@ -15,6 +15,7 @@ from pybridge.data.rows import Reader, Rows, Tally
 from pybridge.data.variables import Variable
 from pybridge.errors import DataError, QueryError, require_option
 from pybridge.graph.names import Names, as_name, as_names
+from pybridge.remedies import Code, Option
 
 T = TypeVar("T")
 MAX_COLLECTED_BYTES = 2 << 30
@@ -36,13 +37,17 @@ class RowOptions:
         for keyword in "weights", "cluster":
             if (column := getattr(self, keyword)) is not None:
                 if not isinstance(column, str | int):
-                    raise DataError(f"{keyword}= takes the name of a column. Add the values to the table first.")
+                    raise DataError(Option(keyword), " takes the name of a column. Add the values to the table first.")
                 object.__setattr__(self, keyword, as_name(column, DataError))
 
     def require_no_columns(self) -> None:
         """Raise if an option names a column, for data that have no rows."""
         if self.weights or self.cluster or self.discrete:
-            raise QueryError("weights, cluster and discrete need the rows, not a Covariance. Pass the table.")
+            raise QueryError(
+                "weights, cluster and discrete need the rows, not a ",
+                Code("Covariance", "covariance()"),
+                ". Pass the table.",
+            )
 
 
 class Sample:
@@ -98,7 +103,11 @@ class Sample:
         if self.tally.dropped and self.options.missing == "error":
             shown = {name.partition("\0")[0]: n for name, n in self.tally.missing.items()}
             counts = ", ".join(f"{count:,} in {name!r}" for name, count in sorted(shown.items()))
-            raise DataError(f"Values are missing: {counts}. Fill them in, or pass missing='drop' to drop those rows.")
+            raise DataError(
+                f"Values are missing: {counts}. Fill them in, or pass ",
+                Option("missing", "drop"),
+                " to drop those rows.",
+            )
         if not total:
             raise DataError("The data have no rows to use: none is complete and of positive weight.")
         return total[0]

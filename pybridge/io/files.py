@@ -7,12 +7,14 @@ import re
 from importlib import import_module
 from pathlib import Path
 
+from pybridge.errors import PybridgeError
+
 FilePath = str | os.PathLike[str]
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 
 
-class Unreadable(ValueError):
+class Unreadable(PybridgeError, ValueError):
     """What is wrong with a file. The reader that was called adds the file's name."""
 
 

@@ -16,6 +16,7 @@ from pybridge.io.files import Unreadable
 from pybridge.io.tables import cells
 from pybridge.io.tables.cells import Cells
 from pybridge.io.tables.sheets import Sheet, as_text
+from pybridge.remedies import Code
 
 _SUMMARY = re.compile(r"(grand )?totals?|sum|summe|gesamt|mean|average|mittelwert|moyenne", re.IGNORECASE)
 
@@ -57,7 +58,9 @@ def _only_reading(column: Cells, name: str, separator: str) -> str:
     if len(doubtful):
         raise Unreadable(
             f"The column {name!r} holds numbers such as {doubtful[0].as_py()!r}, whose mark may be a decimal mark "
-            "or may group thousands. Save the file without thousands separators, or use read_table(path, decimal=...)."
+            "or may group thousands. Save the file without thousands separators, or use ",
+            Code("read_table(path, decimal=...)", "read.csv(path, dec = ...)"),
+            ".",
         )
     return "."
 

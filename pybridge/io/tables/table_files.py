@@ -25,8 +25,33 @@ def read_table(
 
     The separator, decimal mark, header row and spellings of a missing value are found from the
     file; where it is ambiguous, a `DataError` says why. Row names become the index, and repeated
-    column names stay as they are. `text` names the columns to keep as written, such as ids, or
-    is True for all. `decimal` ("." or ",") and `sheet` settle what the file leaves open.
+    column names stay as they are.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file. Delimited text may be compressed as .gz, .bz2 or .xz.
+    text : bool, str or list of str, default False
+        The columns to keep as written, such as ids, or True for all.
+    decimal : {".", ","}, optional
+        The decimal mark, where the file leaves it open.
+    sheet : str, optional
+        The sheet of a workbook that holds the table.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each observation.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import pybridge as pb
+    >>> _ = Path("doses.csv").write_text("id;dose\\n007;1,5\\n008;2,25\\n")
+    >>> pb.read_table("doses.csv", text="id")
+        id  dose
+    0  007  1.50
+    1  008  2.25
     """
     require_option("decimal", decimal, (None, ".", ","))
     wanted = text if isinstance(text, bool) else [text] if isinstance(text, str) else list(text)
@@ -40,7 +65,7 @@ def read_table(
             return _frame(find_in_workbook(read_bytes(path, MAX_TABLE_BYTES), sheet), wanted, decimal)
         return _frame(find_table(as_utf8(read_bytes(path, MAX_TABLE_BYTES))), wanted, decimal)
     except Unreadable as error:
-        raise DataError(f"Cannot read {os.fspath(path)!r}: {error}") from None
+        raise DataError(f"Cannot read {os.fspath(path)!r}: ", error.message) from None
 
 
 def _text_positions(names: Sequence[str], text: bool | list[str]) -> set[int]:

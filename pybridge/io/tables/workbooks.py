@@ -9,6 +9,7 @@ from typing import Any
 from pybridge.errors import listing
 from pybridge.io.files import Unreadable
 from pybridge.io.tables.sheets import HEAD_RECORDS, HeaderTest, Sheet, as_text, find_table
+from pybridge.remedies import Code
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MAX_CELLS = 50_000_000
@@ -42,7 +43,9 @@ def find_in_workbook(raw: bytes, sheet: str | None = None, is_header: HeaderTest
         if table_on(other, HEAD_RECORDS).names == found.names:
             raise Unreadable(
                 f"The sheets {tables[0].name!r} and {other.name!r} have the same columns. "
-                "Keep one in the file; for data, read_table(path, sheet=...) also chooses."
+                "Keep one in the file; for data, ",
+                Code("read_table(path, sheet=...)", "readxl::read_excel(path, sheet = ...)"),
+                " also chooses.",
             )
     return found
 
