@@ -14,7 +14,10 @@ ROOT = Path(__file__).resolve().parents[1]
 RENV = ROOT / ".renv"
 IN_CI = os.environ.get("CI", "").lower() in ("1", "true")
 
-FROM_CONDA = "reticulate generics testthat igraph dagitty bnlearn Matrix tibble data.table jsonlite remotes"
+FROM_CONDA = (
+    "reticulate generics testthat igraph dagitty bnlearn Matrix tibble data.table jsonlite remotes "
+    "mice haven survey network ggplot2 modelsummary broom"
+)
 NOT_ON_CONDA = "graph ggm"
 
 
