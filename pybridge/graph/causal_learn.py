@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from pybridge.errors import GraphError, QueryError, listing
+from pybridge.graph.edges import EDGE_TYPES
 from pybridge.graph.meek import Pattern, compelled_parents
 from pybridge.graph.names import Edge, Names, as_names, edge_text
+from pybridge.graph.text import Statements
 
-_TAIL, _ARROW = -1, 1
+_CODES = {"tail": -1, "arrow": 1}
 _NAMING = (
     "Pass node_names=list(data.columns) to causal-learn, or use "
     "Graph.from_causal_learn(fit, nodes=...) with the columns in the order that it saw."
@@ -36,19 +38,18 @@ def read_causal_learn(fit: Any, nodes: Names | None, kind: str | None) -> dict[s
             "This causal-learn graph is a PAG, as FCI returns, and PAGs are not supported. "
             "Use pc or ges, or write an ADMG that fits it."
         )
-    edges: dict[tuple[int, int], list[Edge]] = {}
+    said, symbols = Statements(kind, names), {tuple(map(_CODES.get, of.marks)): key for key, of in EDGE_TYPES.items()}
     for i, j in zip(*marks.nonzero()):
-        edges.setdefault((marks[i, j], marks[j, i]), []).append((names[i], names[j]))
-    directed, undirected = edges.get((_TAIL, _ARROW), []), edges.get((_TAIL, _TAIL), [])
-    bidirected = edges.get((_ARROW, _ARROW), [])
+        if symbol := symbols.get((marks[i, j], marks[j, i])):
+            said.add(names[i], symbol, names[j])
     if kind is None:
-        if bidirected:
+        if said.bidirected:
             raise GraphError(
-                f"The search left {edge_text(bidirected[0], '<->')}, which marks two colliders in conflict. "
+                f"The search left {edge_text(said.bidirected[0], '<->')}, which marks two colliders in conflict. "
                 "Run pc with uc_priority=2 or another alpha, or state kind='admg' if it means hidden confounding."
             )
-        kind = "dag" if type(graph).__name__ == "Dag" else _kind(names, directed, undirected)
-    return {"nodes": names, "directed": directed, "undirected": undirected, "bidirected": bidirected, "kind": kind}
+        kind = "dag" if type(graph).__name__ == "Dag" else _kind(names, said.directed, said.undirected)
+    return said.keywords(kind)
 
 
 def check_default_names(fit: Any, read_columns: Callable[[], list[str]]) -> None:

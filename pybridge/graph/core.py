@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import chain, filterfalse
 from types import MappingProxyType
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from pybridge.errors import GraphError, suggestion
 from pybridge.graph import kinds, matrices
+from pybridge.graph.edges import EDGE_TYPES, GraphEdge
 from pybridge.graph.meek import Pattern, compelled_parents
 from pybridge.graph.names import Edge, Names, as_edges, as_names, edge_text
 from pybridge.graph.projection import projected_edges
@@ -74,24 +75,27 @@ class Graph:
                 "Graph.from_networkx, Graph.from_adjacency or read_graph."
             )
         said = parse(text) if text else Statements()
-        arrows = list(dict.fromkeys(said.directed + as_edges(directed, "directed")))
-        lines = _unordered(said.undirected + as_edges(undirected, "undirected"))
-        arcs = _unordered(said.bidirected + as_edges(bidirected, "bidirected"))
-        names = tuple(dict.fromkeys(chain(as_names(nodes), said.nodes, *arrows, *lines, *arcs)))
-        if len(names) > MAX_NODES or len(arrows) + len(lines) + len(arcs) > MAX_EDGES:
+        listed = {"directed": directed, "undirected": undirected, "bidirected": bidirected}
+        edges = {
+            symbol: of.distinct(said.by_type[symbol] + as_edges(listed.get(of.keyword, ()), of.keyword))
+            for symbol, of in EDGE_TYPES.items()
+        }
+        names = tuple(dict.fromkeys(chain(as_names(nodes), said.nodes, *chain(*edges.values()))))
+        if len(names) > MAX_NODES or sum(map(len, edges.values())) > MAX_EDGES:
             raise GraphError(f"A graph may have at most {MAX_NODES:,} nodes and {MAX_EDGES:,} edges.")
-        kind = kinds.settle_kind(said.kind if kind is None else kind, lines, arcs)
+        kind = kinds.settle_kind(said.kind if kind is None else kind, edges)
 
+        arrows, lines, arcs = edges["->"], edges["--"], edges["<->"]
         pattern = Pattern(names, arrows, lines)
-        _check_edges(pattern, lines, arcs)
+        _check_edges(pattern, edges)
         if kind == "cpdag" or (kind == "mpdag" and lines):
             arrows += kinds.close_pattern(pattern, arrows, kind)
-            lines = [(a, b) for a, b in lines if b in pattern.neighbors[a]]
+            edges["--"] = [(a, b) for a, b in lines if b in pattern.neighbors[a]]
         siblings = Pattern(names, (), arcs).neighbors if arcs else dict.fromkeys(names, _NONE)
         kinds.check_segregated(pattern.neighbors, siblings)
 
         fields = vars(self)
-        fields.update(kind=kind, nodes=names, directed=tuple(arrows), undirected=tuple(lines), bidirected=tuple(arcs))
+        fields.update({of.keyword: tuple(edges[symbol]) for symbol, of in EDGE_TYPES.items()}, kind=kind, nodes=names)
         fields.update({key: _frozen(getattr(pattern, key)) for key in _STEPS}, siblings=_frozen(siblings))
         self._set_order()
         for mark, marked in zip(MARKS, (hidden, selected, treatment, outcome)):
@@ -115,12 +119,12 @@ class Graph:
         for arrow in settled:
             pattern.direct(*arrow)
         pattern.reopen(opened)
-        gone = {*opened, *_unordered(settled)}
+        gone = {*opened, *EDGE_TYPES["--"].distinct(settled)}
         graph = object.__new__(Graph)
         fields = vars(graph)
         fields.update({key: getattr(self, key) for key in ("nodes", "bidirected", "siblings", *MARKS)}, kind=kind)
         fields["directed"] = (*filterfalse(gone.__contains__, self.directed), *settled)
-        fields["undirected"] = (*filterfalse(gone.__contains__, self.undirected), *_unordered(opened))
+        fields["undirected"] = (*filterfalse(gone.__contains__, self.undirected), *EDGE_TYPES["--"].distinct(opened))
         for key in _STEPS:
             fields[key] = MappingProxyType(getattr(self, key) | _frozen(getattr(pattern, key)).copy())
         graph._set_order()
@@ -153,13 +157,31 @@ class Graph:
         """Whether some edge's direction is unknown."""
         return bool(self.undirected) and self.kind in kinds.PARTLY_KNOWN
 
+    @property
+    def has_blocks(self) -> bool:
+        """Whether some `--` edge means that two nodes depend on each other."""
+        return bool(self.undirected) and self.kind in kinds.WITH_BLOCKS
+
+    @cached_property
+    def narrowest_kind(self) -> str:
+        """The simplest kind that means the same, which chooses the algorithms: a CPDAG without `--` is a DAG."""
+        kind = self.kind
+        for symbol, simpler in kinds.KIND_WITHOUT.items():
+            kind = kind if getattr(self, EDGE_TYPES[symbol].keyword) else simpler.get(kind, kind)
+        return kind
+
+    @cached_property
+    def edges(self) -> tuple[GraphEdge, ...]:
+        """Every edge as (start, symbol, end), with the `marks` at its two ends: "tail" or "arrow"."""
+        return tuple(map(GraphEdge._make, self._statements().edges()))
+
     def in_order(self, nodes: Iterable[str]) -> list[str]:
         """Sort `nodes` so that causes come before their effects."""
         return sorted(nodes, key=self.position.__getitem__)
 
     def cpdag(self) -> Graph:
         """Return the CPDAG: what observational data alone can tell of this DAG or MPDAG."""
-        if self.bidirected or self.hidden or (self.undirected and not self.partly_known):
+        if self.hidden or self.narrowest_kind not in ("dag", *kinds.PARTLY_KNOWN):
             raise GraphError("Only a DAG or an MPDAG without hidden nodes has a CPDAG.")
         order = list(self.position)
         member: Adjacency = self.parents
@@ -188,7 +210,7 @@ class Graph:
         hidden = set(self.hidden)
         directed, bidirected = projected_edges(self, list(self.position), hidden)
         observed = {key: [v for v in getattr(self, key) if v not in hidden] for key in ("nodes", *MARKS)}
-        kind = "segregated" if self.kind in ("chain", "segregated") else "admg"
+        kind = kinds.PROJECTED_KIND.get(self.kind, self.kind)
         return self.replace(kind=kind, directed=directed, bidirected=bidirected, **observed)
 
     def replace(self, **changes: Any) -> Graph:
@@ -197,14 +219,12 @@ class Graph:
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain lists from which `Graph(**d)` makes this graph again."""
-        edges = {key: [list(edge) for edge in getattr(self, key)] for key in ("directed", "undirected", "bidirected")}
-        return {"kind": self.kind, "nodes": list(self.nodes), **edges, **self._marks()}
+        edges = {of.keyword: list(map(list, getattr(self, of.keyword))) for of in EDGE_TYPES.values()}
+        return self._statements().keywords() | edges
 
     def to_adjacency(self, convention: str | None = None) -> pd.DataFrame:
         """Return the 0/1 matrix in the convention "pcalg" or "from-to"."""
-        if self.hidden or self.selected:
-            raise GraphError("A 0/1 matrix cannot mark hidden or selected nodes. Use to_networkx() or str(graph).")
-        return matrices.write_matrix(self.nodes, self.directed, self.undirected, self.bidirected, convention)
+        return matrices.write_matrix(self._statements(), convention)
 
     def to_networkx(self) -> nx.DiGraph[str]:
         """Return a networkx graph whose edges carry a `type`; `--` and `<->` go both ways."""
@@ -239,17 +259,18 @@ class Graph:
 
         return plot_graph(self, treatment, outcome, given, witness, direction, ax)
 
-    def _marks(self) -> dict[str, list[str]]:
-        return {mark: list(getattr(self, mark)) for mark in MARKS}
+    def _by_type(self) -> dict[str, tuple[Edge, ...]]:
+        return {symbol: getattr(self, of.keyword) for symbol, of in EDGE_TYPES.items()}
 
     def _statements(self) -> Statements:
-        edges = list(self.directed), list(self.undirected), list(self.bidirected)
-        return Statements(self.kind, list(self.nodes), *edges, self._marks())
+        said = Statements(self.kind, self.nodes, marks={mark: list(getattr(self, mark)) for mark in MARKS})
+        for symbol, edges in self._by_type().items():
+            said.by_type[symbol] += edges
+        return said
 
     @cached_property
     def _identity(self) -> tuple[object, ...]:
-        parts = self.nodes, self.directed, self.undirected, self.bidirected, self.hidden, self.selected
-        return self.kind, *map(frozenset, parts)
+        return self.kind, *map(frozenset, (self.nodes, *self._by_type().values(), self.hidden, self.selected))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Graph) and self._identity == other._identity
@@ -262,7 +283,7 @@ class Graph:
 
     def __repr__(self) -> str:
         text = str(self).replace("\n", "; ")
-        edges = len(self.directed) + len(self.undirected) + len(self.bidirected)
+        edges = sum(map(len, self._by_type().values()))
         return f"Graph({text!r})" if len(text) <= 400 else f"<{self.kind}: {len(self.nodes)} nodes, {edges} edges>"
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -275,20 +296,16 @@ class Graph:
         self.__setattr__(name, None)
 
 
-def _unordered(edges: list[Edge]) -> list[Edge]:
-    return list(dict.fromkeys((a, b) if a <= b else (b, a) for a, b in edges))
-
-
 def _frozen(adjacency: Adjacency) -> MappingProxyType[str, frozenset[str]]:
     return MappingProxyType({node: frozenset(others) if others else _NONE for node, others in adjacency.items()})
 
 
-def _check_edges(pattern: Pattern, undirected: list[Edge], bidirected: list[Edge]) -> None:
-    for mark, edges in ("--", undirected), ("<->", bidirected):
-        for a, b in edges:
+def _check_edges(pattern: Pattern, by_type: Mapping[str, Sequence[Edge]]) -> None:
+    for symbol, edges in by_type.items():
+        for a, b in () if symbol == "->" else edges:  # such an arrow is reported as a cycle
             if a == b:
-                raise GraphError(f"The edge {edge_text((a, b), mark)} joins a node to itself. Remove it.")
-    for a, b in undirected:
+                raise GraphError(f"The edge {edge_text((a, b), symbol)} joins a node to itself. Remove it.")
+    for a, b in by_type["--"]:
         if b in pattern.children[a] or b in pattern.parents[a]:
             arrow = (a, b) if b in pattern.children[a] else (b, a)
             raise GraphError(f"The graph has both {edge_text(arrow)} and {edge_text((a, b), '--')}. Keep one.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NoReturn
 
@@ -11,6 +11,7 @@ from pybridge.errors import GraphError, suggestion
 from pybridge.graph.meek import Pattern, compelled_parents
 from pybridge.graph.names import Edge, edge_text, quoted
 from pybridge.graph.walks import Adjacency, Partial, boundary, components, shortest_path
+from pybridge.remedies import Code
 
 EDGES_OF_KIND = {
     "dag": ("->",),
@@ -21,22 +22,29 @@ EDGES_OF_KIND = {
     "segregated": ("->", "--", "<->"),
 }
 PARTLY_KNOWN = ("cpdag", "mpdag")
+WITH_BLOCKS = ("chain", "segregated")
+KIND_WITHOUT = {
+    "--": {"cpdag": "dag", "mpdag": "dag", "chain": "dag", "segregated": "admg"},
+    "<->": {"admg": "dag", "segregated": "chain"},
+}
+"""The simpler kind that means the same if a graph has no edge of a type. A kind that is not listed stays itself."""
+PROJECTED_KIND = {"dag": "admg", "cpdag": "admg", "mpdag": "admg", "chain": "segregated"}
 
 
-def settle_kind(kind: object, undirected: Sequence[Edge], bidirected: Sequence[Edge]) -> str:
+def settle_kind(kind: object, by_type: Mapping[str, Sequence[Edge]]) -> str:
     """Return the stated kind if it can hold the edges; without one, the kind that they imply."""
+    present = {symbol: edges[0] for symbol, edges in by_type.items() if edges}
     if kind is None:
-        if undirected:
+        if "--" in present:
             raise GraphError(
-                f"The edge {edge_text(undirected[0], '--')} can mean two things, so state the graph's kind: "
+                f"The edge {edge_text(present['--'], '--')} can mean two things, so state the graph's kind: "
                 "'cpdag' or 'mpdag' if its direction is unknown, 'chain' or 'segregated' if the two "
                 "depend on each other."
             )
-        return "admg" if bidirected else "dag"
+        kind = "admg" if "<->" in present else "dag"
     name = str(kind).lower()
     if name not in EDGES_OF_KIND:
         raise GraphError(f"{kind!r:.60} is not a kind of graph. {suggestion(name[:60], EDGES_OF_KIND)}")
-    present = {mark: edges[0] for mark, edges in (("--", undirected), ("<->", bidirected)) if edges}
     for mark, edge in present.items():
         if mark not in EDGES_OF_KIND[name]:
             fitting = [repr(other) for other, marks in EDGES_OF_KIND.items() if set(present) <= set(marks)]
@@ -122,7 +130,9 @@ def close_pattern(pattern: Pattern, directed: Sequence[Edge], kind: str) -> list
             if tail not in compelled[head]:
                 raise GraphError(
                     f"This is not a CPDAG: no unshielded collider forces {edge_text((tail, head))}. "
-                    "State the kind 'mpdag' if you know that direction, or call .cpdag() on a DAG."
+                    "State the kind 'mpdag' if you know that direction, or call ",
+                    Code(".cpdag()", "cpdag()"),
+                    " on a DAG.",
                 )
     return pattern.close(directed)
 

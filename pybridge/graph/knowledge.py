@@ -4,21 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from collections.abc import Set as AbstractSet
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pybridge.errors import GraphError, suggestion
 from pybridge.graph.kinds import PARTLY_KNOWN
 from pybridge.graph.meek import Pattern
 from pybridge.graph.names import Edge, Names, as_edges, as_names, edge_text
 from pybridge.graph.text import parse
-from pybridge.graph.walks import Partial
+from pybridge.remedies import Code
 
-
-class _Graph(Partial, Protocol):
-    kind: str
-    nodes: tuple[str, ...]
-    undirected: tuple[Edge, ...]
-    bidirected: tuple[Edge, ...]
+if TYPE_CHECKING:
+    from pybridge.graph.core import Graph
 
 
 class _Fact(NamedTuple):
@@ -31,16 +27,13 @@ class _Fact(NamedTuple):
         tail, head = self.arrow
         if self.source == "tiers":
             return f"putting {tail!r} in an earlier tier than {head!r}"
-        return (
-            f"requiring {edge_text(self.arrow)}"
-            if self.source == "required"
-            else f"forbidding {edge_text((head, tail))}"
-        )
+        verb, arrow = ("requiring", self.arrow) if self.source == "required" else ("forbidding", (head, tail))
+        return f"{verb} {edge_text(arrow)}"
 
 
-def oriented_edges(graph: _Graph, required: Any, forbidden: Any, tiers: Any) -> list[Edge]:
+def oriented_edges(graph: Graph, required: Any, forbidden: Any, tiers: Any) -> list[Edge]:
     """Return the undirected edges that the knowledge directs, with all that Meek's rules add."""
-    if graph.bidirected or (graph.undirected and graph.kind not in PARTLY_KNOWN):
+    if graph.narrowest_kind not in ("dag", *PARTLY_KNOWN):
         raise GraphError(
             f"A graph of kind {graph.kind!r} has no edges of unknown direction to orient. "
             "If that is what its -- edges mean, state the kind 'cpdag' or 'mpdag'."
@@ -56,7 +49,7 @@ def oriented_edges(graph: _Graph, required: Any, forbidden: Any, tiers: Any) -> 
     return list(cause)
 
 
-def _facts(graph: _Graph, pattern: Pattern, required: Any, forbidden: Any, tiers: Any) -> Iterator[_Fact]:
+def _facts(graph: Graph, pattern: Pattern, required: Any, forbidden: Any, tiers: Any) -> Iterator[_Fact]:
     for tail, head in _arrows(graph, required, "required"):
         if not pattern.adjacent(tail, head):
             raise GraphError(
@@ -73,10 +66,10 @@ def _facts(graph: _Graph, pattern: Pattern, required: Any, forbidden: Any, tiers
                 yield _Fact((tail, head), "tiers")
 
 
-def _arrows(graph: _Graph, arrows: Any, keyword: str) -> list[Edge]:
+def _arrows(graph: Graph, arrows: Any, keyword: str) -> list[Edge]:
     if isinstance(arrows, str):
         said = parse(arrows)
-        if said.undirected or said.bidirected or set(said.nodes) != set[str]().union(*said.directed):
+        if any(symbol != "->" for _, symbol, _ in said.edges()) or set(said.nodes) != set[str]().union(*said.directed):
             raise GraphError(f"{keyword}={arrows!r:.60} must hold only arrows, such as 'A -> B; C -> B'.")
         arrows = said.directed
     pairs = as_edges(() if arrows is None else arrows, keyword)
@@ -84,9 +77,10 @@ def _arrows(graph: _Graph, arrows: Any, keyword: str) -> list[Edge]:
     return sorted(pairs) if isinstance(arrows, AbstractSet) else pairs
 
 
-def _tier_of(graph: _Graph, tiers: Iterable[Names] | None) -> dict[str, int]:
+def _tier_of(graph: Graph, tiers: Iterable[Names] | None) -> dict[str, int]:
     if isinstance(tiers, str | Mapping | AbstractSet) or not isinstance(tiers, Iterable | None):
-        raise GraphError("tiers takes a list of groups of nodes, earliest first, such as [['age', 'sex'], ['dose']].")
+        example = Code("[['age', 'sex'], ['dose']]", 'list(c("age", "sex"), "dose")')
+        raise GraphError("tiers takes a list of groups of nodes, earliest first, such as ", example, ".")
     tier: dict[str, int] = {}
     for place, group in enumerate(() if tiers is None else tiers):
         for node in as_names(group):
@@ -96,7 +90,7 @@ def _tier_of(graph: _Graph, tiers: Iterable[Names] | None) -> dict[str, int]:
     return tier
 
 
-def _require_nodes(graph: _Graph, names: Iterable[str], keyword: str) -> None:
+def _require_nodes(graph: Graph, names: Iterable[str], keyword: str) -> None:
     for name in names:
         if name not in graph.parents:
             raise GraphError(f"{name!r} in {keyword} is not a node of the graph. {suggestion(name, graph.nodes)}")

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from pybridge.errors import GraphError, listing
 from pybridge.graph.names import Edge, Names, as_names, edge_text
+from pybridge.graph.text import Statements
+from pybridge.remedies import Code
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,27 +45,23 @@ def read_matrix(
     return names, directed, [(names[i], names[j]) for i, j, both in marks if both and i <= j]
 
 
-def write_matrix(
-    nodes: Sequence[str],
-    directed: Sequence[Edge],
-    undirected: Sequence[Edge],
-    bidirected: Sequence[Edge],
-    convention: str | None,
-) -> pd.DataFrame:
+def write_matrix(said: Statements, convention: str | None) -> pd.DataFrame:
     """Return the 0/1 matrix of these edges, with names on both axes."""
     import numpy as np
     import pandas as pd
 
-    transposed = _is_transposed(convention)
-    if bidirected:
-        raise GraphError(
-            f"A 0/1 matrix cannot hold {edge_text(bidirected[0], '<->')}. Use to_networkx() or str(graph)."
-        )
-    index = {node: i for i, node in enumerate(nodes)}
-    values = np.zeros((len(nodes), len(nodes)), dtype=int)
-    for tail, head in [*directed, *undirected, *((b, a) for a, b in undirected)]:
-        values[index[tail], index[head]] = 1
-    return pd.DataFrame(values.T if transposed else values, index=list(nodes), columns=list(nodes))
+    remedy = Code("to_networkx() or str(graph)", "convert_graph()")
+    if said.marks["hidden"] or said.marks["selected"]:
+        raise GraphError("A 0/1 matrix cannot mark hidden or selected nodes. Use ", remedy, ".")
+    transposed, index = _is_transposed(convention), {node: i for i, node in enumerate(said.nodes)}
+    values = np.zeros((len(index), len(index)), dtype=int)
+    for a, symbol, b in said.edges():
+        if symbol not in ("->", "--"):
+            raise GraphError(f"A 0/1 matrix cannot hold {edge_text((a, b), symbol)}. Use ", remedy, ".")
+        values[index[a], index[b]] = 1
+        if symbol == "--":
+            values[index[b], index[a]] = 1
+    return pd.DataFrame(values.T if transposed else values, index=said.nodes, columns=said.nodes)
 
 
 def _is_transposed(convention: str | None) -> bool:

@@ -9,6 +9,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from pybridge.errors import GraphError, PybridgeError
+from pybridge.remedies import Code
 
 Edge = tuple[str, str]
 Names = str | int | Iterable[str | int]
@@ -49,9 +50,8 @@ def as_edges(pairs: Iterable[Any], keyword: str) -> list[Edge]:
         try:
             tail, head = () if isinstance(pair, str) else pair  # type: ignore[misc]
         except (TypeError, ValueError):
-            raise GraphError(
-                f"{keyword} holds {pair!r:.60}, which is not a pair of names. Write it as [('A', 'B'), ...]."
-            ) from None
+            fault = f"{keyword} holds {pair!r:.60}, which is not a pair of names. Write it as "
+            raise GraphError(fault, Code("[('A', 'B'), ...]", 'list(c("A", "B"), ...)'), ".") from None
         edges.append((as_name(tail), as_name(head)))
     return edges
 

@@ -9,6 +9,7 @@ import networkx as nx
 
 from pybridge.errors import GraphError, listing
 from pybridge.graph.attributes import add_edges, add_marks, as_columns, stated_types
+from pybridge.graph.edges import EDGE_TYPES
 from pybridge.graph.names import as_name
 from pybridge.graph.text import Statements
 
@@ -36,7 +37,6 @@ def write_networkx(said: Statements) -> nx.DiGraph[str]:
     graph.add_nodes_from(said.nodes)
     for mark, nodes in said.marks.items():
         graph.add_nodes_from((node, {mark: True}) for node in nodes)
-    graph.add_edges_from(said.directed, type="->")
-    for mark, edges in ("--", said.undirected), ("<->", said.bidirected):
-        graph.add_edges_from([*edges, *((b, a) for a, b in edges)], type=mark)
+    for symbol, edges in said.by_type.items():
+        graph.add_edges_from(edges + [(b, a) for a, b in edges] if EDGE_TYPES[symbol].symmetric else edges, type=symbol)
     return graph

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pybridge.errors import GraphError, suggestion
+from pybridge.graph.edges import EDGE_TYPES
 from pybridge.graph.kinds import EDGES_OF_KIND
 from pybridge.graph.names import Edge, as_name, edge_text, quoted
 
@@ -31,26 +31,35 @@ _TOKEN = re.compile(
 )
 
 
-@dataclass
 class Statements:
-    """What a graph text says, not yet checked as a graph."""
+    """What a graph text says, not yet checked as a graph.
 
-    kind: str | None = None
-    nodes: list[str] = field(default_factory=list)
-    directed: list[Edge] = field(default_factory=list)
-    undirected: list[Edge] = field(default_factory=list)
-    bidirected: list[Edge] = field(default_factory=list)
-    marks: dict[str, list[str]] = field(default_factory=lambda: {mark: [] for mark in MARKS})
+    `by_type` lists the edges under each symbol of `EDGE_TYPES`. `directed`, `undirected` and
+    `bidirected` are three of those same lists, so change them in place.
+    """
 
-    def add(self, a: str, mark: str, b: str) -> None:
-        """Add the edge `a mark b`, where `mark` is ->, <-, -- or <->."""
-        edges = self.undirected if mark == "--" else self.bidirected if mark == "<->" else self.directed
-        edges.append((b, a) if mark == "<-" else (a, b))
+    def __init__(
+        self,
+        kind: str | None = None,
+        nodes: Iterable[str] = (),
+        directed: Iterable[Edge] = (),
+        undirected: Iterable[Edge] = (),
+        bidirected: Iterable[Edge] = (),
+        marks: dict[str, list[str]] | None = None,
+    ) -> None:
+        self.kind, self.nodes, self.marks = kind, list(nodes), marks or {mark: [] for mark in MARKS}
+        self.directed, self.undirected, self.bidirected = list(directed), list(undirected), list(bidirected)
+        self.by_type: dict[str, list[Edge]] = {key: getattr(self, of.keyword, []) for key, of in EDGE_TYPES.items()}
+
+    def add(self, a: str, symbol: str, b: str) -> None:
+        """Add the edge `a symbol b`, where `symbol` is in `EDGE_TYPES` or is <-."""
+        if symbol == "<-":
+            a, symbol, b = b, "->", a
+        self.by_type[symbol].append((a, b))
 
     def edges(self) -> Iterator[tuple[str, str, str]]:
-        """Yield each edge as (from, mark, to)."""
-        for mark, edges in ("->", self.directed), ("--", self.undirected), ("<->", self.bidirected):
-            yield from ((a, mark, b) for a, b in edges)
+        """Yield each edge as (from, symbol, to)."""
+        return ((a, symbol, b) for symbol, edges in self.by_type.items() for a, b in edges)
 
     def marks_by_node(self) -> dict[str, list[str]]:
         """Map each node to its marks."""
@@ -65,11 +74,11 @@ class Statements:
         if "--" in EDGES_OF_KIND.get(str(kind or self.kind).lower(), ()):
             arrows = set(self.directed)
             self.undirected += [(a, b) for a, b in self.directed if (b, a) in arrows]
-            self.directed = [(a, b) for a, b in self.directed if (b, a) not in arrows]
+            self.directed[:] = [(a, b) for a, b in self.directed if (b, a) not in arrows]
 
     def keywords(self, kind: str | None = None) -> dict[str, Any]:
         """Return the keywords of `Graph`. A `kind` overrides the stated one."""
-        edges = {"directed": self.directed, "undirected": self.undirected, "bidirected": self.bidirected}
+        edges = {EDGE_TYPES[symbol].keyword: edges for symbol, edges in self.by_type.items()}
         return {"kind": kind or self.kind, "nodes": self.nodes, **edges, **self.marks}
 
 

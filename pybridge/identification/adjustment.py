@@ -11,11 +11,8 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from collections.abc import Set as AbstractSet
 
-from pybridge.errors import QueryError
-from pybridge.graph.meek import Pattern
-from pybridge.graph.names import edge_text
 from pybridge.graph.walks import Adjacency, Partial, boundary, components, connected_nodes, reach
-from pybridge.identification.mpdag import offending_path
+from pybridge.identification.algorithms import algorithms_for
 from pybridge.questions.query import Query
 
 
@@ -26,8 +23,9 @@ def optimal_set(query: Query) -> set[str] | None:
     always valid (Henckel, Perković and Maathuis 2022). Elsewhere that formula can fail.
     """
     graph, treatment = query.graph, set(query.treatment)
-    if len(treatment) == 1 and (graph.partly_known or not graph.undirected):
-        if graph.undirected and offending_path(graph, treatment, query.outcome):
+    open_path = algorithms_for(graph, "adjustment sets").open_path
+    if len(treatment) == 1:
+        if open_path(graph, treatment, query.outcome):
             return None
         causal = _causal_nodes(graph, treatment, query.outcome)
         if causal.issuperset(query.outcome) and not (graph.bidirected and any(map(graph.siblings.get, causal))):
@@ -43,25 +41,13 @@ def _causal_nodes(graph: Partial, treatment: set[str], outcome: Collection[str])
 class BackDoorGraph:
     """The ancestors of the treatment, the outcome and `extra`, without the first edges of the causal paths."""
 
-    parents: Adjacency
-    children: Adjacency
-    neighbors: Adjacency
-
     def __init__(self, query: Query, extra: Collection[str] = ()) -> None:
         graph, self.treatment, self.outcome = query.graph, set(query.treatment), set(query.outcome)
-        if graph.undirected and not graph.partly_known:
-            raise QueryError(
-                f"Adjustment sets are not defined here for a graph of kind {graph.kind!r}, in which "
-                f"{edge_text(graph.undirected[0], '--')} means mutual dependence. Use identify() and estimate()."
-            )
-        self.amenable = not offending_path(graph, self.treatment, self.outcome)
-        starts = {*self.treatment, *self.outcome, *extra}
-        self.parents, self.children, self.neighbors = graph.parents, graph.children, graph.neighbors
+        algorithms, starts = algorithms_for(graph, "adjustment sets"), {*self.treatment, *self.outcome, *extra}
+        self.amenable = not algorithms.open_path(graph, self.treatment, self.outcome)
+        member, _ = algorithms.member(graph, starts)
+        self.parents, self.children, self.neighbors = member.parents, member.children, member.neighbors
         self.siblings = graph.siblings
-        if graph.partly_known:
-            member = Pattern.induced(graph, reach(starts, graph.parents, graph.neighbors))
-            member.to_member()
-            self.parents, self.children, self.neighbors = member.parents, member.children, member.neighbors
         self.nodes = reach(starts, self.parents)
         self.causal = _causal_nodes(self, self.treatment, self.outcome)
         self.forbidden = reach(self.causal, self.children, within=self.nodes) | self.treatment | self.outcome

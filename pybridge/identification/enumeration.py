@@ -12,8 +12,10 @@ from pybridge.graph.kinds import causal_order
 from pybridge.graph.meek import Pattern
 from pybridge.graph.names import Edge, edge_text
 from pybridge.graph.walks import reach
-from pybridge.identification.mpdag import Bucket, causal_buckets, offending_path
+from pybridge.identification.algorithms import algorithms_for
+from pybridge.identification.mpdag import Bucket, causal_buckets
 from pybridge.questions.query import Query
+from pybridge.remedies import Option
 
 MAX_CASES = 5_000
 
@@ -39,18 +41,20 @@ class _Refinement(Pattern):
 
 def effect_cases(query: Query, limit: int) -> list[Case]:
     """Return one case for each distinct possible effect: split on a shortest offending path until none is left."""
-    if not query.graph.partly_known:
+    open_path = algorithms_for(query.graph, "regressions").open_path
+    if not open_path(query.graph, query.treatment, query.outcome):
         return [Case((), causal_buckets(query))]
     if max(_least_cases(query, source) for source in query.treatment) > limit:
         raise _too_many(limit)
     pattern = _Refinement.over(query.graph)
     refined = replace(query, graph=cast(Graph, pattern))
-    cases = _split(pattern, lambda: offending_path(pattern, query.treatment, query.outcome), limit)
+    cases = _split(pattern, lambda: open_path(pattern, query.treatment, query.outcome), limit)
     return [Case(assumes, causal_buckets(refined)) for assumes in cases]
 
 
 def parent_cases(query: Query, limit: int) -> list[Case]:
     """Return one case for each choice of the treatments' parents that some DAG makes: a bucket for each."""
+    algorithms_for(query.graph, "IDA estimates")
     pattern = Pattern.over(query.graph)
 
     def open_edge() -> list[str]:
@@ -99,7 +103,5 @@ def _least_cases(query: Query, source: str) -> int:
 
 
 def _too_many(limit: int) -> QueryError:
-    return QueryError(
-        f"There are more than {limit:,} possible effects to list. "
-        "Direct some of the treatment's edges with orient(), or raise limit=."
-    )
+    remedy = "Direct some of the treatment's edges with orient(), or raise "
+    return QueryError(f"There are more than {limit:,} possible effects to list. ", remedy, Option("limit"), ".")

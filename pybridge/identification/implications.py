@@ -7,8 +7,8 @@ from functools import cache
 from typing import NamedTuple
 
 from pybridge.graph.core import Graph
-from pybridge.graph.meek import Pattern
 from pybridge.graph.walks import boundary, reach
+from pybridge.identification.algorithms import algorithms_for
 
 
 class Implication(NamedTuple):
@@ -25,10 +25,8 @@ def implications(graph: Graph, among: Collection[str]) -> Iterator[Implication]:
     That is its parents in a DAG, its parents and neighbours in a block, and otherwise its district
     with the district's parents (Richardson 2003). All DAGs of an MPDAG imply the same, so one serves.
     """
-    order, edges = list(graph.position), Pattern.induced(graph, set(graph.nodes))
-    if graph.partly_known:
-        order = edges.to_member()
-    order = [node for node in order if node in among]
+    edges, whole_order = algorithms_for(graph, "implications").member(graph, graph.nodes)
+    order = [node for node in whole_order if node in among]
     anterior = cache(lambda node: reach([node], edges.parents, edges.neighbors))
     for place, node in enumerate(order):
         adjacent = {*edges.parents[node], *edges.neighbors[node], *graph.siblings[node]}

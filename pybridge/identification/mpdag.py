@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from pybridge.graph.meek import Pattern
 from pybridge.graph.names import edge_text
 from pybridge.graph.walks import Partial, boundary, components, possibly_causal_steps, reach
 from pybridge.identification.factorization import Factorization, factorize
@@ -31,6 +32,12 @@ def offending_path(graph: Partial, treatment: Collection[str], outcome: Collecti
             if spell := next((spell for node, spell in steps if node in outcome), None):
                 paths.append([source, *spell()])
     return min(paths, key=len, default=[])
+
+
+def member_dag(graph: Partial, nodes: Iterable[str]) -> tuple[Pattern, list[str]]:
+    """Return one of the graph's DAGs, on the possible ancestors of `nodes`, and its causal order."""
+    member = Pattern.induced(graph, reach(nodes, graph.parents, graph.neighbors))
+    return member, member.to_member()
 
 
 def find_witness(query: Query) -> OpenPath | None:
@@ -62,7 +69,7 @@ def causal_buckets(query: Query) -> list[Bucket]:
 def obstacle_to_regression(query: Query) -> str | None:
     """Return a confounding or block edge at a mediator or the outcome, which `causal_buckets` would ignore."""
     graph = query.graph
-    if graph.partly_known or not (graph.bidirected or graph.undirected):
+    if not (graph.bidirected or graph.has_blocks):
         return None
     for node in graph.in_order(affected_nodes(query)):
         for mark, others in ("<->", graph.siblings[node]), ("--", graph.neighbors[node]):

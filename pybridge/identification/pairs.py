@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from pybridge.graph.core import Graph
 from pybridge.graph.walks import boundary, components, possibly_causal_steps, reach
+from pybridge.identification.algorithms import algorithms_for
 from pybridge.identification.mpdag import Bucket
 from pybridge.identification.verdict import decide
 from pybridge.questions.query import Query
@@ -19,6 +20,7 @@ class Pairs:
     """
 
     def __init__(self, graph: Graph, treatments: Sequence[str], outcomes: Iterable[str]) -> None:
+        algorithms_for(graph, "total effects")
         self.graph, self.outcomes = graph, frozenset(outcomes)
         self._leading = reach(self.outcomes, graph.parents)
         self.open = dict.fromkeys(treatments, frozenset[str]())

@@ -1,4 +1,4 @@
-"""A formula without quotients, read as a recipe for simulating the intervened world."""
+"""A formula without quotients, read as a recipe for simulating the intervention."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from pybridge.identification.formula import Formula, Probability, Quotient, Sum
 
 
 class Copy(NamedTuple):
-    """A variable in one scope: 0 is the intervened world, and each inner sum has its own."""
+    """A variable in one scope: 0 is the outermost, under the intervention, and each inner sum has its own."""
 
     name: str
     scope: int = 0

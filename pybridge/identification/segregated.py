@@ -80,6 +80,19 @@ def derive(query: Query) -> Factorization:
     return factorize(query, [factors[v] for v in reversed(order) if v in factors], graph.in_order(affected))
 
 
+def find_conditional_witness(query: Query) -> Hedge | None:
+    """IDC, for graphs without blocks: return a hedge for the conditional effect, or None if it is identified."""
+    return find_witness(exchanged(query, query.given))
+
+
+def derive_conditional(query: Query) -> Factorization:
+    """`derive`, after IDC's exchanges. A subgroup fixed before treatment stays a subgroup, where that is possible."""
+    if query.given:
+        fewer = exchanged(query, reach(query.treatment, query.graph.children))
+        query = exchanged(query, query.given) if find_witness(fewer) else fewer
+    return derive(query)
+
+
 def exchanged(query: Query, candidates: Collection[str]) -> Query:
     """Return `query` with the given variables among `candidates` set instead of seen, where rule 2 allows."""
     graph, treatment, known = query.graph, set(query.treatment), {*query.treatment, *query.given}

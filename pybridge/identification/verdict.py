@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from pybridge.errors import NotIdentifiedError, UndecidedError
 from pybridge.graph.names import quoted
-from pybridge.graph.walks import reach
-from pybridge.identification import mpdag, segregated
+from pybridge.identification import segregated
 from pybridge.identification.adjustment import BackDoorGraph
+from pybridge.identification.algorithms import algorithms_for, supports
 from pybridge.identification.factorization import Factorization, factorize
 from pybridge.identification.formula import Formula, probability
 from pybridge.identification.witnesses import Witness
 from pybridge.questions.query import Query
+from pybridge.remedies import Message, say
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,22 +45,15 @@ class Identification:
     @cached_property
     def factorization(self) -> Factorization:
         """The formula with a factor for every mediator and every cause of one, which models can draw on."""
-        query = self.require().query
-        if query.graph.partly_known:
-            return mpdag.derive(query)
-        if query.given and not query.graph.undirected:
-            # A subgroup fixed before treatment stays a subgroup, where that is possible.
-            fewer = segregated.exchanged(query, reach(query.treatment, query.graph.children))
-            query = segregated.exchanged(query, query.given) if segregated.find_witness(fewer) else fewer
-        return segregated.derive(query)
+        return algorithms_for(self.query.graph, "formulas").derivation(self.require().query)
 
     @cached_property
     def shortest(self) -> Factorization:
         """The adjustment formula with a minimal set, where it has fewer variables and no larger factor."""
         whole, query = self.factorization, self.query
         treatment = tuple(name for name in query.treatment if name in whole.kernel.free)
-        roles, has_blocks = len(treatment) + len(query.outcome), query.graph.undirected and not query.graph.partly_known
-        if query.given or has_blocks or not treatment or len(whole.variables) == roles:
+        roles, adjustable = len(treatment) + len(query.outcome), supports(query.graph, "adjustment sets")
+        if query.given or not adjustable or not treatment or len(whole.variables) == roles:
             return whole
         query = replace(query, treatment=treatment)
         adjusted = BackDoorGraph(query).minimal_set()
@@ -71,7 +65,7 @@ class Identification:
     def require(self) -> Identification:
         """Return this result if the effect is identified; otherwise raise `NotIdentifiedError`."""
         if self.witness is not None:
-            raise NotIdentifiedError(str(self), self.witness)
+            raise NotIdentifiedError(self.message(), self.witness)
         return self
 
     def to_dict(self) -> dict[str, Any]:
@@ -98,23 +92,29 @@ class Identification:
         return self.identified
 
     def __repr__(self) -> str:
+        return str(self.message())
+
+    def message(self) -> Message:
+        """Return the text that this result prints, with its remedies as data."""
         roles = self.query.treatment, self.query.outcome, self.query.given
         treatment, outcome, given = (", ".join(map(quoted, names)) for names in roles)
         effect = f"The effect of {treatment} on {outcome}" + (f" given {given}" if given else "")
         if self.witness is not None:
-            return f"{effect} is not identified: {self.witness}"
-        return f"{effect} is identified:\n  P({outcome} | do({treatment}){given and ', ' + given}) = {self.estimand}"
+            return say(f"{effect} is not identified: ", self.witness.reason)
+        asked = f"P({outcome} | do({treatment}){given and ', ' + given})"
+        return say(f"{effect} is identified:\n  {asked} = {self.estimand}")
 
 
 def decide(query: Query) -> Identification:
     """Decide a checked query. Raises `UndecidedError` where no complete algorithm is known."""
-    graph = query.graph
-    witness = mpdag.find_witness(query) if graph.partly_known else segregated.find_witness(query)
-    if witness and query.given and not graph.undirected:
-        witness = segregated.find_witness(segregated.exchanged(query, query.given))
+    graph, algorithms = query.graph, algorithms_for(query.graph, "formulas")
+    witness = algorithms.witness(query)
+    if witness and query.given and algorithms.conditional_witness:
+        witness = algorithms.conditional_witness(query)
     elif witness and query.given:
         raise UndecidedError(
             f"It is undecided whether this conditional effect is identified: on a graph of kind {graph.kind!r} it "
-            f"is derived from the joint effect on the outcome and the given variables, and there {witness}"
+            "is derived from the joint effect on the outcome and the given variables, and there ",
+            witness.reason,
         )
     return Identification(query, witness)

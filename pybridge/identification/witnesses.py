@@ -11,6 +11,7 @@ from pybridge.graph.core import Graph
 from pybridge.graph.kinds import path_text
 from pybridge.graph.names import edge_text, quoted
 from pybridge.graph.walks import shortest_path
+from pybridge.remedies import Call, say
 
 MarkedEdge = tuple[str, str, str]
 
@@ -51,10 +52,12 @@ def open_path(graph: Graph, path: list[str], open_edges: list[tuple[str, str]]) 
     """Describe `path`. Knowing the directions of `open_edges` would settle the question."""
     edges = tuple((a, "->" if b in graph.children[a] else "--", b) for a, b in pairwise(path))
     named = ", ".join(edge_text(edge, "--") for edge in open_edges[:12]) + (", ..." if len(open_edges) > 12 else "")
-    reason = (
+    reason = say(
         f"the path {path_text(graph, path)} starts with an edge of unknown direction, so the DAGs that the "
         f"graph stands for disagree. Knowing the direction of {named} would settle it: add that with orient(), "
-        "or list the candidates with possible_effects()."
+        "or list the candidates with ",
+        Call("possible_effects"),
+        ".",
     )
     return OpenPath(tuple(path), edges, reason)
 

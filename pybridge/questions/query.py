@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pybridge.errors import QueryError, listing, suggestion
 from pybridge.graph.core import Graph
 from pybridge.graph.names import Names, as_names
+from pybridge.remedies import Code
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +33,9 @@ def observed_graph(graph: Graph) -> Graph:
     if graph.selected:
         raise QueryError(
             f"The graph marks {listing(graph.selected)} as selected, and effects under selection bias are not "
-            "supported. If the sample does not depend on it, use graph.replace(selected=[])."
+            "supported. If the sample does not depend on it, use ",
+            Code("graph.replace(selected=[])", "causal_graph(graph, selected = character())"),
+            ".",
         )
     return graph.project() if graph.hidden else graph
 

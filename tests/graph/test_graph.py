@@ -155,3 +155,9 @@ def test_projection():
     for text in "U -- M; hidden: U", "U -> M -- N; hidden: U":
         with pytest.raises(pb.GraphError, match="block-safe"):
             pb.Graph(text, kind="chain").project()
+
+
+def test_edges_carry_a_mark_at_each_end():
+    graph = pb.Graph("B <- A; D -- C; F <-> E", "segregated")
+    assert graph.edges == (("A", "->", "B"), ("C", "--", "D"), ("E", "<->", "F"))
+    assert [edge.marks for edge in graph.edges] == [("tail", "arrow"), ("tail", "tail"), ("arrow", "arrow")]

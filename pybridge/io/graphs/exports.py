@@ -8,6 +8,7 @@ from pybridge.errors import GraphError
 from pybridge.graph.colors import FILLS
 from pybridge.graph.kinds import PARTLY_KNOWN
 from pybridge.graph.text import Statements
+from pybridge.remedies import Code
 
 _DOT_EDGES = {"->": "", "--": " [dir=none]", "<->": " [dir=both, style=dashed]"}
 _DAGITTY_MARKS = {"hidden": "latent", "selected": "selected", "treatment": "exposure", "outcome": "outcome"}
@@ -45,6 +46,7 @@ def _dot_name(name: str) -> str:
 
 def _dagitty_name(name: str) -> str:
     if name in ("graph", "node") or re.search(r'[\x00-\x1f\x7f]|\\("|\Z)', name):
-        raise GraphError(f"dagitty cannot hold the name {name!r}. Rename the node, or use str(graph) or to_dot().")
+        remedy = Code("str(graph) or to_dot()", "as.character(graph)")
+        raise GraphError(f"dagitty cannot hold the name {name!r}. Rename the node, or use ", remedy, ".")
     plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.]*", name)
     return name if plain else '"' + name.replace('"', '\\"') + '"'

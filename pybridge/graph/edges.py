@@ -1,0 +1,44 @@
+"""The types of edge, each with a mark at both ends. Readers, writers and `Graph` go by this one table."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from pybridge.graph.names import Edge
+
+EndMark = Literal["tail", "arrow"]
+
+
+class EdgeType(NamedTuple):
+    """`keyword` names the list of such edges: in `Graph(...)`, among its attributes and in `to_dict()`."""
+
+    marks: tuple[EndMark, EndMark]
+    keyword: str
+
+    @property
+    def symmetric(self) -> bool:
+        return self.marks[0] == self.marks[1]
+
+    def distinct(self, edges: list[Edge]) -> list[Edge]:
+        """Return each edge once. A symmetric one has its ends in alphabetical order."""
+        return list(dict.fromkeys(((a, b) if a <= b else (b, a) for a, b in edges) if self.symmetric else edges))
+
+
+EDGE_TYPES = {
+    "->": EdgeType(("tail", "arrow"), "directed"),
+    "--": EdgeType(("tail", "tail"), "undirected"),
+    "<->": EdgeType(("arrow", "arrow"), "bidirected"),
+}
+
+
+class GraphEdge(NamedTuple):
+    """One edge as it is written, such as ("X", "->", "Y")."""
+
+    start: str
+    symbol: str
+    end: str
+
+    @property
+    def marks(self) -> tuple[EndMark, EndMark]:
+        """The marks at `start` and at `end`."""
+        return EDGE_TYPES[self.symbol].marks
