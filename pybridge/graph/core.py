@@ -122,7 +122,8 @@ class Graph:
         gone = {*opened, *EDGE_TYPES["--"].distinct(settled)}
         graph = object.__new__(Graph)
         fields = vars(graph)
-        fields.update({key: getattr(self, key) for key in ("nodes", "bidirected", "siblings", *MARKS)}, kind=kind)
+        fields.update({key: getattr(self, key) for key in ("nodes", "siblings", *MARKS)}, kind=kind)
+        fields.update({of.keyword: () for of in EDGE_TYPES.values()})
         fields["directed"] = (*filterfalse(gone.__contains__, self.directed), *settled)
         fields["undirected"] = (*filterfalse(gone.__contains__, self.undirected), *EDGE_TYPES["--"].distinct(opened))
         for key in _STEPS:

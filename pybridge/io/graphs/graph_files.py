@@ -31,7 +31,7 @@ def read_graph(path: FilePath, kind: str | None = None, *, convention: str | Non
         if not graph.nodes:
             raise Unreadable("It holds no nodes.")
     except Unreadable as error:
-        raise GraphError(f"Cannot read {os.fspath(path)[:300]!r}: {error}") from None
+        raise GraphError(f"Cannot read {os.fspath(path)[:300]!r}: ", error.message) from None
     return graph
 
 
