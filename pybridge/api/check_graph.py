@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from pybridge.api.arguments import as_graph
 from pybridge.api.effect_tables import annotated
-from pybridge.data.covariance import Covariance
-from pybridge.data.sample import RowOptions, Sample
-from pybridge.diagnostics.independence import RowTests, Tests, covariance_tests, holm
-from pybridge.errors import DataError, QueryError
-from pybridge.graph.names import Names, quoted
-from pybridge.identification.implications import Implication, implications
-from pybridge.io.opening import open_source
-from pybridge.models.panels import LinearData
+from pybridge.data.sample import RowOptions
+from pybridge.diagnostics.graph_fit import misfit_table, run_tests
+from pybridge.errors import QueryError
+from pybridge.graph.names import Names
+from pybridge.identification.implications import implications
 from pybridge.questions.query import observed_graph, observed_nodes
+from pybridge.remedies import Option
 
 MAX_NODES = 3_000
 
@@ -36,9 +33,42 @@ def check_graph(
 ) -> pd.DataFrame:
     """Test the conditional independences that the graph implies, and list the worst misfits first.
 
-    Each pair that the graph separates has one row: `x`, `y`, `given`, `partial_correlation`,
-    `statistic`, `df`, `p_value`, Holm's `p_adjusted`, and `rejected`. If the graph is right, the
-    chance that any row is rejected is at most about `alpha`. `among` keeps the pairs of those nodes.
+    Parameters
+    ----------
+    data : table, path or Covariance
+        The rows, or their covariance matrix with its `n`.
+    graph : Graph or str
+        The graph to test.
+    alpha : float
+        If the graph is right, the chance that any pair is rejected is at most about this.
+    among : names, optional
+        Keep only the pairs of these nodes.
+    missing : {"error", "drop"}
+        What to do with rows that lack a value.
+    weights : str, optional
+        The column of weights.
+    weight_type : {"sampling", "frequency"}
+        Whether a weight is an inverse chance of selection or a count of rows.
+    cluster : str, optional
+        The column that groups dependent rows.
+    discrete : names, optional
+        Numeric columns whose values are categories.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each pair that the graph separates: `x`, `y`, `given`, `partial_correlation`,
+        `statistic`, `df`, `p_value`, Holm's `p_adjusted`, and `rejected`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pybridge as pb
+    >>> c, x, y = np.random.default_rng(0).normal(size=(3, 500))
+    >>> data = {"C": c, "X": c + x, "Y": c + x + y}
+    >>> pb.check_graph(data, "C -> X; C -> Y")[["x", "y", "given", "rejected"]]
+       x  y given  rejected
+    0  X  Y     C      True
     """
     if not (isinstance(alpha, float) and 0 < alpha < 1):
         raise QueryError(f"alpha={alpha!r:.50} must lie between 0 and 1, such as 0.05.")
@@ -46,42 +76,9 @@ def check_graph(
     observed = observed_graph(whole)
     nodes = set(observed.nodes if among is None else observed_nodes(whole, among, "variable"))
     if len(nodes) > MAX_NODES:
-        raise QueryError(f"The pairs of at most {MAX_NODES:,} nodes can be tested. Choose some with among=.")
+        raise QueryError(
+            f"The pairs of at most {MAX_NODES:,} nodes can be tested. Choose some with ", Option("among"), "."
+        )
     options = RowOptions(missing, weights, weight_type, cluster, discrete)
-    claims = list(implications(observed, nodes))
-    tested, facts = _run(data, claims, options) if claims else ([], {})
-
-    counts = [len(tests.others) for _, tests in tested]
-    numbers = np.concatenate([np.zeros((4, 0)), *(np.array(tests[1:]) for _, tests in tested)], axis=1)
-    order = np.lexsort((-numbers[1], numbers[3]))
-    correlation, statistic, df, p_value = numbers[:, order]
-    claim_of, adjusted = np.repeat(np.arange(len(tested)), counts)[order], holm(p_value)
-    frame = pd.DataFrame(
-        {
-            "x": pd.Index([other for _, tests in tested for other in tests.others], dtype=str).take(order),
-            "y": pd.Index([claim.node for claim, _ in tested], dtype=str).take(claim_of),
-            "given": pd.Index([", ".join(map(quoted, claim.given)) for claim, _ in tested], dtype=str).take(claim_of),
-            "partial_correlation": correlation,
-            "statistic": statistic,
-            "df": df.astype(int),
-            "p_value": p_value,
-            "p_adjusted": adjusted,
-            "rejected": adjusted <= alpha,
-        }
-    )
-    return annotated(frame, facts, pybridge="check_graph", alpha=alpha)
-
-
-def _run(
-    data: Any, claims: list[Implication], options: RowOptions
-) -> tuple[list[tuple[Implication, Tests]], dict[str, Any]]:
-    names = sorted(set[str]().union(*((claim.node, *claim.others, *claim.given) for claim in claims)))
-    if isinstance(data, Covariance):
-        if data.n is None:
-            raise DataError("Tests need the number of rows. Pass Covariance(frame, n=...).")
-        linear, place = LinearData(data, [names], options), {name: i for i, name in enumerate(names)}
-        tested = [(claim, covariance_tests(linear.panels[0].correlation, place, data.n, claim)) for claim in claims]
-        return tested, {"n": data.n, **linear.diagnostics()}
-    sample = Sample(open_source(data), names, options)
-    rows = RowTests(sample)
-    return [(claim, tests) for claim in claims for tests in rows.run(claim)], {"n": sample.n, **sample.diagnostics()}
+    tested, facts = run_tests(data, list(implications(observed, nodes)), options)
+    return annotated(misfit_table(tested, alpha), facts, pybridge="check_graph", alpha=alpha)

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import combinations_with_replacement
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pybridge.arrays import Array
+from pybridge.arrays import Array, Index
+from pybridge.data.rows import take_rows
 from pybridge.errors import DataError
+from pybridge.models.basis import combine, span
+from pybridge.models.design import side_by_side, with_intercept
 from pybridge.models.families import Multinomial
 from pybridge.models.glm import fit_glm
+from pybridge.remedies import Option, say
 
 MAX_COEFFICIENTS = 1_500
 _MOST_TERMS = 100
@@ -22,8 +26,8 @@ _TOLERANCE = 1e-10
 class Conditioning:
     """Weighted least squares within the cells of the discrete variables, on a polynomial in the continuous ones.
 
-    `discrete` holds the indicator lines of each discrete variable, and `continuous` standardised
-    lines. Where cells alone cannot give the mean of a `category` (its name and indicators), the
+    `discrete` holds the indicators of each discrete variable, and `continuous` standardised
+    columns. Where cells alone cannot give the mean of a `category` (its name and indicators), the
     model takes in a multinomial logit. `copies` is how many observations each row stands for.
     """
 
@@ -36,7 +40,7 @@ class Conditioning:
         copies: Array,
     ) -> None:
         self.weights, n = weights, float(copies.sum())
-        indicators = np.concatenate([continuous[:0], *discrete])
+        indicators = side_by_side(continuous[:, :0], *discrete)
         self.cells = _cells(discrete, len(weights))
         saturated = self.cells.max() < n / 2
         if not saturated:
@@ -44,87 +48,80 @@ class Conditioning:
         self._cell_weights = np.bincount(self.cells, weights)
         terms = _terms(indicators, continuous, self.cells, min(n / _ROWS_PER_TERM, _MOST_TERMS))
         self.probabilities = None
-        if category and (len(continuous) or not saturated):
-            linear = np.concatenate([np.ones((1, len(weights))), indicators, continuous])
-            self.probabilities = p = _multinomial_logit(*category, np.concatenate([linear, terms]), weights)
+        if category and (continuous.size or not saturated):
+            linear = with_intercept(side_by_side(indicators, continuous))
+            self.probabilities = p = _multinomial_logit(*category, side_by_side(linear, terms), weights)
             # With the fit's slopes among the terms, its estimation error is removed as well.
-            terms = np.concatenate([terms, p, *(line * (1 - line) * linear for line in p)])
-        if not saturated:
-            terms = np.concatenate([terms, indicators])
-        self._basis = _orthonormal(self._centred(terms), weights)
-        leverage = (1 / self._cell_weights[self.cells] + (self._basis**2).sum(axis=0)) * weights / copies
+            terms = side_by_side(terms, p, _products(p * (1 - p), linear))
+        terms = self._centred(terms if saturated else side_by_side(terms, indicators))
+        self._basis = combine(terms, span(terms, weights, _TOLERANCE).whiten / weights.sum() ** 0.5)
+        leverage = (1 / self._cell_weights[self.cells] + (self._basis**2).sum(axis=1)) * weights / copies
         self.inflation: Array = np.where(leverage < 1 - 1e-8, 1 / np.maximum(1 - leverage, 1e-8), 0)
         """1 / (1 − leverage): what undoes the shrinking of a squared residual."""
 
-    def by_cell(self, lines: Array) -> Array:
-        """Each line's mean in each cell."""
+    def by_cell(self, x: Array) -> Array:
+        """The columns' means, with a row for each cell."""
         if len(self._cell_weights) == 1:
-            return (lines @ self.weights / self._cell_weights)[:, None]
-        sums = [np.bincount(self.cells, line * self.weights) for line in lines]
-        return np.reshape(sums, (len(lines), len(self._cell_weights))) / self._cell_weights
+            return (self.weights @ x / self._cell_weights)[None]
+        sums = [np.bincount(self.cells, column * self.weights) for column in x.T]
+        return (np.reshape(sums, (x.shape[1], len(self._cell_weights))) / self._cell_weights).T
 
-    def _centred(self, lines: Array) -> Array:
-        means = self.by_cell(lines)
-        return lines - (means if means.shape[1] == 1 else means[:, self.cells])
+    def _centred(self, x: Array) -> Array:
+        means = self.by_cell(x)
+        return x - (means if len(means) == 1 else take_rows(means, self.cells))
 
-    def residuals(self, lines: Array) -> Array:
-        """Return the residuals of `lines`, scaled to a mean square of 1, or 0 where nothing is left."""
-        left = self._centred(lines)
-        left -= (left @ (self._basis * self.weights).T) @ self._basis
-        size = np.sqrt((left * left) @ self.weights / self._cell_weights.sum())
-        left *= np.where(size > _TOLERANCE, 1 / np.maximum(size, _TOLERANCE), 0)[:, None]
+    def residuals(self, x: Array) -> Array:
+        """Return the residuals of the columns `x`, scaled to a mean square of 1, or 0 where nothing is left."""
+        left = self._centred(x)
+        left -= combine(self._basis, (self._basis.T * self.weights) @ left)
+        size = np.sqrt(self.weights @ (left * left) / self._cell_weights.sum())
+        left *= np.where(size > _TOLERANCE, 1 / np.maximum(size, _TOLERANCE), 0)
         return left
 
 
-def _codes(indicators: Array) -> NDArray[np.intp]:
-    return (np.arange(1, len(indicators) + 1) @ indicators).astype(np.intp)
+def _codes(indicators: Array) -> Index:
+    return (indicators @ np.arange(1, indicators.shape[1] + 1)).astype(np.intp)
 
 
-def _cells(discrete: Sequence[Array], size: int) -> NDArray[np.intp]:
+def _cells(discrete: Sequence[Array], size: int) -> Index:
     cells = np.zeros(size, dtype=np.intp)
-    for lines in discrete:
-        cells = np.unique(cells * (len(lines) + 1) + _codes(lines), return_inverse=True)[1]
+    for indicators in discrete:
+        cells = np.unique(cells * (indicators.shape[1] + 1) + _codes(indicators), return_inverse=True)[1]
     return cells
 
 
-def _terms(indicators: Array, continuous: Array, cells: NDArray[np.intp], most: float) -> Array:
+def _products(left: Array, right: Array) -> Array:
+    """Each column of `left` times each of `right`."""
+    return np.multiply(right[:, :, None], left[:, None], order="F").reshape(len(left), -1, order="F")
+
+
+def _terms(indicators: Array, continuous: Array, cells: Index, most: float) -> Array:
     """The continuous variables, and then each further group of terms in them that the rows can afford."""
-    count, size = len(continuous), cells.max() + 1
+    count, size = continuous.shape[1], cells.max() + 1
     if not count:
         return continuous
     terms = [continuous]
     if size > 1 and size * (count + 1) <= most:
-        within = cells == np.arange(size)[:, None]
-        terms = [within, *(line * within for line in continuous)]
-    elif (len(indicators) + 1) * count <= most:
-        terms += [line * indicators for line in continuous]
+        terms = [_products(with_intercept(continuous), np.equal(cells[:, None], np.arange(size), order="F"))]
+    elif (indicators.shape[1] + 1) * count <= most:
+        terms.append(_products(continuous, indicators))
     for degree in 2, 3:
-        room = most - sum(map(len, terms))
+        room = most - sum(term.shape[1] for term in terms)
         if count**degree / degree <= room:
-            products = combinations_with_replacement(continuous, degree)
-            terms.append(np.array([np.prod(factors, axis=0) for factors in products]))
+            terms += [
+                reduce(np.multiply, group)[:, None] for group in combinations_with_replacement(continuous.T, degree)
+            ]
         elif count <= room:
             terms.append(continuous**degree)
-    return np.concatenate(terms)
-
-
-def _orthonormal(lines: Array, weights: Array) -> Array:
-    """A basis of the span of `lines`, orthonormal under `weights`."""
-    if not len(lines):
-        return lines
-    root = np.sqrt(weights)
-    directions, sizes, _ = np.linalg.svd((lines * root).T, full_matrices=False)
-    basis: Array = directions.T[sizes > _TOLERANCE * weights.sum() ** 0.5] / root
-    return basis
+    return side_by_side(*terms)
 
 
 def _multinomial_logit(name: str, indicators: Array, terms: Array, weights: Array) -> Array:
     """The fitted probabilities of all levels but the first."""
-    if len(indicators) * len(terms) > MAX_COEFFICIENTS:
+    if indicators.shape[1] * terms.shape[1] > MAX_COEFFICIENTS:
         raise DataError(
-            f"A model of {name!r} given its parents would need more than {MAX_COEFFICIENTS:,} coefficients. "
-            "Merge levels, or leave it out with among=."
+            f"A model of {name!r} given its parents would need more than {MAX_COEFFICIENTS:,} coefficients. ",
+            say("Merge levels, or leave it out with ", Option("among"), "."),
         )
-    basis = _orthonormal(terms, weights) * weights.sum() ** 0.5
-    family = Multinomial(len(indicators) + 1)
-    return family.moments(basis.T @ fit_glm(basis.T, _codes(indicators), family, weights).coefficients)[0].T
+    x, family = combine(terms, span(terms, weights, _TOLERANCE).whiten), Multinomial(indicators.shape[1] + 1)
+    return family.moments(combine(x, fit_glm(x, _codes(indicators), family, weights).coefficients))[0]

@@ -14,14 +14,16 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc, stdtr
 
 from pybridge.arrays import Array
+from pybridge.data.rows import take_rows
 from pybridge.data.sample import Sample
 from pybridge.diagnostics.conditioning import Conditioning
 from pybridge.errors import DataError
 from pybridge.identification.implications import Implication
 from pybridge.inference.sandwich import require_clusters
-from pybridge.models.design import Design
-from pybridge.models.least_squares import block, invert, require_rows
+from pybridge.models.design import Design, side_by_side
+from pybridge.models.least_squares import block, least_squares, require_rows
 from pybridge.models.moments import Moments
+from pybridge.remedies import Option, say
 
 MAX_LEVELS = 100
 MAX_CONTRASTS = 1_000
@@ -43,7 +45,7 @@ def covariance_tests(correlation: Array, place: dict[str, int], n: float, claim:
     require_rows(n, len(claim.given) + 2, claim.node)
     given, ends = [place[v] for v in claim.given], [place[v] for v in (claim.node, *claim.others)]
     cross = block(correlation, given, ends)
-    slopes = invert(block(correlation, given, given), claim.given) @ cross
+    slopes = least_squares(correlation, given, ends, claim.given).coefficients
     variances = 1 - (slopes * cross).sum(axis=0)
     covariances = correlation[ends[0], ends[1:]] - slopes[:, 0] @ cross[:, 1:]
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -73,13 +75,13 @@ class RowTests:
         self.copies = self.weights if sample.counted else np.ones(rows.size)
         variables = sample.variables.values()
         self.design = Design(v if v.continuous else v._replace(kind="discrete") for v in variables)
-        self.lines = self.design.expand(rows.values).T
+        self.x = self.design.expand(rows.values)
         for name, span in self.design.span.items():
-            line = self.lines[span.start : span.start + 1]
-            moments = Moments.of(line.T, self.weights)
+            column = self.x[:, span.start : span.start + 1]
+            moments = Moments.of(column, self.weights)
             spread = moments.spread([name])
             if sample.variables[name].continuous:
-                line[:] = (line - moments.origin - moments.offset) / spread
+                column[:] = (column - moments.origin - moments.offset) / spread
 
     def run(self, claim: Implication) -> Iterator[Tests]:
         design, variables = self.design, self.design.variables
@@ -87,15 +89,16 @@ class RowTests:
         by_width: dict[int, list[str]] = {}
         for other in claim.others:
             by_width.setdefault(len(design.span[other]), []).append(other)
-        response, widest = self.lines[design.span[claim.node]], max(by_width)
-        if widest * len(response) > MAX_CONTRASTS or max(widest, len(response)) >= MAX_LEVELS:
+        response, widest = self.x[:, design.span[claim.node]], max(by_width)
+        if widest * response.shape[1] > MAX_CONTRASTS or max(widest, response.shape[1]) >= MAX_LEVELS:
             raise DataError(
                 f"{claim.node!r} and {by_width[widest][0]!r} have too many levels to test; the limits are "
-                f"{MAX_LEVELS} levels and {MAX_CONTRASTS:,} contrasts. Merge levels, or leave one out with among=."
+                f"{MAX_LEVELS} levels and {MAX_CONTRASTS:,} contrasts. ",
+                say("Merge levels, or leave one out with ", Option("among"), "."),
             )
         conditioning = Conditioning(
-            [self.lines[design.span[v]] for v in claim.given if not variables[v].continuous],
-            self.lines[design.columns(v for v in claim.given if variables[v].continuous)],
+            [self.x[:, design.span[v]] for v in claim.given if not variables[v].continuous],
+            self.x[:, design.columns(v for v in claim.given if variables[v].continuous)],
             None if variables[claim.node].continuous else (claim.node, response),
             self.weights,
             self.copies,
@@ -105,25 +108,22 @@ class RowTests:
             step = max(_CELLS_AT_ONCE // (width * response.size), 1)
             for start in range(0, len(others), step):
                 some = others[start : start + step]
-                x = conditioning.residuals(self.lines[design.columns(some)])
-                yield self._tests(some, x.reshape(len(some), width, -1), y)
+                yield self._tests(some, conditioning.residuals(self.x[:, design.columns(some)]), y)
 
     def _tests(self, others: list[str], x: Array, y: _Response) -> Tests:
-        """`x` has the shape (others, columns, rows)."""
-        count, width, size = x.shape
-        weighted, levels = y.residuals * self.weights, len(y.residuals)
-        scores = (x.reshape(-1, size) @ weighted.T).reshape(count, -1)
+        """`x` has equally many columns of residuals for each of `others`."""
+        count, width, levels = len(others), x.shape[1] // len(others), y.residuals.shape[1]
+        scores = (x.T @ (y.residuals * self.weights[:, None])).reshape(count, -1)
         sums = np.zeros((count * width**2, 2 * levels**2))
         step = max(10 * _CELLS_AT_ONCE // max(sums.shape), 1)
-        for rows in (slice(start, start + step) for start in range(0, size, step)):
-            products = y.products(rows) * (self.weights[rows] ** 2 / self.copies[rows])
-            sums += _outer(x[..., rows]) @ products.T
+        for rows in (slice(start, start + step) for start in range(0, len(x), step)):
+            products = y.products(rows) * (self.weights[rows] ** 2 / self.copies[rows])[:, None]
+            sums += _outer(x[rows], count).T @ products
         shaped = sums.reshape(count, width, width, 2, levels, levels).transpose(3, 0, 1, 4, 2, 5)
         robust, shuffled = shaped.reshape(2, *scores.shape, -1)
         if self.starts is not None:
-            lines = weighted * y.conditioning.inflation**0.5
-            totals = np.stack([np.add.reduceat(x * line, self.starts, axis=-1) for line in lines], axis=2)
-            totals = totals.reshape(*scores.shape, -1)
+            sums_by_cluster = [np.add.reduceat(x.T * (one * self.weights), self.starts, axis=1) for one in y.inflated.T]
+            totals = np.stack(sums_by_cluster, axis=1).reshape(*scores.shape, -1)
             robust = totals @ totals.swapaxes(1, 2)
         floor = 1e-12 * self.weights.sum()
         first, rank = _quadratic_form(scores, robust, floor)
@@ -139,28 +139,29 @@ class RowTests:
 class _Response:
     """The residuals of the later variable of a pair, and their covariance in each row."""
 
-    def __init__(self, conditioning: Conditioning, lines: Array) -> None:
-        self.conditioning = conditioning
-        self.residuals = y = conditioning.residuals(lines)
+    def __init__(self, conditioning: Conditioning, columns: Array) -> None:
+        self.conditioning, weights = conditioning, conditioning.weights
+        self.residuals = y = conditioning.residuals(columns)
+        self.inflated = inflated = y * np.sqrt(conditioning.inflation)[:, None]
         if (p := conditioning.probabilities) is None:
-            self._by_cell = np.concatenate([conditioning.by_cell(y * line * conditioning.inflation) for line in y])
+            self._by_cell = side_by_side(*(conditioning.by_cell(inflated * one[:, None]) for one in inflated.T))
         else:
-            modelled = np.maximum((p * (1 - p)) @ conditioning.weights, 1e-300)
-            self._units = _outer(np.sqrt((y * y * conditioning.inflation) @ conditioning.weights / modelled)[:, None])
+            self._units = _outer(np.sqrt(weights @ inflated**2 / np.maximum(weights @ (p * (1 - p)), 1e-300))[None])
 
     def products(self, rows: slice) -> Array:
-        """Each row's y yᵀ, and below that its expectation from the row's cell or fitted probabilities."""
-        observed = _outer(self.residuals[:, rows]) * self.conditioning.inflation[rows]
+        """Each row's y yᵀ, and beside that its expectation from the row's cell or fitted probabilities."""
+        observed = _outer(self.inflated[rows])
         if (p := self.conditioning.probabilities) is None:
-            return np.concatenate([observed, self._by_cell[:, self.conditioning.cells[rows]]])
-        expected = -_outer(p[:, rows])
-        expected[:: len(p) + 1] += p[:, rows]
-        return np.concatenate([observed, expected * self._units])
+            return side_by_side(observed, take_rows(self._by_cell, self.conditioning.cells[rows]))
+        expected = -_outer(p[rows])
+        expected[:, :: p.shape[1] + 1] += p[rows]
+        return side_by_side(observed, expected * self._units)
 
 
-def _outer(lines: Array) -> Array:
-    """One line for the product of each two lines."""
-    return (lines[..., :, None, :] * lines[..., None, :, :]).reshape(-1, lines.shape[-1])
+def _outer(x: Array, groups: int = 1) -> Array:
+    """The product of each two columns, within each of some equal groups of columns."""
+    grouped = x.reshape(len(x), -1, groups, order="F")
+    return np.multiply(grouped[:, :, None], grouped[:, None], order="F").reshape(len(x), -1, order="F")
 
 
 def _quadratic_form(scores: Array, variance: Array, floor: float) -> tuple[Array, Array]:

@@ -23,14 +23,14 @@ def span(x: Array, weights: Array | None = None, noise: Array | float = 1e-10, s
     """Split the combinations of the columns of `x / scale` into those larger than the columns' `noise` and the rest."""
     size, count = x.shape
     root = x if weights is None else x * np.sqrt(weights)[:, None]
-    units = np.full(count, scale) * (max(size, 1) if weights is None else weights.sum()) ** 0.5
-    squares, directions = np.linalg.eigh(root.T @ root / np.outer(units, units))
+    units, total = np.full(count, scale), max(size, 1) if weights is None else weights.sum()
+    squares, directions = np.linalg.eigh(root.T @ root / np.outer(units, units) / total)
     sizes = np.sqrt(np.maximum(squares, 0))
     if count and sizes[0] < 1e-2 * sizes[-1] and np.min(noise) < 1e-6:  # squaring has lost digits that matter
-        _, sizes, transposed = np.linalg.svd(np.linalg.qr(root, mode="r") / units)
+        _, sizes, transposed = np.linalg.svd(np.linalg.qr(root, mode="r") / units / total**0.5)
         sizes, directions = np.pad(sizes, (0, count - len(sizes))), transposed.T
     kept = sizes > np.full(count, noise) @ np.abs(directions)
-    directions = directions / np.reshape(scale, (-1, 1))
+    directions = directions / units[:, None]
     return Span(directions[:, kept] / sizes[kept], directions[:, ~kept])
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from pybridge.arrays import Array
 from pybridge.data.variables import Variable
 from pybridge.errors import DataError
+from pybridge.remedies import Call, say
 
 MAX_LEVELS = 2_000
 
@@ -50,20 +51,24 @@ class Design:
             elif variable.kind == "binary":
                 x[:, span.start] = np.where(column, variable.levels[-1], variable.levels[0])
             else:
-                x[:, span.start : span.stop] = (column == np.arange(1, len(span) + 1)[:, None]).T
+                x[:, span.start : span.stop] = np.equal(column[:, None], np.arange(1, len(span) + 1), order="F")
         return x
 
     def require_quantity(self, name: str, role: str) -> None:
         """Raise unless `name` is one column, as the response of a regression must be."""
         if len(self.span[name]) > 1:
             raise DataError(
-                f"The {role} {name!r} has {len(self.span[name]) + 1} levels, and a linear model needs a number. "
-                "Use estimate() for a discrete mediator, or distribution() for a discrete outcome."
+                f"The {role} {name!r} has {len(self.span[name]) + 1} levels, and a linear model needs a number. ",
+                say("Use ", Call("estimate"), " for a discrete mediator, or ", Call("distribution")),
+                " for a discrete outcome.",
             )
+
+
+def side_by_side(*tables: Array) -> Array:
+    """The columns of all `tables`, each contiguous."""
+    return np.concatenate([table.T for table in tables]).T
 
 
 def with_intercept(x: Array) -> Array:
     """A column of ones, and then those of `x`."""
-    columns = np.ones((len(x), x.shape[1] + 1), order="F")
-    columns[:, 1:] = x
-    return columns
+    return side_by_side(np.ones((len(x), 1)), x)
