@@ -31,12 +31,34 @@ _STEPS = "parents", "children", "neighbors"
 class Graph:
     """A causal graph: a DAG, ADMG, CPDAG, MPDAG, chain graph or segregated graph.
 
-    Make one from text, as in `Graph("X -> M -> Y; X <-> Y")`, or from lists of edges. It is
-    checked once and never changes. A graph with `--` edges must state its `kind`; a CPDAG or
-    MPDAG is closed under Meek's rules. `hidden` nodes are not measured, `selected` ones decide
-    who is in the sample, and `treatment` and `outcome` are the defaults of a query.
-
+    It is checked once and never changes. A CPDAG or MPDAG is closed under Meek's rules. Each
+    keyword is also an attribute, and `edges` lists all edges with the marks at their ends.
     `parents`, `children`, `neighbors` (by `--`) and `siblings` (by `<->`) map each node to a set.
+
+    Parameters
+    ----------
+    text : str, optional
+        Statements such as "X -> M -> Y; X <-> Y; hidden: M". The other arguments add to it.
+    kind : {"dag", "admg", "cpdag", "mpdag", "chain", "segregated"}, optional
+        Needed if there are `--` edges: their direction is unknown in a CPDAG or MPDAG, and they mean mutual
+        dependence in a chain or segregated graph.
+    nodes : str or list of str, optional
+        Nodes to include even if they have no edge.
+    directed, undirected, bidirected : list of pairs, optional
+        The `->`, `--` and `<->` edges.
+    hidden, selected : str or list of str, optional
+        Nodes that are not measured, and nodes that decide who is in the sample.
+    treatment, outcome : str or list of str, optional
+        The defaults of a query.
+
+    Examples
+    --------
+    >>> import pybridge as pb
+    >>> graph = pb.Graph("X -> M -> Y; X <-> Y")
+    >>> graph.kind, graph.directed
+    ('admg', (('X', 'M'), ('M', 'Y')))
+    >>> graph.edges[0].marks
+    ('tail', 'arrow')
     """
 
     kind: str
@@ -135,20 +157,87 @@ class Graph:
     def from_adjacency(
         cls, matrix: Any, convention: str | None = None, nodes: Names | None = None, kind: str | None = None
     ) -> Graph:
-        """Read a 0/1 matrix. A 1 in row A, column B is A -> B under "from-to" and B -> A under "pcalg"."""
+        """Read a 0/1 matrix.
+
+        Parameters
+        ----------
+        matrix : DataFrame, array or sparse matrix
+            Square. Two opposite 1s are a `--` edge.
+        convention : {"from-to", "pcalg"}
+            Whether a 1 in row A, column B is A -> B or B -> A. It must be stated.
+        nodes : list of str, optional
+            The names, in order, if the matrix has none.
+        kind : str, optional
+            As in `Graph`.
+
+        Returns
+        -------
+        Graph
+            The checked graph.
+
+        Examples
+        --------
+        >>> import pybridge as pb
+        >>> pb.Graph.from_adjacency([[0, 1], [0, 0]], "from-to", ["A", "B"])
+        Graph('kind: dag; A -> B')
+        """
         names, directed, undirected = matrices.read_matrix(matrix, convention, nodes)
         return cls(nodes=names, directed=directed, undirected=undirected, kind=kind)
 
     @classmethod
     def from_networkx(cls, graph: nx.Graph[Any], kind: str | None = None) -> Graph:
-        """Read a networkx graph. With a kind that has `--` edges, two opposite arrows are one such edge."""
+        """Read a networkx graph. With a kind that has `--` edges, two opposite arrows are one such edge.
+
+        Parameters
+        ----------
+        graph : networkx.Graph
+            An edge may have a `type`, such as "<->", and a node a mark, such as `hidden=True`.
+        kind : str, optional
+            As in `Graph`.
+
+        Returns
+        -------
+        Graph
+            The checked graph.
+
+        Examples
+        --------
+        >>> import pybridge as pb
+        >>> import networkx as nx
+        >>> pb.Graph.from_networkx(nx.DiGraph([("A", "B")]))
+        Graph('kind: dag; A -> B')
+        """
         from pybridge.graph.networkx import read_networkx
 
         return cls(**read_networkx(graph, kind))
 
     @classmethod
     def from_causal_learn(cls, fit: Any, nodes: Names | None = None, kind: str | None = None) -> Graph:
-        """Read a result of causal-learn. `nodes`, the columns that it was given, replace its names X1, X2, ..."""
+        """Read a result of causal-learn.
+
+        Parameters
+        ----------
+        fit : object
+            What `pc` or `ges` returned, or the graph in it.
+        nodes : list of str, optional
+            The columns that the search was given, in order. They replace its names X1, X2, ...
+        kind : str, optional
+            By default a CPDAG, or an MPDAG if it has arrows that no collider forces.
+
+        Returns
+        -------
+        Graph
+            The checked graph.
+
+        Examples
+        --------
+        >>> import pybridge as pb
+        >>> from causallearn.graph.GeneralGraph import GeneralGraph
+        >>> from causallearn.graph.GraphNode import GraphNode
+        >>> fit = GeneralGraph([GraphNode("X1"), GraphNode("X2")])
+        >>> pb.Graph.from_causal_learn(fit, nodes=["dose", "pain"]).nodes
+        ('dose', 'pain')
+        """
         from pybridge.graph.causal_learn import read_causal_learn
 
         return cls(**read_causal_learn(fit, nodes, kind))
@@ -177,11 +266,40 @@ class Graph:
         return tuple(map(GraphEdge._make, self._statements().edges()))
 
     def in_order(self, nodes: Iterable[str]) -> list[str]:
-        """Sort `nodes` so that causes come before their effects."""
+        """Sort `nodes` so that causes come before their effects.
+
+        Parameters
+        ----------
+        nodes : iterable of str
+            Nodes of this graph.
+
+        Returns
+        -------
+        list of str
+            The nodes, with those of a block or bucket together.
+
+        Examples
+        --------
+        >>> import pybridge as pb
+        >>> pb.Graph("C -> B -> A").in_order(["A", "C"])
+        ['C', 'A']
+        """
         return sorted(nodes, key=self.position.__getitem__)
 
     def cpdag(self) -> Graph:
-        """Return the CPDAG: what observational data alone can tell of this DAG or MPDAG."""
+        """Return the CPDAG: what observational data alone can tell of this DAG or MPDAG.
+
+        Returns
+        -------
+        Graph
+            Of kind "cpdag".
+
+        Examples
+        --------
+        >>> import pybridge as pb
+        >>> pb.Graph("A -> B -> C").cpdag()
+        Graph('kind: cpdag; A -- B; B -- C')
+        """
         if self.hidden or self.narrowest_kind not in ("dag", *kinds.PARTLY_KNOWN):
             raise GraphError("Only a DAG or an MPDAG without hidden nodes has a CPDAG.")
         order = list(self.position)
@@ -193,17 +311,44 @@ class Graph:
         return self._redirected("cpdag", [], [(a, b) for a, b in self.directed if a not in compelled[b]])
 
     def orient(self, required: Iterable[Any] = (), forbidden: Iterable[Any] = (), tiers: Iterable[Names] = ()) -> Graph:
-        """Add background knowledge, and return the MPDAG with all that follows from it.
+        """Add background knowledge. Raises `GraphError` with the conflict if no DAG fits.
 
-        `required` and `forbidden` are arrows, as pairs or as text such as "A -> B; C -> B". `tiers`
-        are groups of nodes, earliest first. Raises `GraphError` with the conflict if no DAG fits.
+        Parameters
+        ----------
+        required, forbidden : str or list of pairs, optional
+            Arrows, as pairs or as text such as "A -> B; C -> B".
+        tiers : list of lists of str, optional
+            Groups of nodes, earliest first.
+
+        Returns
+        -------
+        Graph
+            The MPDAG, with all that follows from the knowledge.
+
+        Examples
+        --------
+        >>> import pybridge as pb
+        >>> pb.Graph("A -- B -- C", "cpdag").orient("A -> B")
+        Graph('kind: mpdag; A -> B; B -> C')
         """
         from pybridge.graph.knowledge import oriented_edges
 
         return self._redirected("mpdag", oriented_edges(self, required, forbidden, tiers), [])
 
     def project(self) -> Graph:
-        """Return the graph of the observed nodes: an ADMG, or a segregated graph if there are blocks."""
+        """Return the graph of the observed nodes: an ADMG, or a segregated graph if there are blocks.
+
+        Returns
+        -------
+        Graph
+            The latent projection. A graph with edges of unknown direction is returned as it is.
+
+        Examples
+        --------
+        >>> import pybridge as pb
+        >>> pb.Graph("X <- U -> Y; hidden: U").project()
+        Graph('kind: admg; X <-> Y')
+        """
         return self if self.partly_known else self._projection
 
     @cached_property
@@ -215,32 +360,116 @@ class Graph:
         return self.replace(kind=kind, directed=directed, bidirected=bidirected, **observed)
 
     def replace(self, **changes: Any) -> Graph:
-        """Return a graph with some of the constructor's keywords changed."""
+        """Return a graph with some of the constructor's keywords changed.
+
+        Parameters
+        ----------
+        **changes
+            Keywords of `Graph`, each in place of its present value.
+
+        Returns
+        -------
+        Graph
+            A new graph, checked again.
+
+        Examples
+        --------
+        >>> import pybridge as pb
+        >>> pb.Graph("A -> B").replace(outcome="B").outcome
+        ('B',)
+        """
         return Graph(**{**self.to_dict(), **changes})
 
     def to_dict(self) -> dict[str, Any]:
-        """Return plain lists from which `Graph(**d)` makes this graph again."""
+        """Return plain lists from which `Graph(**d)` makes this graph again.
+
+        Returns
+        -------
+        dict
+            The keywords of `Graph` but `text`, ready for JSON.
+
+        Examples
+        --------
+        >>> import pybridge as pb
+        >>> pb.Graph("A -> B").to_dict()["directed"]
+        [['A', 'B']]
+        """
         edges = {of.keyword: list(map(list, getattr(self, of.keyword))) for of in EDGE_TYPES.values()}
         return self._statements().keywords() | edges
 
     def to_adjacency(self, convention: str | None = None) -> pd.DataFrame:
-        """Return the 0/1 matrix in the convention "pcalg" or "from-to"."""
+        """Return the 0/1 matrix. It cannot hold `<->` edges, or hidden or selected nodes.
+
+        Parameters
+        ----------
+        convention : {"from-to", "pcalg"}
+            Whether a 1 in row A, column B is A -> B or B -> A. It must be stated.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With the names on both axes. A `--` edge is a 1 in both directions.
+
+        Examples
+        --------
+        >>> import pybridge as pb
+        >>> pb.Graph("A -> B").to_adjacency("from-to")
+           A  B
+        A  0  1
+        B  0  0
+        """
         return matrices.write_matrix(self._statements(), convention)
 
     def to_networkx(self) -> nx.DiGraph[str]:
-        """Return a networkx graph whose edges carry a `type`; `--` and `<->` go both ways."""
+        """Return a networkx graph whose edges carry a `type`; `--` and `<->` go both ways.
+
+        Returns
+        -------
+        networkx.DiGraph
+            A MultiDiGraph if there are `<->` edges.
+
+        Examples
+        --------
+        >>> import pybridge as pb
+        >>> list(pb.Graph("A -> B").to_networkx().edges(data="type"))
+        [('A', 'B', '->')]
+        """
         from pybridge.graph.networkx import write_networkx
 
         return write_networkx(self._statements())
 
     def to_dagitty(self) -> str:
-        """Return dagitty's model code, for dagitty.net and for R."""
+        """Return dagitty's model code, for dagitty.net and for R.
+
+        Returns
+        -------
+        str
+            Text that `read_graph` also reads from a file.
+
+        Examples
+        --------
+        >>> import pybridge as pb
+        >>> pb.Graph("A -> B").to_dagitty().splitlines()
+        ['dag {', 'A', 'B', 'A -> B', '}']
+        """
         from pybridge.io.graphs.exports import dagitty
 
         return dagitty(self._statements())
 
     def to_dot(self) -> str:
-        """Return DOT, for Graphviz."""
+        """Return DOT, for Graphviz.
+
+        Returns
+        -------
+        str
+            Text that `read_graph` also reads from a file.
+
+        Examples
+        --------
+        >>> import pybridge as pb
+        >>> '"A" -> "B";' in pb.Graph("A -> B").to_dot()
+        True
+        """
         from pybridge.io.graphs.exports import dot
 
         return dot(self._statements())
@@ -255,7 +484,31 @@ class Graph:
         direction: str = "down",
         ax: Axes | None = None,
     ) -> Axes:
-        """Draw the graph in layers, "down" or "right". If the effect is not identified, its `witness` is marked."""
+        """Draw the graph in layers.
+
+        Parameters
+        ----------
+        treatment, outcome : str or list of str, optional
+            By default, those that the graph marks.
+        given : str or list of str, optional
+            The variables that the effect is conditional on.
+        witness : bool or Witness, default True
+            Whether to mark why the effect is not identified, or the witness to mark.
+        direction : {"down", "right"}, default "down"
+            Which way the arrows point.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes with the drawing.
+
+        Examples
+        --------
+        >>> import pybridge as pb
+        >>> ax = pb.Graph("X -> Y; X <-> Y").plot("X", "Y")
+        """
         from pybridge.api.plot import plot_graph
 
         return plot_graph(self, treatment, outcome, given, witness, direction, ax)

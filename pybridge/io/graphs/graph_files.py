@@ -17,8 +17,29 @@ from pybridge.io.tables.workbooks import WORKBOOKS, find_in_workbook
 def read_graph(path: FilePath, kind: str | None = None, *, convention: str | None = None) -> Graph:
     """Read graph text, dagitty, Tetrad, DOT, GraphML, or an edge list or adjacency matrix as CSV or a workbook.
 
-    `kind` is needed where the graph has `--` edges and the file does not say what they mean. A matrix
-    needs its `convention`: a 1 in row A, column B is A -> B under "from-to", and B -> A under "pcalg".
+    Parameters
+    ----------
+    path : str or Path
+        The file.
+    kind : str, optional
+        Needed where the graph has `--` edges and the file does not say what they mean.
+    convention : {"from-to", "pcalg"}, optional
+        Needed for a matrix: whether a 1 in row A, column B is A -> B or B -> A.
+
+    Returns
+    -------
+    Graph
+        The checked graph.
+
+    Examples
+    --------
+    >>> import pybridge as pb
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "model.dagitty")
+    ...     _ = path.write_text("dag { X -> Y }")
+    ...     pb.read_graph(path)
+    Graph('kind: dag; X -> Y')
     """
     if not isinstance(path, str | os.PathLike):
         raise GraphError(f"read_graph() takes the path of a file, not a {type(path).__name__}.")
