@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from pybridge.remedies import Remedy, say
+from pybridge.remedies import Code, Remedy, say
 
 
 class PybridgeError(Exception):
@@ -70,4 +70,8 @@ def suggestion(name: str, known: Collection[str]) -> str:
 def require_option(keyword: str, value: object, options: Collection[str | None]) -> None:
     """Raise `QueryError` unless `value` is one of `options`."""
     if not (value is None or isinstance(value, str)) or value not in options:
-        raise QueryError(f"{keyword}={value!r} is not an option. Use one of {listing(options)}.")
+        none = Code("None", "NULL")
+        words = listing(option for option in options if option is not None)
+        given = none if value is None else repr(value)
+        last: tuple[str | Remedy, ...] = (", ", none) if None in options else ()
+        raise QueryError(f"{keyword}=", given, f" is not an option. Use one of {words}", *last, ".")

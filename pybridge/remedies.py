@@ -81,6 +81,12 @@ def spelt(message: str, interface: Interface) -> str:
     return _joined(parts_of(message), interface)
 
 
+def printout(result: Any, interface: Interface) -> str:
+    """Return a result's text: that of its method `text(interface)`, if it has one."""
+    text = getattr(result, "text", None)
+    return str(text(interface)) if callable(text) else spelt(str(result), interface)
+
+
 def _joined(parts: tuple[str | Remedy, ...], interface: Interface) -> str:
     return "".join(part if isinstance(part, str) else part.spelt(interface) for part in parts)
 

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import pybridge
 from pybridge.cli import effect_commands, graph_commands, network_commands
 from pybridge.errors import NotIdentifiedError, PybridgeError, PybridgeWarning, UndecidedError
+from pybridge.remedies import printout, spelt
 
 _COMMANDS = (effect_commands, graph_commands, network_commands)
 ANSWERED, NOT_IDENTIFIED, BAD_INPUT, UNDECIDED = range(4)
@@ -36,16 +37,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
             result = options.run(options)
         print(_as_json(result) if options.json else _as_text(result))
     except NotIdentifiedError as error:
-        witness = error.witness and error.witness.to_dict()
-        print(_as_json({"identified": False, "message": str(error), "witness": witness}) if options.json else error)
+        message, witness = spelt(error.message, "cli"), error.witness and error.witness.to_dict()
+        print(_as_json({"identified": False, "message": message, "witness": witness}) if options.json else message)
         return NOT_IDENTIFIED
     except UndecidedError as error:
-        print(_as_json({"identified": None, "message": str(error)}) if options.json else error)
+        message = spelt(error.message, "cli")
+        print(_as_json({"identified": None, "message": message}) if options.json else message)
         return UNDECIDED
     except BrokenPipeError:
         return ANSWERED
     except Exception as error:  # left to Python, any of them would exit with the status of "not identified"
-        cause = str(error) if isinstance(error, PybridgeError | OSError) else f"unexpected {error!r}"
+        cause = str(error) if isinstance(error, OSError) else f"unexpected {error!r}"
+        cause = spelt(error.message, "cli") if isinstance(error, PybridgeError) else cause
         print("pybridge:", " ".join(cause.split()), file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
@@ -58,7 +61,7 @@ def _is_table(result: Any) -> bool:
 
 
 def _as_text(result: Any) -> str:
-    return str(result.to_string(index=any(result.index.names)) if _is_table(result) else result)
+    return str(result.to_string(index=any(result.index.names))) if _is_table(result) else printout(result, "cli")
 
 
 def _as_json(result: Any) -> str:

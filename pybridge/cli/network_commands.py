@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import pybridge as pb
 from pybridge.cli.options import add_names, add_roles
+from pybridge.remedies import printout
 
 if TYPE_CHECKING:
     from pybridge.cli.options import Commands
@@ -64,4 +65,4 @@ def auto_g(options: argparse.Namespace) -> pb.Estimate | str:
     result = pb.auto_g(options.units, options.edges, *question, progress=sys.stderr.isatty(), **keywords)
     if result.curve is None or options.json:
         return result
-    return f"{result}\n\n{result.curve.to_string(index=False, float_format='{:.4g}'.format)}"
+    return printout(result, "cli") + f"\n\n{result.curve.to_string(index=False, float_format='{:.4g}'.format)}"

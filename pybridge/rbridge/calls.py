@@ -17,10 +17,11 @@ from pybridge.rbridge import eff2_calls
 from pybridge.rbridge.from_r import decode
 from pybridge.rbridge.graph_parts import parts_for
 from pybridge.rbridge.to_r import Held, encode
-from pybridge.rbridge.wording import in_r_words
+from pybridge.remedies import spelt
 from pybridge.results.estimates import inference_columns
 
 _FOR_DEVELOPERS = DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning, ImportWarning
+_REMEDY = "code", "keyword", "value"  # what R is told of each remedy
 
 
 def _make_graph(graph: Graph | None, kind: str | None, **changes: Any) -> Graph:
@@ -44,16 +45,10 @@ def _inference(values: Any, errors: Any, df: Any = None, **options: Any) -> Any:
     return inference_columns(np.array(values, float, ndmin=1), np.array(errors, float, ndmin=1), df, **options)
 
 
-def _auto_g(weighted: int, **arguments: Any) -> Any:
-    """R sends ties without their weights, and counts those itself."""
-    from pybridge.estimators.network.report import network_note
+def _chart(fields: dict[str, Any], terms: Any) -> Any:
+    from pybridge.plotting.catalog import chart_of
 
-    fit = pybridge.auto_g(**arguments)
-    counts, notes = fit.diagnostics["network"], fit.diagnostics["notes"]
-    line = notes.index(network_note(counts))
-    counts["weighted"] += weighted
-    notes[line] = network_note(counts)
-    return fit
+    return chart_of(fields, terms)
 
 
 # What R needs beyond the public functions.
@@ -62,7 +57,7 @@ _HELPERS: dict[str, Callable[..., Any]] = {
     "hold": Held,
     "graph_text": lambda graph: str(graph),
     "layout": _layout,
-    "auto_g": _auto_g,
+    "chart": _chart,
     "parts_for": parts_for,
     "inference": _inference,
     "estimateEffect": eff2_calls.estimate_effect,
@@ -84,15 +79,22 @@ def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
             answer["value"] = encode(function(**decode(arguments)))
         except Exception as error:
             answer["error"] = _described(error)
-    answer["warnings"] = [in_r_words(str(w.message)) for w in caught if not issubclass(w.category, _FOR_DEVELOPERS)]
+    answer["warnings"] = [_warning_text(w.message) for w in caught if not issubclass(w.category, _FOR_DEVELOPERS)]
     return answer
+
+
+def _warning_text(warning: Warning | str) -> str:
+    words = warning.args[0] if isinstance(warning, PybridgeWarning) else str(warning)
+    return spelt(words, "r")
 
 
 def _described(error: Exception) -> dict[str, Any]:
     if isinstance(error, PybridgeError):
         witness = getattr(error, "witness", None)
-        found = {"type": type(error).__name__, "message": in_r_words(str(error))}
-        return found | {"witness": witness and encode(witness.to_dict())}
+        remedy = [{**vars(part), "code": part.spelt("r")} for part in error.remedy]
+        remedy = [{key: value for key, value in part.items() if key in _REMEDY and value is not ...} for part in remedy]
+        found = {"message": error.message, "remedy": remedy, "witness": witness and witness.to_dict()}
+        return {"type": type(error).__name__, **encode(found)}
     if isinstance(error, ImportError):
         return {"type": "SetupError", "message": str(error)}
     return {"type": "UnexpectedError", "message": f"{type(error).__name__}: {error}"}

@@ -8,6 +8,7 @@ import pybridge
 from pybridge.errors import DataError, listing
 from pybridge.graph.core import Graph
 from pybridge.graph.names import Names, as_names
+from pybridge.remedies import Code, Option
 
 DRAWS = 100  # as in eff2
 
@@ -17,7 +18,8 @@ def estimate_effect(data: Any, graph: Graph, x: Names, y: Names, bootstrap: bool
     try:
         fit = pybridge.g_regression(data, graph, x, y, "bootstrap" if bootstrap else None, draws=DRAWS, seed=seed)
     except DataError as error:  # eff2 has no keyword for missing values
-        raise DataError(str(error).replace("pass missing='drop'", "use na.omit()")) from None
+        drop, omit = Option("missing", "drop"), Code("data.dropna()", "na.omit(data)")
+        raise DataError(*(omit if part == drop else part for part in error.message.parts)) from None
     if len(fit.terms) != len(as_names(x)):
         raise DataError(f"A treatment has more than two categories: {listing(fit.terms)}. Use g_regression().")
     return {"effect": fit.values, "cov": fit.covariance}

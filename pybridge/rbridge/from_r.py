@@ -61,19 +61,27 @@ def _linear_model(graph: Any, tails: list[str], heads: list[str], coefficients: 
     return pybridge.simulate.LinearModel(decode(graph), dict(zip(zip(tails, heads), coefficients)), **rest)
 
 
-def _ties(tails: dict[str, Any], heads: dict[str, Any]) -> Any:
-    return pd.DataFrame({"from": _column("from", **tails), "to": _column("to", **heads)})
+def _frame(names: list[str], columns: list[dict[str, Any]]) -> Any:
+    frame = pd.DataFrame({i: _column(name, **column) for i, (name, column) in enumerate(zip(names, columns))})
+    return frame.set_axis(names, axis=1)
 
 
-def _adjacency(rows: Any, columns: Any, shape: list[int]) -> Any:
+def _adjacency(rows: Any, columns: Any, weights: Any, shape: list[int]) -> Any:
     from scipy.sparse import coo_array
 
-    return coo_array((np.ones(len(rows)), (rows - 1, columns - 1)), shape=tuple(shape))
+    return coo_array((weights, (rows - 1, columns - 1)), shape=tuple(shape))
+
+
+def _ties(matrix: dict[str, Any], names: list[list[str]], directed: bool) -> Any:
+    from pybridge.io.ties.tie_lists import TieMatrix
+
+    return TieMatrix(decode(matrix), names, directed)
 
 
 _MAKERS: dict[str, Callable[..., Any]] = {
     "graph": lambda **parts: from_parts(parts),
     "table": RTable,
+    "frame": _frame,
     "ties": _ties,
     "adjacency": _adjacency,
     "covariance": _covariance,

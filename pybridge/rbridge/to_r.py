@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import singledispatch
 from typing import Any
 
@@ -13,9 +14,11 @@ import pandas as pd
 from pybridge.data.variables import level_text
 from pybridge.graph.core import Graph
 from pybridge.identification.verdict import Identification
+from pybridge.plotting.charts import Axis, Chart, Layer, Panel, Tiles
+from pybridge.plotting.fields import fields_of, flat
 from pybridge.rbridge.from_r import TAG
 from pybridge.rbridge.graph_parts import to_parts
-from pybridge.rbridge.wording import in_r_words
+from pybridge.remedies import Message, printout, spelt
 from pybridge.results.estimates import Estimate
 from pybridge.simulate import LinearModel
 
@@ -34,11 +37,29 @@ def encode(value: Any) -> Any:
         from scipy.sparse import csc_matrix
 
         return csc_matrix(value, dtype=float)  # the one sparse class that reticulate converts
+    if is_dataclass(value) and hasattr(value, "to_dict") and hasattr(value, "text"):  # a result, such as Bounds
+        kind = re.sub(r"(?<=.)(?=[A-Z])", "_", type(value).__name__).lower()
+        return {TAG: "result", "kind": kind, "fields": {**encode(fields_of(value)), "text": printout(value, "r")}}
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, str | bool | float | None):
         return value
     return float(value) if isinstance(value, int) else None if value is pd.NA else str(value)
+
+
+@encode.register
+def _message(value: Message) -> Any:
+    return spelt(value, "r")
+
+
+@encode.register
+def _part_of_chart(value: Chart | Panel | Axis | Tiles) -> Any:
+    return encode(vars(value))
+
+
+@encode.register
+def _layer(value: Layer) -> Any:
+    return encode(vars(value) | {key: np.array(getattr(value, key), float) for key in ("x", "y", "x2", "y2")})
 
 
 @encode.register(Mapping)
@@ -78,8 +99,7 @@ def _column(series: pd.Series[Any]) -> dict[str, Any]:
 
 @encode.register(pd.DataFrame)
 def _frame(value: pd.DataFrame) -> Any:
-    if any(value.index.names):
-        value = value.reset_index(allow_duplicates=True)
+    value = flat(value)
     columns = [_column(column) for _, column in value.items()]
     rows = value.index.tolist() if pd.api.types.is_string_dtype(value.index) else []
     names = [*map(str, value.columns)]
@@ -109,16 +129,12 @@ def _graph(value: Graph) -> Any:
 
 @encode.register
 def _identification(value: Identification) -> Any:
-    return {TAG: "identification", **encode(value.to_dict()), "text": in_r_words(str(value))}
+    return {TAG: "identification", **encode(value.to_dict()), "text": printout(value, "r")}
 
 
 @encode.register
 def _estimate(value: Estimate) -> Any:
-    estimand = value.estimand
-    described = {key: getattr(value, key) for key in ("method", "treatment", "outcome", "scale", "n", "df")}
-    fields = {**described, "table": value.columns(), "cov": value.covariance, "diagnostics": value.diagnostics}
-    fields |= {"estimand": estimand and str(estimand), **value.tables}
-    return {TAG: "estimate", **encode(fields), "text": in_r_words(str(value))}
+    return {TAG: "estimate", **encode(fields_of(value)), "text": printout(value, "r")}
 
 
 @encode.register

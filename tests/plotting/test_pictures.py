@@ -14,7 +14,9 @@ from matplotlib import pyplot
 import pybridge as pb
 from pybridge.graph.colors import FILLS, WITNESS_COLOR
 from pybridge.identification.notation import latex_name
+from pybridge.plotting.charts import Axis, Chart, Layer, Panel
 from pybridge.plotting.layout.picture import layout
+from pybridge.plotting.mpl.draw_charts import draw_chart
 
 matplotlib.use("agg")
 HOSTILE = r"$\frac{$ <b>_%"
@@ -180,3 +182,19 @@ def test_without_matplotlib_the_error_names_the_extra():
     assert (
         "pip install matplotlib" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
+
+
+def test_a_plot_is_picked_by_name_unless_a_term_has_that_name():
+    curve = pd.DataFrame({"allocation": [0.1, 0.9], "term": "B", "estimate": 1.0, "conf_low": 0.0, "conf_high": 2.0})
+    assert len(estimate(tables={"curve": curve}).plot("forest").get_yticklabels()) == 2
+    assert [text.get_text() for text in estimate(terms=("forest", "B")).plot("forest").get_yticklabels()] == ["forest"]
+    with pytest.raises(pb.QueryError, match="one of 'forest'"):
+        estimate().plot("curve")
+
+
+def test_bars_and_an_endless_interval():
+    layers = [Layer("bars", [0], [0], [1], [2], legend=HOSTILE), Layer("segments", [0.5], [1], [np.inf], [1])]
+    ax = rendered(draw_chart(Chart([Panel(layers, Axis(), Axis(visible=False))]), None))
+    assert ax.collections[0].get_paths()[0].get_extents().extents.tolist() == [0, 0, 1, 2]
+    assert ax.collections[1].get_segments()[0][1, 0] == ax.get_xlim()[1] < 2
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == [HOSTILE]

@@ -22,9 +22,11 @@ from pybridge.errors import DataError, listing
 from pybridge.graph.names import Names
 from pybridge.io.opening import open_source
 from pybridge.io.tables.table_files import read_table
+from pybridge.remedies import Code, Option, say
 
 Positions = NDArray[np.integer[Any]]
 _WEIGHT_NAMES = ("weight", "weights", "w", "value", "strength", "tie")
+_DROP_UNKNOWN = Option("unknown_ties", "drop")
 
 
 class Units(NamedTuple):
@@ -40,6 +42,14 @@ class Nominations(NamedTuple):
 
     adjacency: sparse.csr_array
     counts: dict[str, int]
+
+
+class TieMatrix(NamedTuple):
+    """A weight for each tie, as R's graphs and matrices give it. Without `names` it follows the rows of the table."""
+
+    weights: sparse.coo_array
+    names: list[list[str]]  # of the rows and of the columns, or one list for both
+    directed: bool
 
 
 def read_units(data: Any, names: Iterable[str], unit: str | None, missing: str, discrete: Names | None) -> Units:
@@ -64,8 +74,9 @@ def read_units(data: Any, names: Iterable[str], unit: str | None, missing: str, 
     absent = [f"{count:,} in {name!r}" for name in sorted(values) if (count := np.isnan(values[name]).sum())]
     if absent and missing == "error":
         raise DataError(
-            f"Values are missing: {', '.join(absent)}. Fill them in, or pass missing='drop' to leave out of "
-            "each fit the units whose own or neighbours' values are missing."
+            f"Values are missing: {', '.join(absent)}. Fill them in, or pass ",
+            Option("missing", "drop"),
+            " to leave out of each fit the units whose own or neighbours' values are missing.",
         )
     ids = data.index if in_index else pd.RangeIndex(lengths.pop()) if unit is None else _ids(source, unit)
     if isinstance(data, Mapping) and unit is None:
@@ -116,12 +127,19 @@ def read_network(network: Any, ids: pd.Index[Any], unknown_ties: str, *, named: 
     Unless the ids were `named` by the user, a network that mostly misses them is refused whatever `unknown_ties` says.
     """
     size = len(ids)
+    if isinstance(network, TieMatrix):
+        counted = read_network(_by_name(network) if network.names else network.weights, ids, unknown_ties, named=named)
+        counted.counts["one_way"] *= network.directed
+        counted.counts["zero_weight"] = int((network.weights.data == 0).sum())
+        return counted
     if sparse.issparse(network) or (isinstance(network, np.ndarray) and network.shape == (size, size) and size > 2):
         return _read_matrix(network, size)
     if not ids.is_unique:
         raise DataError(
             f"The ids {listing(ids[ids.duplicated()].unique(), 5)} stand for several rows. "
-            "Give each unit one row, and name the column of ids with unit=."
+            "Give each unit one row, and name the column of ids with ",
+            Option("unit"),
+            ".",
         )
     *ends, weights = _tie_columns(network, ids)
     if (weights < 0).any() or weights.isna().any():
@@ -132,11 +150,14 @@ def read_network(network: Any, ids: pd.Index[Any], unknown_ties: str, *, named: 
     mismatched = unknown.all() or (not named and 2 * ((tails < 0) & (heads < 0)).sum() > len(unknown))
     if unknown.any() and (unknown_ties == "error" or mismatched):
         strangers = pd.concat([ends[0][tails < 0], ends[1][heads < 0]]).drop_duplicates()
-        remedy = "" if mismatched else " Pass unknown_ties='drop' to drop these ties, or add the units."
+        remedy = "" if mismatched else say(" Pass ", _DROP_UNKNOWN, " to drop these ties, or add the units.")
         raise DataError(
             f"{unknown.sum():,} of {len(unknown):,} ties name units that are not in the table, such as "
             f"{listing(strangers.head(5).tolist())}; the table's ids begin {listing(ids[:3].tolist())}. "
-            f"Check that unit= names the column of ids.{remedy}"
+            "Check that ",
+            Option("unit"),
+            " names the column of ids.",
+            remedy,
         )
     counted = simplify(tails[~unknown], heads[~unknown], size, int(unknown.sum()))
     counted.counts.update(weighted=int((~weights.isin((0, 1))).sum()), zero_weight=int((weights == 0).sum()))
@@ -145,11 +166,24 @@ def read_network(network: Any, ids: pd.Index[Any], unknown_ties: str, *, named: 
         if unknown_ties == "error" and len(strangers := nodes[_find(nodes, ids) < 0]):
             raise DataError(
                 f"The network has nodes that are not in the table, such as {listing(strangers.head(5).tolist())}; "
-                f"the table's ids begin {listing(ids[:3].tolist())}. Check that unit= names the column of ids; "
-                "if it does, pass unknown_ties='drop'."
+                f"the table's ids begin {listing(ids[:3].tolist())}. Check that ",
+                Option("unit"),
+                " names the column of ids; if it does, pass ",
+                _DROP_UNKNOWN,
+                ".",
             )
         counted.counts["one_way"] *= network.is_directed()
     return counted
+
+
+def _by_name(ties: TieMatrix) -> pd.DataFrame:
+    rows, columns = pd.Index(ties.names[0]), pd.Index(ties.names[-1])
+    for names in rows, columns:
+        if not names.is_unique:
+            raise DataError(f"The network names {listing(names[names.duplicated()])} twice. Give each unit one id.")
+    entries = ties.weights
+    tails, heads = pd.Categorical.from_codes(entries.row, rows), pd.Categorical.from_codes(entries.col, columns)
+    return pd.DataFrame({"from": tails, "to": heads, "weight": entries.data})
 
 
 def id_order(ids: pd.Index[Any]) -> Positions:
@@ -212,10 +246,12 @@ def _tie_columns(network: Any, ids: pd.Index[Any]) -> list[pd.Series[Any]]:
         )
     if network.shape[1] < 2:
         raise DataError("The table of ties needs two columns of unit ids, and has fewer.")
-    if network.shape[1] >= len(network) == len(ids) > 3:
+    is_wide = network.shape[1] >= len(network) > 3
+    if is_wide and (len(network) == len(ids) or network.iloc[:, 1:].isin((0, 1)).to_numpy().all()):
         raise DataError(
-            "The network looks like an adjacency matrix, not a list of ties. List the ties as pairs of ids, "
-            "or pass scipy.sparse.csr_array(matrix) in the order of the table's rows."
+            "The network looks like an adjacency matrix, not a list of ties. List the ties as pairs of ids, or pass ",
+            Code("scipy.sparse.csr_array(matrix)", "as.matrix(network)"),
+            " in the order of the table's rows.",
         )
     table = network.reset_index(drop=True)
     weighing = [i for i, name in enumerate(table.columns) if i > 1 and str(name).strip().lower() in _WEIGHT_NAMES]

@@ -1,4 +1,4 @@
-# Arguments on their way to pybridge/rbridge/arguments.py.
+# Arguments on their way to pybridge/rbridge/from_r.py.
 
 # The type is the one element without a name.
 tagged <- function(.type, ...) list(.type, ...)

@@ -1,9 +1,10 @@
 # Errors and warnings as classed conditions. r_compat loads this file too.
 
 # `type` is the name of the Python exception: "GraphError" gives the class "pybridge_graph_error".
-abort <- function(type, ..., witness = NULL) {
+abort <- function(type, ..., witness = NULL, remedy = list()) {
   class <- paste0("pybridge", tolower(gsub("([A-Z])", "_\\1", type)))
-  stop(errorCondition(paste0(...), type = type, witness = witness, class = c(class, "pybridge_error")))
+  class <- c(class, "pybridge_error")
+  stop(errorCondition(paste0(...), type = type, witness = witness, remedy = remedy, class = class))
 }
 
 quoted <- function(names) {

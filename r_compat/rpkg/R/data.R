@@ -1,4 +1,4 @@
-# Tables on their way to pybridge/rbridge/arguments.py. r_compat loads this file too.
+# Tables on their way to pybridge/rbridge/from_r.py. r_compat loads this file too.
 
 encode_data <- function(x) {
   if (inherits(x, "pybridge_covariance")) {
@@ -24,6 +24,9 @@ encode_table <- function(x, names) {
   fetch <- function(position) encode_column(if (is.matrix(x)) x[, position] else .subset2(x, position))
   tagged("table", names = strings(ifelse(is.na(names), "", names)), fetch = fetch)
 }
+
+# A whole table at once.
+encode_frame <- function(x) tagged("frame", names = strings(names(x)), columns = unname(lapply(x, encode_column)))
 
 # reticulate would turn NA into a number, TRUE or "NA", so labels go as codes with 0 for NA.
 encode_column <- function(x) {

@@ -53,7 +53,7 @@ auto_g <- function(data, network, treatment = NULL, outcome = NULL, covariates =
   # One unit's graph has rules of its own, so its text goes as it is.
   as_text <- is.null(graph) || (is.character(graph) && !is.object(graph))
   text <- if (!as_text) encode_graph(graph) else if (length(graph)) paste(graph, collapse = "\n")
-  forward("auto_g", graph = text, weighted = count_weights(network))
+  forward("auto_g", graph = text)
 }
 
 # `x` as numbers, if these are distinct and whole.
@@ -92,54 +92,42 @@ check_no_other_ids <- function(columns, rows) {
   }
 }
 
-# Weights are not used, and the result says how many there were.
-count_weights <- function(x) {
-  if (inherits(x, "igraph")) return(sum(igraph::edge_attr(x, "weight") != 1, na.rm = TRUE))
-  if (is_adjacency(x)) sum(x != 0) - sum(x == 1) else 0
-}
-
+# Ties go with their weights, and Python says what they mean.
 encode_network <- function(x) {
+  ties <- function(matrix, names, directed) {
+    tagged("ties", matrix = matrix, names = lapply(unname(Filter(length, names)), strings), directed = directed)
+  }
   if (inherits(x, "igraph")) {
     need("igraph")
-    ends <- igraph::as_edgelist(x, names = FALSE)
-    if (!igraph::is_directed(x)) ends <- rbind(ends, ends[ends[, 1] != ends[, 2], 2:1])
-    return(encode_positions(ends, rep(igraph::vcount(x), 2), rep(list(igraph::vertex_attr(x, "name")), 2)))
+    weights <- igraph::edge_attr(x, "weight")
+    if (is.null(weights)) weights <- rep(1, igraph::ecount(x))
+    matrix <- encode_entries(igraph::as_edgelist(x, names = FALSE), weights, rep(igraph::vcount(x), 2))
+    return(ties(matrix, list(igraph::vertex_attr(x, "name")), igraph::is_directed(x)))
   }
-  if (is_adjacency(x)) return(encode_adjacency(x, dimnames(x)))
+  if (is_adjacency(x)) return(ties(encode_adjacency(x), dimnames(x), TRUE))
   if (is.character(x) && length(x) == 1) return(encode(path.expand(x), "network"))
-  if (length(dim(x)) != 2 || ncol(x) < 2) {
+  if (length(dim(x)) != 2) {
     abort(
       "DataError", "The network, of class ", quoted(class(x)[1]), ", must be an igraph graph, an adjacency matrix or ",
       "a table with two columns of ids. The arguments come in the order data, network, treatment, outcome."
     )
   }
-  x <- as.data.frame(x)
-  if (ncol(x) >= nrow(x) && nrow(x) > 3 && all(unlist(x[-1]) %in% 0:1)) {
-    abort("DataError", "The network looks like an adjacency matrix, not a list of ties. Pass it through as.matrix().")
-  }
-  tagged("ties", tails = encode_column(x[[1]]), heads = encode_column(x[[2]]))
+  x <- as.list(as.data.frame(x))
+  encode_frame(x[seq_along(x) <= 2 | vapply(x, function(column) is.atomic(column) && is.null(dim(column)), NA)])
 }
 
 is_adjacency <- function(x) inherits(x, "Matrix") || (is.matrix(x) && nrow(x) == ncol(x) && nrow(x) > 2)
 
-encode_adjacency <- function(x, names = NULL) {
-  if (!is_adjacency(x) || anyNA(x) || min(x) < 0) {
-    abort("DataError", "An adjacency matrix must be square, with 1 for a tie and 0 for none: no NA, nothing negative.")
-  }
-  ends <- if (is.matrix(x)) which(x != 0, arr.ind = TRUE) else Matrix::which(x != 0, arr.ind = TRUE)
-  encode_positions(ends, dim(x), names)
+encode_adjacency <- function(x) {
+  if (!is_adjacency(x)) abort("DataError", "The network must be a square adjacency matrix.")
+  find <- if (is.matrix(x)) which else Matrix::which
+  ends <- find(if (anyNA(x)) x != 0 | is.na(x) else x != 0, arr.ind = TRUE)
+  encode_entries(ends, x[ends], dim(x))
 }
 
-# Ties between positions: they are matched by `names` where there are any, and else follow the table's rows.
-encode_positions <- function(ends, shape, names) {
-  tails <- as.integer(ends[, 1])
-  heads <- as.integer(ends[, 2])
-  names <- Filter(length, names)
-  if (!length(names)) {
-    return(tagged("adjacency", rows = array(tails), columns = array(heads), shape = as.list(as.integer(shape))))
-  }
-  repeated <- names[[1]][duplicated(names[[1]])]
-  if (length(repeated)) abort("DataError", "The network names ", quoted(repeated), " twice. Give each unit one id.")
-  ids <- function(positions, names) encode_column(structure(positions, levels = as.character(names), class = "factor"))
-  tagged("ties", tails = ids(tails, names[[1]]), heads = ids(heads, names[[length(names)]]))
+encode_entries <- function(ends, weights, shape) {
+  tagged("adjacency",
+    rows = array(as.integer(ends[, 1])), columns = array(as.integer(ends[, 2])), weights = array(as.double(weights)),
+    shape = as.list(as.integer(shape))
+  )
 }

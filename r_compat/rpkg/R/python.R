@@ -96,7 +96,7 @@ call_python <- function(.function, ...) {
   error <- answer$error
   if (is.null(error)) return(decode(answer$value))
   if (error$type == "SetupError") refuse_setup(error$message)
-  abort(error$type, error$message, witness = as_witness(error$witness))
+  abort(error$type, error$message, witness = as_witness(error$witness), remedy = error$remedy)
 }
 
 # Pass the calling function's arguments on, `except` some. Those in `...` are already encoded and replace

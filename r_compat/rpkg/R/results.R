@@ -1,4 +1,4 @@
-# Answers from pybridge/rbridge/results.py, made into plain R objects that hold no Python pointer.
+# Answers from pybridge/rbridge/to_r.py, made into plain R objects that hold no Python pointer.
 
 decode <- function(x) {
   if (is.array(x) && length(dim(x)) == 1) return(as.vector(x))
@@ -12,9 +12,16 @@ decode <- function(x) {
     graph = as_causal_graph(x),
     identification = as_identification(x),
     estimate = as_estimate(x),
+    result = structure(x$fields, class = c(paste0("pybridge_", x$kind), "pybridge_result")),
     linear_model = structure(x, class = "pybridge_linear_model")
   )
 }
+
+#' @export
+print.pybridge_result <- function(x, ...) print_text(x)
+
+#' @export
+tidy.pybridge_result <- function(x, ...) with_broom_names(x$table)
 
 nan_to_na <- function(x) {
   if (is.double(x) && anyNA(x)) x[is.nan(x)] <- NA

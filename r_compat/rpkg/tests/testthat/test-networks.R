@@ -81,3 +81,28 @@ test_that("weights are counted, with names or without", {
     expect_output(print(fit), "count as plain ties")
   }
 })
+
+test_that("a tie of weight 0 is no tie, in every form", {
+  skip_if_not_installed("igraph")
+  s <- study()
+  ties <- data.frame(from = s$ends[, 1], to = s$ends[, 2], weight = rep_len(c(0, 1, 2), nrow(s$ends)))
+  expected <- fit_on(s$units, ties[ties$weight > 0, 1:2])
+  unnamed <- igraph::set_edge_attr(igraph::make_graph(c(t(s$ends)), 600, directed = FALSE), "weight", value = ties$weight)
+  for (network in list(ties, unnamed, igraph::graph_from_data_frame(ties, FALSE))) {
+    fit <- fit_on(s$units, network)
+    expect_equal(tidy(fit), tidy(expected))
+    expect_equal(fit$diagnostics$network[c("weighted", "zero_weight")], list(weighted = 300, zero_weight = 300))
+  }
+  for (entry in c(NA, -1)) {
+    s$network[1, 2] <- entry
+    expect_error(fit_on(s$units, s$network), "missing or negative", class = "pybridge_data_error")
+  }
+})
+
+test_that("an error holds its remedy, as R spells it", {
+  s <- study()
+  s$units$Y[1] <- NA
+  error <- expect_error(fit_on(s$units, s$network), 'missing = "drop"')
+  expect_equal(error$remedy, list(list(keyword = "missing", value = "drop", code = 'missing = "drop"')))
+  expect_error(fit_on(s$units, s$network, se = "none"), "'bootstrap', NULL")
+})

@@ -1,0 +1,39 @@
+#' Draw effects
+#'
+#' An estimate or a table of possible effects gives a forest plot, an estimate with several allocations gives
+#' their curves, and a table of total effects gives a heat map. Intervals and bands are at 95%.
+#'
+#' @param x An [estimate][pybridge_estimate], or the result of [possible_effects()] or [total_effects()].
+#' @param terms The terms to draw, by default all, or the name of a plot.
+#' @param ... Passed to `title()`, such as `main`.
+#' @return `x`, invisibly.
+#' @examples
+#' graph <- causal_graph("cyl -> wt; cyl -> mpg; wt -> mpg")
+#' plot(g_regression(mtcars, graph, c("cyl", "wt"), "mpg"))
+#' plot(possible_effects(mtcars, cpdag(graph), "wt", "mpg"))
+#' plot(total_effects(mtcars, graph))
+#' @export
+plot.pybridge_estimate <- function(x, terms = NULL, ...) plot_fields(x, unclass(x), terms, ...)
+
+#' @export
+plot.pybridge_result <- plot.pybridge_estimate
+
+#' @rdname plot.pybridge_estimate
+#' @export
+plot.pybridge_possible_effects <- function(x, ...) plot_fields(x, c(attr(x, "about"), list(table = x)), NULL, ...)
+
+#' @rdname plot.pybridge_estimate
+#' @export
+plot.pybridge_total_effects <- plot.pybridge_possible_effects
+
+# Python builds the chart from the result's own fields, so a restored result needs nothing else.
+plot_fields <- function(.result, .fields, .terms, ...) {
+  terms <- if (length(.terms)) encode(unname(.terms), "terms")
+  draw_chart(call_python("chart", fields = encode_fields(.fields), terms = terms), ...)
+  invisible(.result)
+}
+
+encode_fields <- function(x) {
+  if (is.data.frame(x)) return(encode_frame(x))
+  if (is.list(x)) lapply(x, encode_fields) else if (is.null(names(x))) x else as.list(x)
+}
