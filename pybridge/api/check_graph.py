@@ -76,9 +76,7 @@ def check_graph(
     observed = observed_graph(whole)
     nodes = set(observed.nodes if among is None else observed_nodes(whole, among, "variable"))
     if len(nodes) > MAX_NODES:
-        raise QueryError(
-            f"The pairs of at most {MAX_NODES:,} nodes can be tested. Choose some with ", Option("among"), "."
-        )
+        raise QueryError(f"At most {MAX_NODES:,} nodes can be tested. Choose some with ", Option("among"), ".")
     options = RowOptions(missing, weights, weight_type, cluster, discrete)
     tested, facts = run_tests(data, list(implications(observed, nodes)), options)
     return annotated(misfit_table(tested, alpha), facts, pybridge="check_graph", alpha=alpha)

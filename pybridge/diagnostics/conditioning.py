@@ -12,7 +12,7 @@ from pybridge.arrays import Array, Index
 from pybridge.data.rows import take_rows
 from pybridge.errors import DataError
 from pybridge.models.basis import combine, span
-from pybridge.models.design import side_by_side, with_intercept
+from pybridge.models.design import products, side_by_side, with_intercept
 from pybridge.models.families import Multinomial
 from pybridge.models.glm import fit_glm
 from pybridge.remedies import Option, say
@@ -52,7 +52,7 @@ class Conditioning:
             linear = with_intercept(side_by_side(indicators, continuous))
             self.probabilities = p = _multinomial_logit(*category, side_by_side(linear, terms), weights)
             # With the fit's slopes among the terms, its estimation error is removed as well.
-            terms = side_by_side(terms, p, _products(p * (1 - p), linear))
+            terms = side_by_side(terms, p, products(p * (1 - p), linear))
         terms = self._centred(terms if saturated else side_by_side(terms, indicators))
         self._basis = combine(terms, span(terms, weights, _TOLERANCE).whiten / weights.sum() ** 0.5)
         leverage = (1 / self._cell_weights[self.cells] + (self._basis**2).sum(axis=1)) * weights / copies
@@ -90,11 +90,6 @@ def _cells(discrete: Sequence[Array], size: int) -> Index:
     return cells
 
 
-def _products(left: Array, right: Array) -> Array:
-    """Each column of `left` times each of `right`."""
-    return np.multiply(right[:, :, None], left[:, None], order="F").reshape(len(left), -1, order="F")
-
-
 def _terms(indicators: Array, continuous: Array, cells: Index, most: float) -> Array:
     """The continuous variables, and then each further group of terms in them that the rows can afford."""
     count, size = continuous.shape[1], cells.max() + 1
@@ -102,15 +97,14 @@ def _terms(indicators: Array, continuous: Array, cells: Index, most: float) -> A
         return continuous
     terms = [continuous]
     if size > 1 and size * (count + 1) <= most:
-        terms = [_products(with_intercept(continuous), np.equal(cells[:, None], np.arange(size), order="F"))]
+        terms = [products(with_intercept(continuous), np.equal(cells[:, None], np.arange(size), order="F"))]
     elif (indicators.shape[1] + 1) * count <= most:
-        terms.append(_products(continuous, indicators))
+        terms.append(products(continuous, indicators))
     for degree in 2, 3:
         room = most - sum(term.shape[1] for term in terms)
         if count**degree / degree <= room:
-            terms += [
-                reduce(np.multiply, group)[:, None] for group in combinations_with_replacement(continuous.T, degree)
-            ]
+            groups = combinations_with_replacement(continuous.T, degree)
+            terms += [reduce(np.multiply, group)[:, None] for group in groups]
         elif count <= room:
             terms.append(continuous**degree)
     return side_by_side(*terms)

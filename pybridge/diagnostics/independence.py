@@ -20,7 +20,7 @@ from pybridge.diagnostics.conditioning import Conditioning
 from pybridge.errors import DataError
 from pybridge.identification.implications import Implication
 from pybridge.inference.sandwich import require_clusters
-from pybridge.models.design import Design, side_by_side
+from pybridge.models.design import Design, products, side_by_side
 from pybridge.models.least_squares import block, least_squares, require_rows
 from pybridge.models.moments import Moments
 from pybridge.remedies import Option, say
@@ -117,8 +117,8 @@ class RowTests:
         sums = np.zeros((count * width**2, 2 * levels**2))
         step = max(10 * _CELLS_AT_ONCE // max(sums.shape), 1)
         for rows in (slice(start, start + step) for start in range(0, len(x), step)):
-            products = y.products(rows) * (self.weights[rows] ** 2 / self.copies[rows])[:, None]
-            sums += _outer(x[rows], count).T @ products
+            squares = y.squares(rows) * (self.weights[rows] ** 2 / self.copies[rows])[:, None]
+            sums += products(x[rows], x[rows], count).T @ squares
         shaped = sums.reshape(count, width, width, 2, levels, levels).transpose(3, 0, 1, 4, 2, 5)
         robust, shuffled = shaped.reshape(2, *scores.shape, -1)
         if self.starts is not None:
@@ -146,22 +146,16 @@ class _Response:
         if (p := conditioning.probabilities) is None:
             self._by_cell = side_by_side(*(conditioning.by_cell(inflated * one[:, None]) for one in inflated.T))
         else:
-            self._units = _outer(np.sqrt(weights @ inflated**2 / np.maximum(weights @ (p * (1 - p)), 1e-300))[None])
+            self._units = np.sqrt(weights @ inflated**2 / np.maximum(weights @ (p * (1 - p)), 1e-300))
 
-    def products(self, rows: slice) -> Array:
+    def squares(self, rows: slice) -> Array:
         """Each row's y yᵀ, and beside that its expectation from the row's cell or fitted probabilities."""
-        observed = _outer(self.inflated[rows])
+        observed = products(self.inflated[rows], self.inflated[rows])
         if (p := self.conditioning.probabilities) is None:
             return side_by_side(observed, take_rows(self._by_cell, self.conditioning.cells[rows]))
-        expected = -_outer(p[rows])
+        expected = -products(p[rows], p[rows])
         expected[:, :: p.shape[1] + 1] += p[rows]
-        return side_by_side(observed, expected * self._units)
-
-
-def _outer(x: Array, groups: int = 1) -> Array:
-    """The product of each two columns, within each of some equal groups of columns."""
-    grouped = x.reshape(len(x), -1, groups, order="F")
-    return np.multiply(grouped[:, :, None], grouped[:, None], order="F").reshape(len(x), -1, order="F")
+        return side_by_side(observed, expected * np.outer(self._units, self._units).ravel())
 
 
 def _quadratic_form(scores: Array, variance: Array, floor: float) -> tuple[Array, Array]:

@@ -72,3 +72,9 @@ def side_by_side(*tables: Array) -> Array:
 def with_intercept(x: Array) -> Array:
     """A column of ones, and then those of `x`."""
     return side_by_side(np.ones((len(x), 1)), x)
+
+
+def products(left: Array, right: Array, groups: int = 1) -> Array:
+    """Each column of `left` times each of `right`, within each of some equal `groups` of columns."""
+    a, b = (x.reshape(len(x), x.shape[1] // groups, groups, order="F") for x in (left, right))
+    return np.asarray(np.multiply(b[:, :, None], a[:, None], order="F")).reshape(len(a), -1, order="F")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from functools import cache
 from typing import NamedTuple
 
@@ -28,7 +27,7 @@ class Branches(NamedTuple):
     scores: Array  # the derivative of the log density by each linear predictor, and by a normal's log spread
 
 
-class Factor(ABC):
+class _Factor:
     """The fitted distribution of some variables given `parents`."""
 
     family: Family
@@ -51,14 +50,6 @@ class Factor(ABC):
         """The model's columns at new values of the parents; `used` is each row's weight."""
         return self._basis(self.terms(parents), used)
 
-    @abstractmethod
-    def branches(self, x: Array, count: int) -> Branches:
-        """Every level, or `count` quadrature nodes."""
-
-    @abstractmethod
-    def draw(self, x: Array, uniform: Array) -> Branches:
-        """One value for each row, by its quantile."""
-
     def influence(self, gradient: Array) -> Array:
         """Each fitted row's influence on a quantity with this gradient.
 
@@ -69,7 +60,7 @@ class Factor(ABC):
         return total
 
 
-class NormalFactor(Factor):
+class NormalFactor(_Factor):
     family = NORMAL
 
     def fit(self, response: Array) -> NormalFactor:
@@ -85,10 +76,12 @@ class NormalFactor(Factor):
         return Branches(values[None], np.broadcast_to(weights, values.shape), np.array([z / self._spread, z * z - 1]))
 
     def branches(self, x: Array, count: int) -> Branches:
+        """`count` quadrature nodes."""
         nodes, weights = _gauss_hermite(count)
         return self._at(x, nodes, weights / weights.sum())
 
     def draw(self, x: Array, uniform: Array) -> Branches:
+        """One value for each row, by its quantile."""
         from scipy.special import ndtri
 
         return self._at(x, ndtri(np.clip(uniform, 1e-16, 1 - 1e-16))[:, None], np.ones(1))
@@ -99,11 +92,11 @@ class NormalFactor(Factor):
         return self._at(x, z, np.exp(-z * z / 2))
 
     def influence(self, gradient: Array) -> Array:
-        on_spread = ((self._residuals[:, 0] / self._spread) ** 2 - 1) / 2 * self._small_sample
-        return super().influence(gradient[:1]) + float(gradient[1, -1]) * on_spread
+        on_spread: Array = ((self._residuals[:, 0] / self._spread) ** 2 - 1) / 2 * self._small_sample
+        return super().influence(gradient[:1]) + on_spread * float(gradient[1, -1])
 
 
-class LevelFactor(Factor):
+class LevelFactor(_Factor):
     """One discrete variable, or the joint levels of a small block."""
 
     family: Multinomial
@@ -134,3 +127,6 @@ class LevelFactor(Factor):
         p = self.family.probabilities(combine(x, self._coefficients))
         classes = (p.cumsum(axis=1)[:, :-1] < uniform[:, None]).sum(axis=1, keepdims=True)
         return self._at(p, classes, np.ones(classes.shape))
+
+
+Factor = NormalFactor | LevelFactor

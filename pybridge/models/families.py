@@ -7,35 +7,31 @@ cumulant b(η), so that a row's log likelihood is targets · η − b(η); `cova
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pybridge.arrays import Array
+from pybridge.arrays import Array, Index
 
 
 @dataclass(frozen=True)
-class Normal:
+class _Numbers:
+    def targets(self, y: Array | Index) -> Array:
+        return np.asarray(y, dtype=float)[:, None]
+
+
+class Normal(_Numbers):
     """Numbers, with the identity link. Its fit is least squares, so it needs no covariance."""
 
     name = "linear, with normal errors"
-
-    def targets(self, y: NDArray[Any]) -> Array:
-        return y[:, None]
 
     def moments(self, eta: Array) -> tuple[Array, Array]:
         return eta, eta[:, 0] ** 2 / 2
 
 
-@dataclass(frozen=True)
-class Poisson:
+class Poisson(_Numbers):
     """Counts, with the log link."""
 
     name = "Poisson, with a log link"
-
-    def targets(self, y: NDArray[Any]) -> Array:
-        return y[:, None]
 
     def moments(self, eta: Array) -> tuple[Array, Array]:
         mean = np.exp(np.minimum(eta, 500))
@@ -55,8 +51,8 @@ class Multinomial:
     def name(self) -> str:
         return "logistic" if self.classes <= 2 else "multinomial logistic"
 
-    def targets(self, y: NDArray[Any]) -> Array:
-        return np.equal(y[:, None], np.arange(1, self.classes), order="F").astype(float)
+    def targets(self, y: Array | Index) -> Array:
+        return np.asarray(np.equal(y[:, None], np.arange(1, self.classes), order="F"), dtype=float)
 
     def moments(self, eta: Array) -> tuple[Array, Array]:
         odds, total, top = self._odds(eta)

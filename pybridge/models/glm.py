@@ -42,7 +42,7 @@ def fit_glm(x: Array, y: NDArray[Any], family: Family, weights: Array | None = N
         weighted = x if weights is None else x * weights[:, None]
         gram = weighted.T @ x
         inverse = invert(gram, [f"x{j}" for j in range(x.shape[1])])
-        return GlmFit(np.linalg.solve(gram, weighted.T @ targets), inverse, np.zeros(len(x), bool))
+        return GlmFit(np.linalg.solve(gram, weighted.T @ targets).astype(float), inverse, np.zeros(len(x), bool))
     w = np.ones(len(x)) if weights is None else weights
     return _firth(x, targets, w) if firth else _newton(x, targets, family, w)
 

@@ -56,7 +56,7 @@ def _keys(codes: Index, sizes: Sequence[int]) -> NDArray[Any]:
 
 def _distinct(sizes: Sequence[int], *pieces: Index) -> Index:
     codes = np.concatenate(pieces)
-    return codes[~pd.Index(_keys(codes, sizes), copy=False).duplicated()]
+    return codes.compress(~pd.Index(_keys(codes, sizes), copy=False).duplicated(), axis=0)
 
 
 def _distinct_in(columns: list[int], sizes: list[int], rows: Rows) -> Index:

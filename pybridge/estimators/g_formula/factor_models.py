@@ -18,7 +18,7 @@ from pybridge.identification.factorization import Factorization
 from pybridge.identification.program import Copy, Draw, unroll
 from pybridge.inference.bootstrap import seed_sequence
 from pybridge.inference.sandwich import Uncertainty, sandwich
-from pybridge.models.factors import LevelFactor, NormalFactor
+from pybridge.models.factors import Factor, LevelFactor, NormalFactor
 from pybridge.models.predictors import FormulaTerms, MainEffects
 
 _JOINT_LEVELS = 8  # a discrete block with no more levels than this is one multinomial model
@@ -88,7 +88,7 @@ class FactorModels:
         )
         variables = [sample.variables[copy.name] for copy in draw.given]
         terms = FormulaTerms(variables, name, formula, parents) if formula else MainEffects(variables)
-        kind = NormalFactor if sample.variables[draw.of[0].name].continuous else LevelFactor
+        kind: type[Factor] = NormalFactor if sample.variables[draw.of[0].name].continuous else LevelFactor
         n = float(rows.full_weights.sum()) if sample.counted else rows.size
         factor = kind(name, terms, parents, rows.full_weights, n).fit(response)
 
