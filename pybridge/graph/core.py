@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MAX_NODES = 1_000_000
 MAX_EDGES = 5_000_000
 _NONE = frozenset[str]()
+_KEPT = "nodes", "siblings", *MARKS, *(of.keyword for of in EDGE_TYPES.values())
 _STEPS = "parents", "children", "neighbors"
 
 
@@ -121,7 +122,8 @@ class Graph:
         fields.update({key: _frozen(getattr(pattern, key)) for key in _STEPS}, siblings=_frozen(siblings))
         self._set_order()
         for mark, marked in zip(MARKS, (hidden, selected, treatment, outcome)):
-            fields[mark] = tuple(dict.fromkeys((*said.marks[mark], *as_names(marked))))
+            stated = (*said.marks[mark], *as_names(marked))
+            fields[mark] = stated and tuple(dict.fromkeys(stated))
             for name in fields[mark]:
                 if name not in self.position:
                     raise GraphError(f"The {mark} node {name!r} is not in the graph. {suggestion(name, names)}")
@@ -144,12 +146,11 @@ class Graph:
         gone = {*opened, *EDGE_TYPES["--"].distinct(settled)}
         graph = object.__new__(Graph)
         fields = vars(graph)
-        fields.update({key: getattr(self, key) for key in ("nodes", "siblings", *MARKS)}, kind=kind)
-        fields.update({of.keyword: () for of in EDGE_TYPES.values()})
+        fields.update({key: vars(self)[key] for key in _KEPT}, kind=kind)
         fields["directed"] = (*filterfalse(gone.__contains__, self.directed), *settled)
         fields["undirected"] = (*filterfalse(gone.__contains__, self.undirected), *EDGE_TYPES["--"].distinct(opened))
         for key in _STEPS:
-            fields[key] = MappingProxyType(getattr(self, key) | _frozen(getattr(pattern, key)).copy())
+            fields[key] = _frozen(getattr(pattern, key), getattr(self, key))
         graph._set_order()
         return graph
 
@@ -550,8 +551,10 @@ class Graph:
         self.__setattr__(name, None)
 
 
-def _frozen(adjacency: Adjacency) -> MappingProxyType[str, frozenset[str]]:
-    return MappingProxyType({node: frozenset(others) if others else _NONE for node, others in adjacency.items()})
+def _frozen(adjacency: Adjacency, rest: Any = None) -> MappingProxyType[str, frozenset[str]]:
+    """`adjacency`, read-only. Nodes that it lacks are as in `rest`."""
+    frozen = {node: frozenset(others) if others else _NONE for node, others in adjacency.items()}
+    return MappingProxyType(rest | frozen if rest else frozen)
 
 
 def _check_edges(pattern: Pattern, by_type: Mapping[str, Sequence[Edge]]) -> None:

@@ -15,13 +15,11 @@ class EdgeType(NamedTuple):
     marks: tuple[EndMark, EndMark]
     keyword: str
 
-    @property
-    def symmetric(self) -> bool:
-        return self.marks[0] == self.marks[1]
-
     def distinct(self, edges: list[Edge]) -> list[Edge]:
-        """Return each edge once. A symmetric one has its ends in alphabetical order."""
-        return list(dict.fromkeys(((a, b) if a <= b else (b, a) for a, b in edges) if self.symmetric else edges))
+        """Return each edge once. One with the same mark at both ends has them in alphabetical order."""
+        if edges and self.marks[0] == self.marks[1]:
+            edges = [(a, b) if a <= b else (b, a) for a, b in edges]
+        return edges and list(dict.fromkeys(edges))
 
 
 EDGE_TYPES = {

@@ -73,7 +73,7 @@ def causal_order(
     so the order does not depend on how the graph was typed.
     """
     tied = [node for node, others in ties.items() if others]
-    members = {min(part): sorted(part) for part in components(tied, ties)}
+    members = {min(part): sorted(part) for part in components(tied, ties)} if tied else {}
     leader = dict(zip(graph.parents, graph.parents)) | {v: first for first, part in members.items() for v in part}
     arrows_in = {node: len(parents) for node, parents in graph.parents.items()}
     for first, part in members.items():
@@ -128,12 +128,9 @@ def close_pattern(pattern: Pattern, directed: Sequence[Edge], kind: str) -> list
         compelled = compelled_parents(order, member)
         for tail, head in directed:
             if tail not in compelled[head]:
-                raise GraphError(
-                    f"This is not a CPDAG: no unshielded collider forces {edge_text((tail, head))}. "
-                    "State the kind 'mpdag' if you know that direction, or call ",
-                    Code(".cpdag()", "cpdag()"),
-                    " on a DAG.",
-                )
+                fault = f"This is not a CPDAG: no unshielded collider forces {edge_text((tail, head))}. "
+                remedy = "State the kind 'mpdag' if you know that direction, or call "
+                raise GraphError(fault, remedy, Code(".cpdag()", "cpdag()"), " on a DAG.")
     return pattern.close(directed)
 
 

@@ -46,9 +46,9 @@ def as_edges(pairs: Iterable[Any], keyword: str) -> list[Edge]:
     if hasattr(pairs, "to_numpy"):
         pairs = pairs.to_numpy()
     edges = []
-    for pair in pairs if isinstance(pairs, Iterable) else [pairs]:
+    for pair in pairs if hasattr(pairs, "__iter__") else [pairs]:
         try:
-            tail, head = () if isinstance(pair, str) else pair  # type: ignore[misc]
+            tail, head = () if isinstance(pair, str) else pair
         except (TypeError, ValueError):
             fault = f"{keyword} holds {pair!r:.60}, which is not a pair of names. Write it as "
             raise GraphError(fault, Code("[('A', 'B'), ...]", 'list(c("A", "B"), ...)'), ".") from None

@@ -38,5 +38,6 @@ def write_networkx(said: Statements) -> nx.DiGraph[str]:
     for mark, nodes in said.marks.items():
         graph.add_nodes_from((node, {mark: True}) for node in nodes)
     for symbol, edges in said.by_type.items():
-        graph.add_edges_from(edges + [(b, a) for a, b in edges] if EDGE_TYPES[symbol].symmetric else edges, type=symbol)
+        at_start, at_end = EDGE_TYPES[symbol].marks
+        graph.add_edges_from(edges + [(b, a) for a, b in edges if at_start == at_end], type=symbol)
     return graph

@@ -8,6 +8,7 @@ from collections.abc import Set as AbstractSet
 from typing import Protocol
 
 Adjacency = Mapping[str, AbstractSet[str]]
+_Step = tuple[str, "_Step | None"]
 
 
 class Partial(Protocol):
@@ -92,9 +93,8 @@ def possibly_causal_steps(
     Only unshielded paths are followed: these reach every possible descendant, and on them no
     later node points to an earlier one (Perković, Kalisch and Maathuis 2017).
     """
-    Step = tuple[str, "Step | None"]  # type: ignore[misc]
 
-    def spell(step: Step | None) -> list[str]:
+    def spell(step: _Step | None) -> list[str]:
         path = []
         while step:
             node, step = step
@@ -102,7 +102,7 @@ def possibly_causal_steps(
         return path[::-1]
 
     unused: dict[str, set[str]] = {}
-    queue: deque[Step] = deque((node, None) for node in sorted(starts))
+    queue: deque[_Step] = deque((node, None) for node in sorted(starts))
     while queue:
         node, before = step = queue.popleft()
         yield node, lambda step=step: spell(step)  # type: ignore[misc]

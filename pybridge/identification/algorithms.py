@@ -53,10 +53,10 @@ def supports(graph: Graph, task: Task) -> bool:
 
 def algorithms_for(graph: Graph, task: Task) -> Algorithms:
     """Return the graph's row of the table. Raises `QueryError` unless it supports `task`."""
-    if supports(graph, task):
-        return ALGORITHMS[graph.narrowest_kind]
+    if (row := ALGORITHMS.get(graph.narrowest_kind)) and task in row.tasks:
+        return row
     fault = f"{task[0].upper()}{task[1:]} are not defined here for a graph of kind {graph.kind!r}"
-    if not supports(graph, "formulas"):
+    if not row:
         raise QueryError(f"{fault}. Use a graph of another kind: {', '.join(ALGORITHMS)}.")
     if graph.has_blocks:
         fault += f", in which {edge_text(graph.undirected[0], '--')} means mutual dependence"

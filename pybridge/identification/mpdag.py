@@ -31,7 +31,7 @@ def offending_path(graph: Partial, treatment: Collection[str], outcome: Collecti
             steps = possibly_causal_steps(graph, starts, avoid={*treatment, *graph.parents[source]})
             if spell := next((spell for node, spell in steps if node in outcome), None):
                 paths.append([source, *spell()])
-    return min(paths, key=len, default=[])
+    return min(paths, key=len) if paths else []
 
 
 def member_dag(graph: Partial, nodes: Iterable[str]) -> tuple[Pattern, list[str]]:

@@ -14,6 +14,7 @@ from pybridge.graph.walks import shortest_path
 from pybridge.remedies import Call, say
 
 MarkedEdge = tuple[str, str, str]
+_LIST_CASES = Call("possible_effects")
 
 
 @dataclass(frozen=True)
@@ -50,16 +51,14 @@ class Hedge(Witness):
 
 def open_path(graph: Graph, path: list[str], open_edges: list[tuple[str, str]]) -> OpenPath:
     """Describe `path`. Knowing the directions of `open_edges` would settle the question."""
-    edges = tuple((a, "->" if b in graph.children[a] else "--", b) for a, b in pairwise(path))
-    named = ", ".join(edge_text(edge, "--") for edge in open_edges[:12]) + (", ..." if len(open_edges) > 12 else "")
-    reason = say(
+    edges = [(a, "->" if b in graph.children[a] else "--", b) for a, b in pairwise(path)]
+    named = ", ".join([edge_text(edge, "--") for edge in open_edges[:12]]) + (", ..." if len(open_edges) > 12 else "")
+    fault = (
         f"the path {path_text(graph, path)} starts with an edge of unknown direction, so the DAGs that the "
         f"graph stands for disagree. Knowing the direction of {named} would settle it: add that with orient(), "
-        "or list the candidates with ",
-        Call("possible_effects"),
-        ".",
     )
-    return OpenPath(tuple(path), edges, reason)
+    reason = say(f"{fault}or list the candidates with ", _LIST_CASES, ".")
+    return OpenPath(tuple(path), tuple(edges), reason)
 
 
 def hedge(graph: Graph, outer: set[str], inner: set[str], treatment: set[str]) -> Hedge:
