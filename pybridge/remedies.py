@@ -82,9 +82,11 @@ def spelt(message: str, interface: Interface) -> str:
 
 
 def printout(result: Any, interface: Interface) -> str:
-    """Return a result's text: that of its method `text(interface)`, if it has one."""
+    """Return a result's text: from its method `text(interface)` or `message()`, if it has one."""
     text = getattr(result, "text", None)
-    return str(text(interface)) if callable(text) else spelt(str(result), interface)
+    if callable(text):
+        return str(text(interface))
+    return spelt(result.message() if hasattr(result, "message") else str(result), interface)
 
 
 def _joined(parts: tuple[str | Remedy, ...], interface: Interface) -> str:

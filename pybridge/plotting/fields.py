@@ -18,6 +18,7 @@ def fields_of(result: Any) -> dict[str, Any]:
 
     R has no scalars, so a list of one name comes back from it as that name: read such fields with `as_names`.
     """
+    fields: dict[Any, Any] = {}
     if isinstance(result, pd.DataFrame):
         fields = {**result.attrs, "table": result}
     elif isinstance(result, Estimate):
@@ -27,8 +28,6 @@ def fields_of(result: Any) -> dict[str, Any]:
         fields |= {"estimand": estimand and str(estimand), **result.tables}
     elif dataclasses.is_dataclass(result):
         fields = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
-    else:
-        fields = {}
     return {key: flat(value) if isinstance(value, pd.DataFrame) else value for key, value in fields.items()}
 
 

@@ -82,7 +82,7 @@ def _set_axis(axis: Axis, ax: Axes, name: str, values: Any) -> None:
         ax.set(**{f"{name}scale": "log"})
     values = values[np.isfinite(values) & ((values > 0) | (not axis.log))]
     ax.update_datalim(np.column_stack([values, values]), updatex=name == "x", updatey=name == "y")
-    ax.autoscale(axis="x" if name == "x" else "y")
+    ax.autoscale_view(scalex=name == "x", scaley=name == "y")
     if axis.log:
         low, high = getattr(ax, f"get_{name}lim")()
         steps = (1, 2, 5) if high < 500 * low else (1,)
@@ -91,10 +91,14 @@ def _set_axis(axis: Axis, ax: Axes, name: str, values: Any) -> None:
         drawn.set_minor_formatter(NullFormatter())
 
 
+def _finite(values: Any, limits: tuple[float, float]) -> Any:
+    return np.nan_to_num(np.asarray(values, float), nan=np.nan, neginf=min(limits), posinf=max(limits))
+
+
 def _draw_layer(layer: Layer, ax: Axes) -> Artist:
     """Draw a layer, and return its key for the legend."""
-    x, x2 = (np.clip(np.asarray(values, float), *sorted(ax.get_xlim())) for values in (layer.x, layer.x2))
-    y, y2 = (np.clip(np.asarray(values, float), *sorted(ax.get_ylim())) for values in (layer.y, layer.y2))
+    x, x2 = (_finite(values, ax.get_xlim()) for values in (layer.x, layer.x2))
+    y, y2 = (_finite(values, ax.get_ylim()) for values in (layer.y, layer.y2))
     look: dict[str, Any] = {"color": layer.color, "alpha": layer.opacity}
     stroke = {**look, "linewidth": 1.5 * layer.size}
     match layer.kind:

@@ -63,7 +63,7 @@ test_that("errors are classed, and speak R", {
   expect_error(g_regression(D, CONFOUNDED, c("A", "A"), "Y"), class = "pybridge_query_error")
   expect_error(g_regression(CONFOUNDED, D, "A", "Y"), "order data, graph", class = "pybridge_graph_error")
   typo <- transform(D, A = c(1:7, "x"))
-  expect_error(g_regression(typo, CONFOUNDED, "A", "Y"), "discrete=c('A')", fixed = TRUE)
+  expect_error(g_regression(typo, CONFOUNDED, "A", "Y"), 'discrete = c("A")', fixed = TRUE)
 })
 
 test_that("simulated data have the model's effects", {
