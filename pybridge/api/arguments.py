@@ -15,6 +15,7 @@ from pybridge.graph import causal_learn
 from pybridge.graph.core import Graph
 from pybridge.graph.names import Names, as_names
 from pybridge.questions.query import Query, make_query
+from pybridge.remedies import Code
 
 READERS: dict[str, Callable[[Any], Graph]] = {"networkx": Graph.from_networkx}
 """How to read the graphs of other libraries, by the library's name. Importing `r_compat` adds rpy2."""
@@ -69,4 +70,4 @@ def as_limit(limit: Any) -> int:
         return sys.maxsize
     if isinstance(limit, Real) and float(limit).is_integer() and float(limit) >= 1:
         return int(float(limit))
-    raise QueryError(f"limit={limit!r:.50} must be a whole number from 1 up, or None.")
+    raise QueryError(f"limit={limit!r:.50} must be a whole number from 1 up, or ", Code("None", "NULL"), ".")

@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 
 from pybridge.api.arguments import as_graph
-from pybridge.api.effect_tables import annotated
 from pybridge.data.sample import RowOptions
 from pybridge.diagnostics.graph_fit import misfit_table, run_tests
 from pybridge.errors import QueryError
@@ -15,6 +14,7 @@ from pybridge.graph.names import Names
 from pybridge.identification.implications import implications
 from pybridge.questions.query import observed_graph, observed_nodes
 from pybridge.remedies import Option
+from pybridge.results.frames import annotated
 
 MAX_NODES = 3_000
 

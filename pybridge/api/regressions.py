@@ -1,29 +1,26 @@
-"""`g_regression`, and the steps that it shares with the other least-squares estimators."""
+"""`g_regression`, and the estimators that it improves on: `adjust` and `joint_ida`."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from pybridge.api.arguments import as_query
-from pybridge.data.covariance import Covariance
+from pybridge.api.arguments import as_graph, as_limit, as_query
+from pybridge.api.docstrings import documented
+from pybridge.api.tasks import as_data, as_errors
 from pybridge.data.sample import RowOptions
-from pybridge.errors import PybridgeWarning, QueryError, require_option
-from pybridge.estimators.linear.g_regression import PathEffects
-from pybridge.graph.names import Names
-from pybridge.identification.formula import Formula
-from pybridge.identification.mpdag import Bucket, causal_buckets, obstacle_to_regression
-from pybridge.identification.verdict import Identification, decide
-from pybridge.inference.sandwich import Uncertainty
-from pybridge.inference.support import Freedom, Level, Support
-from pybridge.models.panels import LinearData
-from pybridge.questions.query import Query
+from pybridge.errors import QueryError, require_option
+from pybridge.estimators.linear.ida import VARIANTS, IdaTask
+from pybridge.estimators.linear.regressions import AdjustmentTask
+from pybridge.estimators.methods import run
+from pybridge.estimators.task import Task
+from pybridge.graph.names import Names, as_names
+from pybridge.identification.enumeration import MAX_CASES
+from pybridge.questions.query import observed_nodes
+from pybridge.questions.question import Question
 from pybridge.results.estimates import Estimate
 
 
+@documented
 def g_regression(
     data: Any,
     graph: Any,
@@ -41,87 +38,146 @@ def g_regression(
 ) -> Estimate:
     """Estimate the joint total effect under a linear model, efficiently (Guo and Perković 2022).
 
-    `data` is a table or a `Covariance`. `se` is "robust", "model", "bootstrap" (with `draws`
-    resamples) or None. Raises `NotIdentifiedError` with the path at fault if the graph leaves
-    the effect open.
+    Parameters
+    ----------
+    {question}
+    se : {"robust", "model", "bootstrap", None}
+        The kind of standard error. A `Covariance` as `data` gets "model".
+    {rows}
+    {bootstrap}
+
+    Returns
+    -------
+    Estimate
+        A slope for each treatment, or for each level of a discrete one.
+
+    Raises
+    ------
+    NotIdentifiedError
+        If the graph leaves the effect open. It shows the path at fault.
+
+    Examples
+    --------
+    {study}
+    >>> pb.g_regression(data, graph, "A", "Y").estimate.round(2).to_dict()
+    {'A': 2.02}
     """
-    query = as_query(graph, treatment, outcome, data=data)
-    identification = decide(query).require()
-    if edge := obstacle_to_regression(query):
-        raise QueryError(f"G-regression cannot handle the edge {edge} on the way to the outcome. Use estimate().")
-    options = RowOptions(missing, weights, weight_type, cluster, discrete)
-    return regression_estimate(
-        data, query, causal_buckets(query), options, "G-regression", identification, se, draws, seed
+    question, rows = (
+        Question(as_query(graph, treatment, outcome, data=data)),
+        RowOptions(missing, weights, weight_type, cluster, discrete),
     )
+    return run("g_regression", Task(as_data(data), question, rows, as_errors(se, data, rows), draws, seed))
 
 
-def settle_errors(data: Any, se: str | None, options: RowOptions) -> str | None:
-    """Return the kind of standard error to compute, or raise if the data cannot give it."""
-    require_option("se", se, ("robust", "model", "bootstrap", None))
-    if isinstance(data, Covariance):
-        options.require_no_columns()
-        if se == "bootstrap":
-            raise QueryError("The bootstrap needs the rows, not a Covariance. Pass the table, or use se='model'.")
-        return "model" if se and data.n else None
-    if se == "model" and (options.cluster or (options.weights and options.weight_type == "sampling")):
-        raise QueryError("Model-based errors ignore clusters and sampling weights. Use se='robust' or 'bootstrap'.")
-    return se
-
-
-def describe_errors(se: str | None, uncertainty: Uncertainty | None) -> dict[str, Any]:
-    """The diagnostics that say how the standard errors were made."""
-    clusters = uncertainty and uncertainty.clusters
-    return {"se": se, "errors": f"{se}, {clusters:,} clusters" if clusters else se}
-
-
-def regression_estimate(
+@documented
+def adjust(
     data: Any,
-    query: Query,
-    buckets: Sequence[Bucket],
-    options: RowOptions,
-    method: str,
-    basis: Identification | Formula | None,
-    se: str | None,
+    graph: Any,
+    treatment: Names | None = None,
+    outcome: Names | None = None,
+    using: Names | None = None,
+    se: str | None = "robust",
+    *,
+    missing: str = "error",
+    weights: str | None = None,
+    weight_type: str = "sampling",
+    cluster: str | None = None,
+    discrete: Names | None = None,
     draws: int = 1000,
     seed: int | None = None,
 ) -> Estimate:
-    """Fit `buckets` and trace the paths. A treatment in no regression has the effect 0, and needs no column."""
-    se, outcome = settle_errors(data, se, options), query.only_outcome
-    linear = LinearData(data, [*(b.parents + b.members for b in buckets), (outcome,)], options)
-    design = linear.design
-    effects = PathEffects(linear, buckets, [a for a in query.treatment if a in design.span], outcome)
-    uncertainty = effects.uncertainty(se, draws, seed) if se else None
+    """Regress the outcome on the treatment and a valid adjustment set, by least squares.
 
-    terms: list[str] = []
-    fitted: list[int] = []
-    compared: list[list[Level]] = []
-    for name in query.treatment:
-        labels = [design.labels[c] for c in design.span.get(name, ())]
-        fitted += range(len(terms), len(terms) + len(labels))
-        terms += labels or [name]
-        levels = design.variables[name].levels if labels else ()
-        compared += [[(name, 0), (name, k)] for k in range(1, len(levels))] or [[]]
-    values, covariance = np.zeros(len(terms)), np.full((len(terms), len(terms)), 0.0 if se else np.nan)
-    values[fitted] = effects.slopes
-    if uncertainty:
-        covariance[np.ix_(fitted, fitted)] = uncertainty.covariance
-    diagnostics = linear.diagnostics() | describe_errors(se, uncertainty)
-    df: Freedom = uncertainty.df if uncertainty else None
-    if linear.sample and uncertainty and se != "model" and any(compared):
-        support = Support(linear.sample, query.treatment, {})
-        covariance, df = support.limit(compared, covariance, uncertainty.df)
-        diagnostics["warnings"] = support.warnings
-        for message in support.warnings:
-            warnings.warn(message, PybridgeWarning, stacklevel=3)
-    return Estimate(
-        tuple(terms),
-        values,
-        covariance,
-        linear.n,
-        method,
-        query.treatment,
-        outcome,
-        basis,
-        diagnostics,
-        df=df,
+    Parameters
+    ----------
+    {question}
+    using : str or list of str, optional
+        A valid set. By default the optimal one, and then an effect that has no causal path is exactly 0.
+    se : {"robust", "model", "bootstrap", None}
+        The kind of standard error. A `Covariance` as `data` gets "model".
+    {rows}
+    {bootstrap}
+
+    Returns
+    -------
+    Estimate
+        The treatment's slopes. `diagnostics["adjustment_set"]` names the set.
+
+    Raises
+    ------
+    NotIdentifiedError
+        If the effect is not identified.
+    QueryError
+        If it is, but not by adjustment, or not by this set.
+
+    Examples
+    --------
+    {study}
+    >>> pb.adjust(data, graph, "A", "Y").diagnostics["adjustment_set"]
+    ['C']
+    """
+    question, rows = (
+        Question(as_query(graph, treatment, outcome, data=data)),
+        RowOptions(missing, weights, weight_type, cluster, discrete),
+    )
+    nodes = (
+        None
+        if using is None
+        else frozenset(observed_nodes(as_graph(graph), set(as_names(using, QueryError)), "covariate"))
+    )
+    return run("adjust", AdjustmentTask(as_data(data), question, rows, as_errors(se, data, rows), draws, seed, nodes))
+
+
+@documented
+def joint_ida(
+    data: Any,
+    graph: Any,
+    treatment: Names | None = None,
+    outcome: Names | None = None,
+    method: str = "rrc",
+    se: str | None = None,
+    *,
+    missing: str = "error",
+    weights: str | None = None,
+    weight_type: str = "sampling",
+    cluster: str | None = None,
+    discrete: Names | None = None,
+    draws: int = 1000,
+    seed: int | None = None,
+    limit: int | None = MAX_CASES,
+) -> Estimate:
+    """Estimate the effect for each possible choice of the treatments' parents (Nandy, Maathuis and Richardson 2017).
+
+    Parameters
+    ----------
+    {question}
+    method : {"rrc", "mcd"}
+        Recursive regression, or modified Cholesky.
+    se : {None, "bootstrap"}
+        The kind of standard error.
+    {rows}
+    {bootstrap}
+    limit : int or None
+        More choices than this are a `QueryError`.
+
+    Returns
+    -------
+    Estimate
+        A term for each treatment and each distinct estimate, named after the directions that it assumes.
+        `tables["possible_effects"]` has a row for each distinct estimate.
+
+    Examples
+    --------
+    {study}
+    >>> pb.joint_ida(data, graph.cpdag(), "A", "Y").terms
+    ('A if A -> C; A -> M', 'A if A -> C; M -> A', 'A if C -> A')
+    """
+    require_option("method", method, VARIANTS)
+    question, rows = (
+        Question(as_query(graph, treatment, outcome, data=data)),
+        RowOptions(missing, weights, weight_type, cluster, discrete),
+    )
+    se = as_errors(se, data, rows, (None, "bootstrap"))
+    return run(
+        "joint_ida", IdaTask(as_data(data), question, rows, se, draws, seed, limit=as_limit(limit), variant=method)
     )

@@ -1,182 +1,169 @@
-"""The four estimators behind `estimate`, under one interface, and the choice between them."""
+"""The four parametric ways to the outcome's mean under interventions, which `_draft` then compares."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pybridge.arrays import Array
-from pybridge.data.covariance import Covariance
-from pybridge.data.sample import RowOptions, Sample
-from pybridge.data.variables import Variable
+from pybridge.data.sample import Sample
+from pybridge.data.variables import level_text
+from pybridge.diagnostics.overlap import overlap_warnings
 from pybridge.errors import QueryError
+from pybridge.estimators.choice import FormulaTask
+from pybridge.estimators.finish import Draft, MeansDraft
 from pybridge.estimators.linear.g_regression import PathEffects
 from pybridge.estimators.linear.slopes import Slopes
 from pybridge.graph.names import quoted
-from pybridge.identification.factorization import Factorization
-from pybridge.identification.mpdag import causal_buckets, obstacle_to_regression
+from pybridge.identification.mpdag import causal_buckets
 from pybridge.inference.sandwich import Uncertainty
 from pybridge.models.moments import Moments
 from pybridge.models.panels import LinearData
-from pybridge.questions.contrasts import Means
-from pybridge.questions.query import Query
+from pybridge.questions.comparison import Comparison, Means
+from pybridge.remedies import Code, say
 
-Settings = Sequence[Mapping[str, float]]
-
-
-@dataclass
-class Task:
-    """What every estimator is given. `given` holds the subgroup's values as the rows hold them."""
-
-    data: Sample | Covariance
-    query: Query
-    effect: Factorization
-    variables: Mapping[str, Variable]
-    given: Mapping[str, float]
-    models: Mapping[str, str]
-    se: str | None
-    draws: int
-    seed: Any
-    diagnostics: dict[str, Any] = field(default_factory=lambda: {"models": {}, "notes": [], "warnings": []})
+_Settings = Sequence[Mapping[str, float]]
+_Fitted = tuple[Array, Array, Uncertainty | None]
+"""Loadings and parameters, whose product is the mean under each setting, and the parameters' uncertainty."""
 
 
-class Estimator(ABC):
-    method: str
-    uncertainty: Uncertainty | None = None
-
-    def __init__(self, task: Task) -> None:
-        self.task, self.effect, self.query = task, task.effect, task.query
-
-    @abstractmethod
-    def typical(self, name: str) -> tuple[float, float]:
-        """The mean and the spread of a continuous variable."""
-
-    @abstractmethod
-    def means(self, settings: Settings) -> Means:
-        """The outcome's mean under each setting of the treatment and the subgroup."""
-
-    def _covariance(self, size: int) -> Array:
-        return self.uncertainty.covariance if self.uncertainty else np.full((size, size), np.nan)
-
-    def _sample(self) -> Sample:
-        if self.task.se in ("model", "bootstrap"):
-            raise QueryError(f"The estimator here, {self.method}, has only robust errors. Leave out se=.")
-        assert isinstance(self.task.data, Sample)
-        return self.task.data
+def path_slopes(task: FormulaTask) -> Draft:
+    buckets = causal_buckets(task.query)
+    slopes = _slopes(task, [bucket.parents + bucket.members for bucket in buckets], partial(PathEffects, buckets))
+    models = {v: f"{quoted(v)} ~ {' + '.join(map(quoted, b.parents))} (linear)" for b in buckets for v in b.members}
+    return _draft(task, "G-regression", partial(_linear_means, task, slopes), slopes.data.typical, models)
 
 
-class _Linear(Estimator):
-    """E[Y | do(a)] = mean of Y + slopes · (a − mean of A)."""
+def closed_form(task: FormulaTask) -> Draft:
+    from pybridge.estimators.g_formula.closed_form import FormulaSlopes, variable_groups
 
-    slopes: Slopes
-
-    def _data(self, groups: Sequence[Sequence[str]]) -> LinearData:
-        self.inputs = [name for name in (*self.query.treatment, *self.query.given) if name in self.effect.formula.free]
-        return LinearData(self.task.data, [*groups, (*self.inputs, *self.query.outcome)], RowOptions())
-
-    def typical(self, name: str) -> tuple[float, float]:
-        data = self.slopes.data
-        column = data.design.span[name].start
-        return float(data.mean[column]), float(data.spread[column])
-
-    def means(self, settings: Settings) -> Means:
-        slopes, task = self.slopes, self.task
-        data = slopes.data
-        values = np.array([[setting.get(name, 0) for setting in settings] for name in data.design.variables], float)
-        shifts = data.design.expand(values.T).T[slopes.sources].T - data.mean[slopes.sources]
-        self.uncertainty = slopes.uncertainty(task.se, task.draws, task.seed) if task.se else None
-        parameters = np.append(slopes.slopes, data.mean[slopes.target])
-        return Means(np.column_stack([shifts, np.ones(len(settings))]), parameters, self._covariance(len(parameters)))
+    formula, models = task.effect.formula, dict.fromkeys(task.effect.affected, "linear")
+    groups = [task.effect.variables] if task.se == "model" else variable_groups(formula)
+    slopes = _slopes(task, groups, partial(FormulaSlopes, formula))
+    draft = _draft(task, "the linear closed form", partial(_linear_means, task, slopes), slopes.data.typical, models)
+    draft.notes.append("Assumed: each variable is linear in its causes.")
+    return draft
 
 
-class GRegression(_Linear):
-    method = "G-regression"
+def cell_frequencies(task: FormulaTask) -> Draft:
+    from pybridge.estimators.g_formula.frequencies import CellFrequencies
 
-    def __init__(self, task: Task) -> None:
-        super().__init__(task)
-        buckets = causal_buckets(self.query)
-        data = self._data([bucket.parents + bucket.members for bucket in buckets])
-        self.slopes = PathEffects(data, buckets, self.inputs, self.query.only_outcome, level=True)
-        for bucket in buckets:
-            parents = " + ".join(map(quoted, bucket.parents))
-            task.diagnostics["models"] |= {name: f"{quoted(name)} ~ {parents} (linear)" for name in bucket.members}
+    method, warnings = "cell frequencies", []
 
+    def means(settings: _Settings) -> _Fitted:
+        cells = CellFrequencies(_rows(task, method), task.effect, settings)
+        found = np.array([cells.distribution(i)[1] for i in range(len(settings))])
+        if task.se and not (found * (1 - found)).all():
+            warnings.append("A compared probability is exactly 0 or 1, so intervals are rough.")
+        return np.eye(len(found)), found, cells.uncertainty() if task.se else None
 
-class LinearClosedForm(_Linear):
-    method = "the linear closed form"
-
-    def __init__(self, task: Task) -> None:
-        from pybridge.estimators.g_formula.closed_form import FormulaSlopes, variable_groups
-
-        super().__init__(task)
-        formula = self.effect.formula
-        data = self._data([self.effect.variables] if task.se == "model" else variable_groups(formula))
-        self.slopes = FormulaSlopes(data, formula, self.inputs, self.query.only_outcome, level=True)
-        task.diagnostics["models"] = dict.fromkeys(self.effect.affected, "linear")
-        task.diagnostics["notes"].append("Assumed: each variable is linear in its causes.")
+    draft = _draft(task, method, means, None, {})
+    draft.warnings[:0] = warnings
+    return draft
 
 
-class CellFrequency(Estimator):
-    method = "cell frequencies"
+def factor_models(task: FormulaTask) -> Draft:
+    from pybridge.estimators.g_formula.factor_models import FactorModels
 
-    def typical(self, name: str) -> tuple[float, float]:
-        raise AssertionError("every variable is discrete")
+    method, simulated = "a generalised linear model per factor", dict[str, Any]()
+    sample = _rows(task, method)
+    models = FactorModels(sample, task.query.graph, task.effect, task.given, task.models)
 
-    def means(self, settings: Settings) -> Means:
-        from pybridge.estimators.g_formula.frequencies import CellFrequencies
-
-        cells = CellFrequencies(self._sample(), self.effect, settings)
-        means = np.array([cells.distribution(i)[1] for i in range(len(settings))])
-        if self.task.se and not (means * (1 - means)).all():
-            self.task.diagnostics["warnings"].append(
-                "A compared probability is exactly 0 or 1, so intervals are rough."
-            )
-        self.uncertainty = cells.uncertainty() if self.task.se else None
-        return Means.direct(means, self._covariance(len(means)))
-
-
-class GeneralisedLinear(Estimator):
-    method = "a generalised linear model per factor"
-
-    def __init__(self, task: Task) -> None:
-        from pybridge.estimators.g_formula.factor_models import FactorModels
-
-        super().__init__(task)
-        self.models = FactorModels(self._sample(), self.query.graph, self.effect, task.given, task.models)
-        task.diagnostics["models"] = self.models.descriptions
-        task.diagnostics["warnings"] += self.models.warnings
-
-    def typical(self, name: str) -> tuple[float, float]:
-        rows = self.models.rows
-        moments = Moments.of(rows.values[:, [self._sample().column[name]]], rows.weights)
+    def typical(name: str) -> tuple[float, float]:
+        moments = Moments.of(models.rows.values[:, [sample.column[name]]], models.rows.weights)
         return float(moments.mean[0]), float(moments.spread([name])[0])
 
-    def means(self, settings: Settings) -> Means:
-        means, uncertainty, noise = self.models.means(settings, self.task.seed)
-        self.uncertainty = uncertainty if self.task.se else None
-        if noise is not None:
-            self.task.diagnostics["monte_carlo_error"] = noise
-            self.task.diagnostics["notes"].append(
-                f"Monte Carlo error: {noise:.0%} of the standard error, which includes it."
-            )
-        return Means.direct(means, self._covariance(len(means)))
+    def means(settings: _Settings) -> _Fitted:
+        found, uncertainty, simulated["monte_carlo_error"] = models.means(settings, task.seed)
+        return np.eye(len(found)), found, uncertainty if task.se else None
+
+    draft = _draft(task, method, means, typical, models.descriptions)
+    draft.warnings[:0] = models.warnings
+    if (noise := simulated["monte_carlo_error"]) is not None:
+        draft.facts = {**draft.facts, **simulated}
+        draft.notes.append(f"Monte Carlo error: {noise:.0%} of the standard error, which includes it.")
+    return draft
 
 
-def choose(task: Task) -> Estimator:
-    """Pick the estimator for the kind of graph and the types of the variables."""
-    query, effect = task.query, task.effect
-    continuous = {name for name in effect.variables if task.variables[name].continuous}
-    if task.models:
-        if isinstance(task.data, Covariance):
-            raise QueryError("models= needs the rows, not a Covariance. Pass the table.")
-        return GeneralisedLinear(task)
-    if not continuous:
-        return CellFrequency(task)
-    regression = query.graph.kind in ("dag", "cpdag", "mpdag") and not query.given and not obstacle_to_regression(query)
-    if regression and continuous.issuperset((*effect.affected, *effect.outcome)):
-        return GRegression(task)
-    return LinearClosedForm(task) if len(continuous) == len(effect.variables) else GeneralisedLinear(task)
+def _rows(task: FormulaTask, method: str) -> Sample:
+    if task.se in ("model", "bootstrap"):
+        raise QueryError(f"The estimator here, {method}, has only robust errors. Leave out se=.")
+    assert isinstance(task.columns, Sample)
+    return task.columns
+
+
+def _slopes(task: FormulaTask, groups: Sequence[Sequence[str]], make: Callable[..., Slopes]) -> Slopes:
+    query = task.query
+    inputs = [name for name in (*query.treatment, *query.given) if name in task.effect.formula.free]
+    data = LinearData(task.columns, [*groups, (*inputs, *query.outcome)], task.rows)
+    return make(data, inputs, query.only_outcome, level=True)
+
+
+def _linear_means(task: FormulaTask, slopes: Slopes, settings: _Settings) -> _Fitted:
+    """E[Y | do(a)] = mean of Y + slopes · (a − mean of A)."""
+    data = slopes.data
+    values = np.array([[setting.get(name, 0) for name in data.design.variables] for setting in settings], float)
+    shifts = data.design.expand(values)[:, slopes.sources] - data.mean[slopes.sources]
+    parameters = np.append(slopes.slopes, data.mean[slopes.target])
+    return np.column_stack([shifts, np.ones(len(settings))]), parameters, slopes.uncertainty(task)
+
+
+def _draft(
+    task: FormulaTask,
+    method: str,
+    fit: Callable[[_Settings], _Fitted],
+    typical: Callable[[str], tuple[float, float]] | None,
+    models: dict[str, str],
+) -> Draft:
+    """`typical` gives the mean and the spread of a continuous variable."""
+    query, effect, contrast = task.query, task.effect, task.question.contrast
+    treated = [task.variables[name] for name in query.treatment]
+    centres = {
+        v.name: typical(v.name) if typical and v.name in effect.variables else (0, 1) for v in treated if v.continuous
+    }
+    comparison = Comparison(treated, contrast, centres)
+    loadings, parameters, uncertainty = fit([{**setting, **task.given} for setting in comparison.interventions])
+    spread = uncertainty.covariance if uncertainty else np.full((len(parameters),) * 2, np.nan)
+    values, covariance = comparison.effects(Means(loadings, parameters, spread))
+    draft = Draft(
+        method=method,
+        treatment=query.treatment,
+        outcome=query.only_outcome,
+        terms=[term.label for term in comparison.terms],
+        values=values,
+        covariance=covariance,
+        basis=task.identification,
+        scale=contrast.scale,
+        n=task.columns.n,
+        se=task.se,
+        uncertainty=uncertainty,
+        compared=comparison.compared(),
+        subgroup={name: x for name, x in task.given.items() if not (task.models or task.variables[name].continuous)},
+        notes=_notes(task, models),
+        facts={"models": models},
+    )
+    if isinstance(task.columns, Sample):
+        asked = {
+            v.name: [shown[v.name] for shown in comparison.shown if contrast.high or not v.continuous]
+            for v in treated
+            if v.name in effect.variables
+        }
+        asked |= {name: [value] for name, value in task.given.items() if task.variables[name].continuous}
+        draft.warnings += overlap_warnings(task.columns, query.graph, effect.kernel, asked, task.given)
+        shown, levels = loadings[: len(comparison.shown)], [*map(comparison.levels, comparison.shown)]
+        draft.means = MeansDraft(comparison.index(), shown @ parameters, shown @ spread @ shown.T, levels)
+        draft.sample = task.columns
+    return draft
+
+
+def _notes(task: FormulaTask, models: Mapping[str, str]) -> list[str]:
+    outcome, given = task.variables[task.query.only_outcome], task.question.population.given
+    notes = [] if outcome.continuous else [f"The mean is the probability of {outcome.name} = {outcome.label(1)}."]
+    if given:
+        notes.append("Subgroup: " + ", ".join(f"{name} = {level_text(value)}" for name, value in given.items()))
+    written = [f"Assumed: {model}" for model in models.values() if "~" in model]
+    more = say("Assumed: more, in ", Code("diagnostics['models']", "$diagnostics$models"), ".")
+    return notes + (written if len(written) <= 8 else [*written[:7], more])

@@ -19,7 +19,7 @@ MAX_DRAWS = 1_000_000
 _BATCH_CELLS = 4_000_000
 
 Refit = Callable[[Rows, Array], Array]
-"""Takes the rows and one line of weights for each draw; gives one line of estimates for each draw."""
+"""Takes the rows and a row of weights for each draw; gives a row of estimates for each draw."""
 
 
 def _is_whole(number: Any) -> bool:
@@ -33,7 +33,7 @@ def seed_sequence(seed: Any) -> np.random.SeedSequence:
         return np.random.SeedSequence(seed.integers(2**63, size=2))
     if seed is None or (_is_whole(seed) and seed >= 0):
         return np.random.SeedSequence(None if seed is None else int(seed))
-    raise QueryError(f"seed={seed!r:.50} is not a seed. Pass a whole number from 0 up, or None.")
+    raise QueryError(f"seed={seed!r:.50} is not a seed. Pass a whole number from 0 up, or leave it out.")
 
 
 def run_tasks(function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> list[T]:
@@ -55,7 +55,7 @@ def bootstrap(rows: Rows, counted: bool, refit: Refit, draws: int, seed: Any) ->
         ids, index = np.unique(rows.clusters, return_inverse=True)
         rows, clusters = rows._replace(clusters=index), len(ids)
         require_clusters(clusters)
-    batch = max(_BATCH_CELLS // max(rows.values.size, len(rows.values.T) ** 2), 1)
+    batch = max(_BATCH_CELLS // max(rows.values.size, rows.values.shape[1] ** 2), 1)
     sizes = [min(batch, draws - start) for start in range(0, draws, batch)]
     tasks = [(rows, counted, refit, *task) for task in zip(sizes, seed_sequence(seed).spawn(len(sizes)))]
     usable = np.array([fit for fits in run_tasks(_refit_batch, tasks) for fit in fits])
@@ -75,9 +75,9 @@ def _refit_batch(rows: Rows, counted: bool, refit: Refit, draws: int, seed: np.r
     with suppress(DataError):
         return list(refit(rows, weights))
     fits = []
-    for line in weights:
+    for draw in weights:
         with suppress(DataError):
-            fits.append(refit(rows, line[None])[0])
+            fits.append(refit(rows, draw[None])[0])
     return fits
 
 

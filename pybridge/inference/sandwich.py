@@ -52,21 +52,21 @@ def sandwich(sample: Sample, influence: Influence, parameters: int = 1, rows: Ro
     by_cluster = partial(_cluster_sums, influence)
     pieces = sample.fold(by_cluster, _merge_cluster_sums) if rows is None else by_cluster(rows)
     sums = _compact(pieces)[1] / sample.tally.weight
-    count = sums.shape[1]
+    count = len(sums)
     require_clusters(count)
-    return Uncertainty(sums @ sums.T * count / (count - 1) * (sample.n - 1) / sample.n, count - 1, count)
+    return Uncertainty(sums.T @ sums * count / (count - 1) * (sample.n - 1) / sample.n, count - 1, count)
 
 
 def _scatter(influence: Influence, counted: bool, rows: Rows) -> Array:
-    values = influence(rows).T
+    values = influence(rows)
     if rows.weights is not None:
-        values = values * (np.sqrt(rows.weights) if counted else rows.weights)
-    return values @ values.T
+        values = values * (np.sqrt(rows.weights) if counted else rows.weights)[:, None]
+    return values.T @ values
 
 
 def _cluster_sums(influence: Influence, rows: Rows) -> _ClusterSums:
     assert rows.clusters is not None
-    return [_compact([(rows.clusters, influence(rows).T * rows.full_weights)])]
+    return [_compact([(rows.clusters, influence(rows) * rows.full_weights[:, None])])]
 
 
 def _merge_cluster_sums(left: _ClusterSums, right: _ClusterSums) -> _ClusterSums:
@@ -77,7 +77,6 @@ def _merge_cluster_sums(left: _ClusterSums, right: _ClusterSums) -> _ClusterSums
 
 def _compact(pieces: _ClusterSums) -> tuple[NDArray[np.intp], Array]:
     clusters, index = np.unique(np.concatenate([ids for ids, _ in pieces]), return_inverse=True)
-    values = np.concatenate([sums for _, sums in pieces], axis=1)
-    return clusters, np.array([np.bincount(index, line, len(clusters)) for line in values], dtype=float).reshape(
-        -1, len(clusters)
-    )
+    values = np.concatenate([sums for _, sums in pieces])
+    sums = np.array([np.bincount(index, column, len(clusters)) for column in values.T], dtype=float)
+    return clusters, sums.reshape(-1, len(clusters)).T

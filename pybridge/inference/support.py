@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from pybridge.arrays import Array, Index
+from pybridge.arrays import Array, Index, Mask
 from pybridge.data.rows import Rows
 from pybridge.data.sample import Sample
 
@@ -25,33 +25,38 @@ _Select = Callable[[Rows], tuple[Rows, Index]]
 
 
 class Support:
-    """The counts behind the levels of the discrete ones among `treatment`, within `subgroup`."""
+    """The counts behind the levels `compared`, within `subgroup`. Without a sample, nothing is counted."""
 
-    def __init__(self, sample: Sample, treatment: Iterable[str], subgroup: Mapping[str, float]) -> None:
-        self._sample = sample
-        names = [name for name in treatment if name in sample.column and not sample.variables[name].continuous]
-        self._counts = _count(sample, names, subgroup)
-        self._unit = ("clusters" if sample.options.cluster else "rows") + " in the subgroup" * bool(subgroup)
+    def __init__(
+        self,
+        sample: Sample | None,
+        compared: Iterable[Iterable[Level]],
+        subgroup: Mapping[str, float],
+        df: float | None,
+    ) -> None:
+        self._sample, self._subgroup, self._df = sample, subgroup, df
+        names = dict.fromkeys(name for levels in compared for name, _ in levels if sample and name in sample.column)
+        self._counts = _count(sample, list(names), subgroup) if sample and names else {}
         self.warnings: list[str] = []
 
-    def limit(self, compared: Sequence[Sequence[Level]], covariance: Array, df: float | None) -> tuple[Array, Freedom]:
-        """Lower each term's degrees of freedom to what the levels `compared` in it allow."""
-        covariance, limits = covariance.copy(), []
+    def limit(self, compared: Sequence[Sequence[Level]]) -> tuple[Mask, Freedom]:
+        """Return which terms have no error, and the degrees of freedom that the levels `compared` in each allow."""
+        sample, df, lost, limits = self._sample, self._df, np.zeros(len(compared), bool), []
+        if not (sample and self._counts):
+            return lost, df
         for i, levels in enumerate(compared):
             counts = [(self._counts[name][level], name, level) for name, level in levels if name in self._counts]
             count, name, level = min(counts, default=(np.inf, "", 0))
             limits.append(min(count - 1, df or np.inf) if 2 <= count < _ENOUGH else df)
             if count < 2:
-                covariance[i] = covariance[:, i] = np.nan
-                label = self._sample.variables[name].label(level)
-                warning = f"Fewer than two {self._unit} have {name} = {label}, so its terms have no standard error."
+                lost[i], label = True, sample.variables[name].label(level)
+                unit = ("clusters" if sample.options.cluster else "rows") + " in the subgroup" * bool(self._subgroup)
+                warning = f"Fewer than two {unit} have {name} = {label}, so its terms have no standard error."
                 self.warnings += [warning] * (warning not in self.warnings)
-        return covariance, limits[0] if len(set(limits)) == 1 else tuple(limit or self._sample.n for limit in limits)
+        return lost, limits[0] if len(set(limits)) == 1 else tuple(limit or sample.n for limit in limits)
 
 
 def _count(sample: Sample, names: list[str], subgroup: Mapping[str, float]) -> dict[str, list[float]]:
-    if not names:
-        return {}
     read = tuple(dict.fromkeys([*names, *subgroup]))
     sizes = [len(sample.variables[name].levels) for name in names]
     starts = np.cumsum([0, *sizes])
@@ -66,20 +71,22 @@ def _count(sample: Sample, names: list[str], subgroup: Mapping[str, float]) -> d
 
 def _levels_inside(starts: Index, subgroup: list[tuple[int, float]], rows: Rows) -> tuple[Rows, Index]:
     """The subgroup's rows, and their levels, numbered through all treatments."""
-    for line, level in subgroup:
-        rows = rows.take(rows.values.T[line] == level)
-    return rows, rows.values.T[: len(starts) - 1].astype(np.intp) + starts[:-1, None]
+    for column, level in subgroup:
+        rows = rows.take(rows.values[:, column] == level)
+    return rows, rows.values[:, : len(starts) - 1].astype(np.intp) + starts[:-1]
 
 
 def _rows(select: _Select, size: int, counted: bool, rows: Rows) -> Array:
     rows, levels = select(rows)
-    return np.bincount(levels.ravel(), np.tile(rows.full_weights, len(levels)) if counted else None, size).astype(float)
+    return np.bincount(
+        levels.ravel("F"), np.tile(rows.full_weights, levels.shape[1]) if counted else None, size
+    ).astype(float)
 
 
 def _clusters(select: _Select, rows: Rows) -> Index:
     rows, levels = select(rows)
     assert rows.clusters is not None
-    return _merge_clusters(np.array([levels.ravel(), np.tile(rows.clusters, len(levels))]))
+    return _merge_clusters(np.array([levels.ravel("F"), np.tile(rows.clusters, levels.shape[1])]))
 
 
 def _merge_clusters(*pieces: Index) -> Index:

@@ -26,6 +26,11 @@ def least_squares(covariance: Array, inputs: list[int], outputs: list[int], labe
     return LeastSquares(inverse @ block(covariance, inputs, outputs), inverse)
 
 
+def combine(x: Array, coefficients: Array) -> Array:
+    """Return `x @ coefficients` with contiguous columns, on which numpy's loops are quickest."""
+    return (coefficients.T @ x.T).T
+
+
 def block(matrix: Array, rows: Any, columns: Any) -> Array:
     """Take rows and columns of a matrix, or of each in a stack."""
     part: Array = matrix.take(rows, -2).take(columns, -1)

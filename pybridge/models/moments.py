@@ -76,9 +76,9 @@ class Moments(NamedTuple):
 
 
 def resampled_covariance(centred: Array, weights: Array) -> Array:
-    """Return one covariance matrix of the lines of `centred` for each line of `weights`."""
+    """Return one covariance matrix of the columns of `centred` for each row of `weights`."""
     shares = weights / weights.sum(axis=1, keepdims=True)
-    means = shares @ centred.T
-    products: Array = (centred * shares[:, None, :]) @ centred.T
+    means = shares @ centred
+    products: Array = (centred.T * shares[:, None, :]) @ centred
     products -= means[:, :, None] * means[:, None, :]
     return products

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.data.covariance import Covariance
+from pybridge.data.parts import Source
 from pybridge.data.rows import Rows
 from pybridge.data.sample import RowOptions, Sample
 from pybridge.data.variables import Variable
 from pybridge.errors import DataError, listing
 from pybridge.identification.mpdag import Bucket
-from pybridge.io.opening import open_source
 from pybridge.models.design import Design
-from pybridge.models.least_squares import block, invert, require_rows
-from pybridge.models.moments import Moments
+from pybridge.models.least_squares import block, least_squares, require_rows
+from pybridge.models.moments import Moments, resampled_covariance
 
 _PANEL_WIDTH = 96
 
@@ -33,12 +33,14 @@ class Panel(NamedTuple):
     correlation: Array
     far_from_zero: bool
 
-    def centre(self, lines: Array) -> Array:
-        """Return this panel's part of the expanded rows, centred."""
-        own = lines if len(self.columns) == len(lines) else lines[self.columns]
-        if not self.far_from_zero:
-            return own - self.moments.mean[:, None]
-        return own - self.moments.origin[:, None] - self.moments.offset[:, None]
+    def centre(self, x: Array) -> Array:
+        """Return this panel's part of the design's columns, centred."""
+        own = x if len(self.columns) == x.shape[1] else x[:, self.columns]
+        return own - self.moments.origin - self.moments.offset if self.far_from_zero else own - self.moments.mean
+
+    def resampled(self, x: Array, weights: Array) -> Array:
+        """The covariance of the standardised columns under each row of `weights`."""
+        return resampled_covariance(self.centre(x) / self.spread, weights)
 
 
 class Fit(NamedTuple):
@@ -58,23 +60,22 @@ class LinearData:
     chain of small regressions costs its length, not its square.
     """
 
-    def __init__(self, data: Any, groups: Iterable[Sequence[str]], options: RowOptions) -> None:
+    def __init__(
+        self, data: Source | Sample | Covariance, groups: Iterable[Sequence[str]], options: RowOptions
+    ) -> None:
         packed = _pack(groups)
         names = list(dict.fromkeys(name for panel in packed for name in panel))
-        self.sample: Sample | None = None
-        if isinstance(data, Covariance):
-            options.require_no_columns()
-            self.design, self.n = Design(map(Variable, names)), data.n
-        else:
-            self.sample = data if isinstance(data, Sample) else Sample(open_source(data), names, options)
-            self.design = Design(self.sample.variables.values())
+        self.sample = (
+            Sample(data, names, options) if isinstance(data, Source) else None if isinstance(data, Covariance) else data
+        )
+        self.design = Design(self.sample.variables.values() if self.sample else map(Variable, names))
         layout = [sorted(self.design.columns(panel)) for panel in packed]
-        if self.sample is None:
+        if isinstance(data, Covariance):
             matrices = (data.matrix([names[c] for c in columns]) for columns in layout)
-            moments = [Moments(1.0, np.zeros(len(m)), np.zeros(len(m)), m) for m in matrices]
-        else:
-            moments = self.sample.fold(partial(_panel_moments, self.design, layout), _merge)
-            self.n = self.sample.n
+            moments, self.n = [Moments(1.0, np.zeros(len(m)), np.zeros(len(m)), m) for m in matrices], data.n
+        elif self.sample:
+            moments, self.n = self.sample.fold(partial(_panel_moments, self.design, layout), _merge), self.sample.n
+
         self._panels_of: dict[str, set[int]] = {name: set() for name in names}
         for i, panel in enumerate(packed):
             for name in panel:
@@ -105,18 +106,16 @@ class LinearData:
             require_rows(self.n, len(inputs) + 1, bucket.members[0])
         correlation = panel.correlation if correlations is None else correlations[index]
         x, y = [panel.place[c] for c in inputs], [panel.place[c] for c in outputs]
-        inverse = invert(block(correlation, x, x), [self.design.labels[c] for c in inputs])
-        cross = block(correlation, x, y)
-        coefficients = inverse @ cross
-        if self.sample is None and ((coefficients * cross).sum(axis=-2) > 1 + 1e-8).any():
+        coefficients, inverse = least_squares(correlation, x, y, [self.design.labels[c] for c in inputs])
+        if self.sample is None and ((coefficients * block(correlation, x, y)).sum(axis=-2) > 1 + 1e-8).any():
             involved = listing(bucket.members + bucket.parents)
             raise DataError(f"The covariance matrix of {involved} is not positive definite. Check its entries.")
         return Fit(index, inputs, outputs, inverse, coefficients)
 
-    def diagnostics(self) -> dict[str, Any]:
-        if self.sample is None:
-            return {"variables": dict.fromkeys(self.design.variables, "continuous"), "dropped_rows": 0}
-        return self.sample.diagnostics()
+    def typical(self, name: str) -> tuple[float, float]:
+        """The mean and the spread of a continuous variable."""
+        column = self.design.span[name].start
+        return float(self.mean[column]), float(self.spread[column])
 
 
 def _pack(groups: Iterable[Sequence[str]]) -> list[dict[str, None]]:
@@ -130,8 +129,8 @@ def _pack(groups: Iterable[Sequence[str]]) -> list[dict[str, None]]:
 
 
 def _panel_moments(design: Design, layout: list[list[int]], rows: Rows) -> list[Moments]:
-    lines = design.expand(rows.values).T
-    return [Moments.of((lines if len(columns) == len(lines) else lines[columns]).T, rows.weights) for columns in layout]
+    x = design.expand(rows.values)
+    return [Moments.of(x if len(columns) == x.shape[1] else x[:, columns], rows.weights) for columns in layout]
 
 
 def _merge(left: list[Moments], right: list[Moments]) -> list[Moments]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,22 @@ from pybridge.arrays import Array
 from pybridge.errors import QueryError
 from pybridge.identification.formula import Formula
 from pybridge.identification.verdict import Identification
+from pybridge.remedies import Interface
 from pybridge.results import printing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+class Diagnostics(TypedDict):
+    """What every result says of itself. Each method adds keys of its own."""
+
+    variables: dict[str, str]
+    dropped_rows: int
+    se: str | None
+    errors: str | None
+    notes: list[str]
+    warnings: list[str]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -126,8 +138,11 @@ class Estimate:
             self.method, self.treatment, self.outcome, self.scale, self.n, self.columns(), self.diagnostics
         )
 
-    def __repr__(self) -> str:
-        return printing.text(self._report())
+    def text(self, interface: Interface = "python") -> str:
+        """The printout, with any advice in the spelling of "python", "r" or "cli"."""
+        return printing.text(self._report(), interface)
+
+    __repr__ = text
 
     def _repr_html_(self) -> str:
         return printing.html(self._report())

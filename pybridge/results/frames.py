@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from pybridge.graph.names import quoted
 from pybridge.results.printing import number
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def annotated(frame: pd.DataFrame, diagnostics: Mapping[str, Any], **facts: Any) -> pd.DataFrame:
+    """Fill `frame.attrs`. pandas copies them at every step, so continuous variables go unlisted."""
+    variables = {name: kind for name, kind in diagnostics.get("variables", {}).items() if kind != "continuous"}
+    frame.attrs.update({**diagnostics, **facts, "variables": variables})
+    return frame
 
 
 def text(frame: pd.DataFrame) -> str:

@@ -8,6 +8,7 @@ from html import escape
 from typing import Any, NamedTuple
 
 from pybridge.graph.names import quoted
+from pybridge.remedies import Interface, say, spelt
 
 _SCALES = {
     "difference": "Effect",
@@ -61,17 +62,17 @@ def report(
         }
         notes.append("; ".join(f"{kind}: {names}" for kind, names in shown.items()))
     notes += diagnostics.get("notes", [])
-    notes += [f"Warning: {warning}" for warning in diagnostics.get("warnings", [])]
+    notes += [say("Warning: ", warning) for warning in diagnostics.get("warnings", [])]
     return Report(title, table, notes)
 
 
-def text(report: Report) -> str:
+def text(report: Report, interface: Interface) -> str:
     widths = [max(map(len, column)) for column in zip(*report.table)]
     lines = [
         "  ".join([row[0].ljust(widths[0]), *(cell.rjust(width) for cell, width in zip(row[1:], widths[1:]))])
         for row in report.table
     ]
-    return "\n".join([report.title, "", *lines, "", *report.notes]).rstrip()
+    return "\n".join([report.title, "", *lines, "", *(spelt(note, interface) for note in report.notes)]).rstrip()
 
 
 def html(report: Report) -> str:

@@ -22,7 +22,7 @@ from pybridge.models.panels import LinearData
 
 
 class _Form(NamedTuple):
-    """The step of the tape that holds J, and the variables on its axes."""
+    """The step of the computation that holds J, and the variables on its axes."""
 
     step: int
     names: tuple[str, ...]
@@ -36,9 +36,9 @@ def variable_groups(formula: Formula) -> list[tuple[str, ...]]:
 class FormulaSlopes(Slopes):
     """The slopes of E[outcome] on the formula's other free variables, `inputs`."""
 
-    def __init__(self, data: LinearData, formula: Formula, inputs: Sequence[str], outcome: str, level: bool) -> None:
+    def __init__(self, formula: Formula, data: LinearData, inputs: Sequence[str], outcome: str, level: bool) -> None:
         super().__init__(data, inputs, outcome, level)
-        self._tape = Computation()
+        self._steps = Computation()
         self._leaves: dict[int, tuple[int, list[int]]] = {}  # step -> panel, and places in it
         self.parameters = 1
         forms: dict[Formula, _Form] = {}
@@ -59,7 +59,7 @@ class FormulaSlopes(Slopes):
         self.parameters = max(self.parameters, len(names))
         if data.n is not None:
             require_rows(data.n, len(names), term.of[0])
-        panel, leaf = data.panel_of(names), self._tape.leaf()
+        panel, leaf = data.panel_of(names), self._steps.leaf()
         self._leaves[leaf] = panel, [data.panels[panel].place[c] for c in data.design.columns(names)]
         both = self._precision(leaf, names, len(names))
         return self._combine([(both, 1), (self._precision(leaf, names, given), -1)]) if given else both
@@ -68,7 +68,7 @@ class FormulaSlopes(Slopes):
         def backward(slope: Array, inverse: Array, whole: Array) -> list[Array]:
             return [np.pad(-inverse @ slope @ inverse, (0, len(whole) - count))]
 
-        step = self._tape.add([leaf], lambda whole: invert(whole[:count, :count], names[:count]), backward)
+        step = self._steps.add([leaf], lambda whole: invert(whole[:count, :count], names[:count]), backward)
         return _Form(step, names[:count])
 
     def _combine(self, terms: Sequence[tuple[_Form, int]]) -> _Form:
@@ -83,7 +83,7 @@ class FormulaSlopes(Slopes):
             return total
 
         steps = [form.step for form, _ in terms]
-        return _Form(self._tape.add(steps, forward, lambda slope, *_: [power * slope[c] for c, power in cells]), names)
+        return _Form(self._steps.add(steps, forward, lambda slope, *_: [power * slope[c] for c, power in cells]), names)
 
     def _eliminate(self, form: _Form, gone: set[str]) -> _Form:
         out = [i for i, name in enumerate(form.names) if name in gone]
@@ -98,7 +98,7 @@ class FormulaSlopes(Slopes):
             rows = projector(matrix)
             return [rows.T @ slope @ rows]
 
-        step = self._tape.add([form.step], lambda matrix: projector(matrix) @ matrix[:, kept], backward)
+        step = self._steps.add([form.step], lambda matrix: projector(matrix) @ matrix[:, kept], backward)
         return _Form(step, tuple(form.names[i] for i in kept))
 
     def _integrate(self, terms: list[tuple[_Form, int]], over: set[str]) -> _Form:
@@ -112,8 +112,8 @@ class FormulaSlopes(Slopes):
         return self._combine(pending)
 
     def _slopes_at(self, correlations: Sequence[Array]) -> Array:
-        self._tape.run({leaf: block(correlations[panel], at, at) for leaf, (panel, at) in self._leaves.items()})
-        matrix = self._tape.values[self._result.step]
+        self._steps.run({leaf: block(correlations[panel], at, at) for leaf, (panel, at) in self._leaves.items()})
+        matrix = self._steps.values[self._result.step]
         slopes: Array = -matrix[self._y, self._x] / matrix[self._y, self._y] * self.units
         return slopes
 
@@ -122,13 +122,13 @@ class FormulaSlopes(Slopes):
 
     def _differentiate(self) -> dict[int, Array]:
         """Each slope's derivative by each panel's correlation matrix."""
-        matrix, y = self._tape.values[self._result.step], self._y
+        matrix, y = self._steps.values[self._result.step], self._y
         gradients = {i: np.zeros((len(self._x), *p.correlation.shape)) for i, p in enumerate(self.data.panels)}
         for k, x in enumerate(self._x):
             slope = np.zeros_like(matrix)
             slope[y, x] = slope[x, y] = -0.5 / matrix[y, y]
             slope[y, y] = matrix[y, x] / matrix[y, y] ** 2
-            for leaf, share in self._tape.gradient(self._result.step, slope * self.units[k]).items():
+            for leaf, share in self._steps.gradient(self._result.step, slope * self.units[k]).items():
                 panel, at = self._leaves[leaf]
                 gradients[panel][k][np.ix_(at, at)] += share
         return gradients
@@ -146,5 +146,5 @@ class FormulaSlopes(Slopes):
 
 
 def _quadratic(matrices: Array, centred: Array) -> Array:
-    values: Array = np.einsum("tki,ki->ti", matrices @ centred, centred)
+    values: Array = np.einsum("tki,ik->ti", matrices @ centred.T, centred).T
     return values

@@ -11,15 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from pybridge.arrays import Array, Index
+from pybridge.estimators.linear.paths import small_sample, trace
 from pybridge.identification.mpdag import Bucket
-from pybridge.models.least_squares import block
+from pybridge.models.least_squares import block, combine
 from pybridge.models.panels import Fit, LinearData
 
 _TARGETS_AT_ONCE = 512
 
 
 class _Step(NamedTuple):
-    """One regression of a flow. Its arrays have a line for each source that reaches it."""
+    """One regression of a flow. Its arrays have a row for each source that reaches it."""
 
     fit: Fit
     reached_by: Index
@@ -47,29 +48,27 @@ class Flow:
         design = data.design
         columns = np.array(design.columns(a for a in treatments if a in design.span), dtype=np.intp)
         own = {column: i for i, column in enumerate(columns.tolist())}
-        reached: dict[int, tuple[Index, Array]] = {}
+        effects = trace([fits[bucket] for bucket in buckets], columns.tolist(), len(data.spread))
+        reached: dict[int, Index] = {}
         self.steps: list[_Step] = []
         sources, targets, slopes = [columns[:0]], [columns[:0]], [np.zeros(0)]
         for bucket in buckets:
-            fit = fits[bucket]
-            u, mask = np.zeros((len(columns), len(fit.inputs))), np.zeros(len(columns), dtype=bool)
-            for j, column in enumerate(fit.inputs):
+            fit, mask = fits[bucket], np.zeros(len(columns), dtype=bool)
+            for column in fit.inputs:
                 if column in reached:
-                    places, effects = reached[column]
-                    u[places, j], mask[places] = effects, True
+                    mask[reached[column]] = True
                 if column in own:
-                    u[own[column], j], mask[own[column]] = 1, True
+                    mask[own[column]] = True
             places = np.flatnonzero(mask)
-            u = u[places]
-            carried = [(j, _among(places, reached[c][0])) for j, c in enumerate(fit.inputs) if c in reached]
+            u = effects.take(fit.inputs, 0).take(places, 1).T
+            carried = [(j, _among(places, reached[c])) for j, c in enumerate(fit.inputs) if c in reached]
             wanted = [k for k, name in enumerate(bucket.members) if name in outcomes]
-            self.steps.append(_Step(fit, places, u @ fit.inverse * _small_sample(data, fit), carried, wanted))
-            effects = (u @ fit.coefficients).T
-            reached.update((column, (places, line)) for column, line in zip(fit.outputs, effects))
+            self.steps.append(_Step(fit, places, u @ fit.inverse * small_sample(fit, data.n), carried, wanted))
+            reached.update(dict.fromkeys(fit.outputs, places))
             for k in wanted:
                 sources.append(columns[places])
                 targets.append(np.full(len(places), fit.outputs[k]))
-                slopes.append(effects[k])
+                slopes.append(effects[fit.outputs[k]].take(places))
         self.width = len(columns)
         self.sources, self.targets = np.concatenate(sources), np.concatenate(targets)
         self.units = data.spread[self.targets] / data.spread[self.sources]
@@ -80,15 +79,15 @@ class Flow:
         last_use = {column: i for i, step in enumerate(self.steps) for column in step.fit.inputs}
         held: dict[int, Array] = {}
         for i, (fit, _, loadings, carried, wanted) in enumerate(self.steps):
-            inputs = x[fit.inputs]
-            residuals = x[fit.outputs] - fit.coefficients.T @ inputs
-            influence = (loadings @ inputs) * residuals[:, None]
+            inputs = x[:, fit.inputs]
+            residuals = x[:, fit.outputs] - combine(inputs, fit.coefficients)
+            influence = np.multiply(combine(inputs, loadings.T)[:, :, None], residuals[:, None], order="F")
             for j, places in carried:
                 column = fit.inputs[j]
                 earlier = held.pop(column) if last_use[column] == i else held[column]
-                influence[:, places] += fit.coefficients[j, :, None, None] * earlier
-            held.update((column, lines) for column, lines in zip(fit.outputs, influence) if column in last_use)
-            yield from (influence[k] for k in wanted)
+                influence[:, places] += np.multiply(earlier[:, :, None], fit.coefficients[j], order="F")
+            held.update((column, influence[..., k]) for k, column in enumerate(fit.outputs) if column in last_use)
+            yield from (influence[..., k] for k in wanted)
 
     def model_variances(self, data: LinearData) -> Array:
         """Σₖ (uᵀ Σ⁻¹ u)(vᵀ Ωₖ v) for each slope, in standard units."""
@@ -99,17 +98,14 @@ class Flow:
             x, y = ([panel.place[c] for c in columns] for columns in (fit.inputs, fit.outputs))
             left[i, places] = (loadings @ block(panel.correlation, x, x) * loadings).sum(axis=1)
             omegas.append(block(panel.correlation, y, y) - block(panel.correlation, y, x) @ fit.coefficients)
-        variances = [np.zeros(0)]
+        variances, fits = [np.zeros(0)], [step.fit for step in self.steps]
         for start in range(0, len(wanted), _TARGETS_AT_ONCE):
             some = wanted[start : start + _TARGETS_AT_ONCE]
-            to_target, right = np.zeros((len(data.spread), len(some))), np.zeros((len(self.steps), len(some)))
-            to_target[[column for column, _ in some], range(len(some))] = 1
-            for i in reversed(range(len(self.steps))):
-                fit = self.steps[i].fit
-                v = to_target[fit.outputs]
-                right[i] = (omegas[i] @ v * v).sum(axis=0)
-                to_target[fit.inputs] += fit.coefficients @ v
-            variances += [line[places] for line, (_, places) in zip(right.T @ left, some)]
+            to_target = trace(fits, [column for column, _ in some], len(data.spread), backward=True)
+            right = np.array(
+                [(omega @ (v := to_target[fit.outputs]) * v).sum(axis=0) for fit, omega in zip(fits, omegas)]
+            )
+            variances += [row[places] for row, (_, places) in zip(right.T @ left, some)]
         return np.maximum(np.concatenate(variances), 0)
 
 
@@ -118,13 +114,8 @@ class Backflow:
 
     def __init__(self, data: LinearData, fits: Sequence[Fit], treatments: Iterable[str], outcome: str) -> None:
         target = data.design.span[outcome].start
-        to_outcome = np.zeros(len(data.spread))
-        to_outcome[target] = 1
-        self.steps = []
-        for fit in reversed(fits):
-            v = to_outcome[fit.outputs]
-            to_outcome[fit.inputs] += fit.coefficients @ v
-            self.steps.append((fit, v * _small_sample(data, fit)))
+        to_outcome = trace(fits, [target], len(data.spread), backward=True)[:, 0]
+        self.steps = [(fit, to_outcome[fit.outputs] * small_sample(fit, data.n)) for fit in reversed(fits)]
         inputs = {column for fit in fits for column in fit.inputs}
         self.sources = np.array([c for c in data.design.columns(treatments) if c in inputs], dtype=np.intp)
         self.targets = np.full(len(self.sources), target)
@@ -132,12 +123,13 @@ class Backflow:
         self.slopes = to_outcome[self.sources] * self.units
 
     def influences(self, x: Array) -> Iterator[Array]:
-        influence = np.zeros(x.shape)
+        influence = np.zeros(x.shape, order="F")
         for fit, v in self.steps:
-            inputs = x[fit.inputs]
-            residual = v @ x[fit.outputs] - fit.coefficients @ v @ inputs
-            influence[fit.inputs] += fit.inverse @ inputs * residual + fit.coefficients @ influence[fit.outputs]
-        yield influence[self.sources]
+            inputs = x[:, fit.inputs]
+            residual = x[:, fit.outputs] @ v - inputs @ (fit.coefficients @ v)
+            carried = combine(influence[:, fit.outputs], fit.coefficients.T)
+            influence[:, fit.inputs] += combine(inputs, fit.inverse) * residual[:, None] + carried
+        yield influence[:, self.sources]
 
 
 def fit_buckets(data: LinearData, buckets: Sequence[Bucket], outcomes: frozenset[str]) -> dict[Bucket, Fit]:
@@ -146,10 +138,6 @@ def fit_buckets(data: LinearData, buckets: Sequence[Bucket], outcomes: frozenset
         for name in bucket.members:
             data.design.require_quantity(name, "outcome" if name in outcomes else "mediator")
     return {bucket: data.fit(bucket) for bucket in buckets}
-
-
-def _small_sample(data: LinearData, fit: Fit) -> float:
-    return float(np.sqrt(data.n / (data.n - len(fit.inputs) - 1))) if data.n else 1.0
 
 
 def _among(places: Index, some: Index) -> Index | slice:

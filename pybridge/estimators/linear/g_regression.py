@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pybridge.arrays import Array
+from pybridge.estimators.linear.paths import small_sample, trace
 from pybridge.estimators.linear.slopes import PanelInfluence, Slopes
 from pybridge.identification.mpdag import Bucket
 from pybridge.models.least_squares import block
-from pybridge.models.panels import Fit, LinearData
+from pybridge.models.panels import LinearData
 
 
 class _Term(NamedTuple):
@@ -32,7 +33,7 @@ class PathEffects(Slopes):
     """
 
     def __init__(
-        self, data: LinearData, buckets: Sequence[Bucket], treatment: Sequence[str], outcome: str, level: bool = False
+        self, buckets: Sequence[Bucket], data: LinearData, treatment: Sequence[str], outcome: str, level: bool = False
     ) -> None:
         super().__init__(data, treatment, outcome, level)
         for bucket in buckets:
@@ -41,34 +42,22 @@ class PathEffects(Slopes):
         self.buckets = buckets
         self.fits = [data.fit(bucket) for bucket in buckets]
         self.parameters = 1 + max((len(fit.inputs) for fit in self.fits), default=0)
-        self.from_treatment = self._trace(self.fits)
+        self.from_treatment = trace(self.fits, self.sources, len(data.spread))
         self.slopes = self.from_treatment[self.target] * self.units
-
-    def _trace(self, fits: Sequence[Fit], stack: tuple[int, ...] = ()) -> Array:
-        """The effect of each source on every column: Λ[A, S] (I − Λ[S, S])⁻¹, by substitution."""
-        effects = np.zeros((*stack, len(self.data.spread), len(self.sources)))
-        effects[..., self.sources, range(len(self.sources))] = 1
-        for fit in fits:
-            effects[..., fit.outputs, :] = fit.coefficients.swapaxes(-1, -2) @ effects.take(fit.inputs, -2)
-        return effects
 
     def _slopes_from(self, correlations: list[Array]) -> Array:
         fits = [self.data.fit(bucket, correlations) for bucket in self.buckets]
-        slopes: Array = self._trace(fits, correlations[0].shape[:1])[:, self.target] * self.units
-        return slopes
+        slopes = trace(fits, self.sources, len(self.data.spread))[..., self.target, :] * self.units
+        return np.broadcast_to(slopes, (len(correlations[0]), len(self.sources)))
 
     def _terms(self, n: float) -> Iterator[_Term]:
-        to_outcome = np.zeros(len(self.data.spread))
-        to_outcome[self.target] = 1
-        for fit in reversed(self.fits):
+        to_outcome = trace(self.fits, [self.target], len(self.data.spread), backward=True)[:, 0]
+        for fit in self.fits:
             u, v = self.from_treatment.take(fit.inputs, 0), to_outcome.take(fit.outputs)
-            through = fit.coefficients @ v
-            to_outcome[fit.inputs] += through
-            small_sample = (n / (n - len(fit.inputs) - 1)) ** 0.5
             place = self.data.panels[fit.panel].place
             both = [place[c] for c in fit.inputs + fit.outputs]
-            left = fit.inverse @ u * (small_sample * self.units)
-            yield _Term(fit.panel, both[: len(fit.inputs)], left, both, np.concatenate([-through, v]))
+            left = fit.inverse @ u * (small_sample(fit, n) * self.units)
+            yield _Term(fit.panel, both[: len(fit.inputs)], left, both, np.concatenate([-fit.coefficients @ v, v]))
 
     def _model_covariance(self, n: float) -> Array:
         covariance = np.zeros((len(self.sources),) * 2)
@@ -94,6 +83,6 @@ class PathEffects(Slopes):
 
 
 def _sum_of_products(loadings: Array, centred: Array) -> Array:
-    sides = (loadings.reshape(-1, len(centred)) @ centred).reshape(*loadings.shape[:2], -1)
-    total: Array = np.einsum("tki,ki->ti", sides[:-1], sides[-1])
+    sides = (loadings.reshape(-1, centred.shape[1]) @ centred.T).reshape(*loadings.shape[:2], -1)
+    total: Array = np.einsum("tki,ki->ti", sides[:-1], sides[-1]).T
     return total

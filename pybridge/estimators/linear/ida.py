@@ -7,11 +7,22 @@ As in pcalg, their values depend on the order of the treatments.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from pybridge.arrays import Array
-from pybridge.models.least_squares import block, invert
+from pybridge.data.rows import Rows
+from pybridge.errors import QueryError
+from pybridge.estimators.finish import Draft
+from pybridge.estimators.linear.possible_effects import CasesTask, effect_table
+from pybridge.estimators.linear.terms import findings, slope_terms
+from pybridge.identification.enumeration import Case, parent_cases
+from pybridge.inference.bootstrap import bootstrap
+from pybridge.models.least_squares import block, least_squares, require_rows
+from pybridge.models.panels import LinearData
+from pybridge.remedies import Call
 
 
 def recursive_regression(
@@ -51,7 +62,70 @@ def modified_cholesky(
 
 
 def _slopes(sigma: Array, labels: Sequence[str], inputs: list[int], outputs: list[int]) -> Array:
-    return invert(block(sigma, inputs, inputs), [labels[i] for i in inputs]) @ block(sigma, inputs, outputs)
+    return least_squares(sigma, inputs, outputs, [labels[i] for i in inputs]).coefficients
 
 
-METHODS = {"rrc": recursive_regression, "mcd": modified_cholesky}
+VARIANTS = {"rrc": recursive_regression, "mcd": modified_cholesky}
+
+
+@dataclass(frozen=True, kw_only=True)
+class IdaTask(CasesTask):
+    variant: str
+
+
+def joint_ida(task: IdaTask) -> Draft:
+    """A term for each treatment and each distinct estimate, over the possible choices of the treatments' parents."""
+    query, outcome = task.query, task.query.only_outcome
+    if query.graph.bidirected or (query.graph.undirected and not query.graph.partly_known):
+        raise QueryError(
+            "Joint-IDA needs a DAG, CPDAG or MPDAG without hidden confounding. Use ", Call("estimate"), "."
+        )
+    cases = parent_cases(query, task.limit)
+    parents = sorted({node for case in cases for bucket in case.buckets for node in bucket.parents})
+    data = LinearData(task.data, [list(dict.fromkeys((*query.treatment, outcome, *parents)))], task.rows)
+    for name in (*query.treatment, outcome):
+        data.design.require_quantity(name, "outcome" if name == outcome else "treatment")
+
+    standardised = _by_case(task, data, cases, data.panels[0].correlation)
+    distinct = sorted(np.unique(standardised.round(10) + 0.0, axis=0, return_index=True)[1])
+    cases, terms = [cases[i] for i in distinct], slope_terms(data, query.treatment)
+    units = data.spread[data.design.span[outcome].start] / data.spread[[term.column for term in terms]]
+    values, uncertainty = standardised[distinct] * units + 0.0, None
+    if task.se and data.sample:
+        refit = partial(_refit, task, data, cases, units)
+        uncertainty = bootstrap(data.sample.collect(), data.sample.counted, refit, task.draws, task.seed)
+    assumes = [case.text for case in cases] if len(cases) > 1 else [""]
+    return Draft(
+        method=f"joint-IDA ({task.variant.upper()})",
+        treatment=query.treatment,
+        outcome=outcome,
+        terms=[f"{term.label} if {text}" if text else term.label for text in assumes for term in terms],
+        values=values.ravel(),
+        covariance=uncertainty.covariance if uncertainty else np.broadcast_to(np.nan, (values.size, values.size)),
+        se=task.se,
+        uncertainty=uncertainty,
+        by_error={"possible_effects": partial(effect_table, query.treatment, outcome, assumes, values.T)},
+        **findings(data, terms * len(assumes)),
+    )
+
+
+def _by_case(task: IdaTask, data: LinearData, cases: Sequence[Case], correlation: Array) -> Array:
+    """A row of standardised estimates for each case, from the columns that it uses."""
+    design, outcome, found = data.design, task.query.only_outcome, []
+    for case in cases:
+        treatments = design.columns(bucket.members[0] for bucket in case.buckets)
+        parents = [design.columns(bucket.parents) for bucket in case.buckets]
+        if data.n is not None:
+            require_rows(data.n, 2 + max(map(len, parents)), outcome)
+        used = list(dict.fromkeys((*treatments, *design.span[outcome], *(c for own in parents for c in own))))
+        place = {column: i for i, column in enumerate(used)}
+        positions = [place[c] for c in treatments], [[place[c] for c in own] for own in parents], len(treatments)
+        found.append(
+            VARIANTS[task.variant](block(correlation, used, used), [design.labels[c] for c in used], *positions)
+        )
+    return np.stack(found, axis=-2)
+
+
+def _refit(task: IdaTask, data: LinearData, cases: Sequence[Case], units: Array, rows: Rows, weights: Array) -> Array:
+    stack = data.panels[0].resampled(data.design.expand(rows.values), weights)
+    return (_by_case(task, data, cases, stack) * units).reshape(len(weights), -1)

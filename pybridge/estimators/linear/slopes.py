@@ -5,16 +5,15 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.data.rows import Rows
+from pybridge.estimators.task import Task
 from pybridge.inference.bootstrap import bootstrap
 from pybridge.inference.sandwich import Uncertainty, degrees_of_freedom, sandwich
 from pybridge.models.design import Design
-from pybridge.models.moments import resampled_covariance
 from pybridge.models.panels import LinearData, Panel
 
 PanelInfluence = Callable[[Array], Array]
@@ -48,21 +47,22 @@ class Slopes(ABC):
 
     @abstractmethod
     def _slopes_from(self, correlations: list[Array]) -> Array:
-        """One line of slopes for each matrix in the panels' stacks."""
+        """A row of slopes for each matrix in the panels' stacks."""
 
-    def uncertainty(self, se: str, draws: int = 0, seed: Any = None) -> Uncertainty:
+    def uncertainty(self, task: Task) -> Uncertainty | None:
         """Return the covariance of the estimates: "robust", "model" or "bootstrap"."""
         sample, n, panels = self.data.sample, self.data.n, self.data.panels
-        assert n is not None
+        if task.se is None or n is None:
+            return None
         level = None if self._level_panel is None else self._level_weights(panels[self._level_panel])
-        if se == "model" or sample is None:
+        if task.se == "model" or sample is None:
             covariance = np.zeros((len(self.sources) + self.level,) * 2)
             covariance[: len(self.sources), : len(self.sources)] = self._model_covariance(n)
             if level:
                 covariance[-1, -1] = level[1] @ level[0].moments.covariance @ level[1] / n
             return Uncertainty(covariance, degrees_of_freedom(n - self.parameters))
-        if se == "bootstrap":
-            return bootstrap(sample.collect(), sample.counted, self._refit, draws, seed)
+        if task.se == "bootstrap":
+            return bootstrap(sample.collect(), sample.counted, self._refit, task.draws, task.seed)
         shares = [(panels[index], share) for index, share in self._influences(n).items()]
         return sandwich(
             sample, partial(_influence, self.data.design, shares, len(self.sources), level), self.parameters
@@ -76,14 +76,12 @@ class Slopes(ABC):
 
     def _refit(self, rows: Rows, weights: Array) -> Array:
         data = self.data
-        lines = data.design.expand(rows.values).T
-        slopes = self._slopes_from(
-            [resampled_covariance(p.centre(lines) / p.spread[:, None], weights) for p in data.panels]
-        )
+        x = data.design.expand(rows.values)
+        slopes = self._slopes_from([panel.resampled(x, weights) for panel in data.panels])
         if not self.level:
             return slopes
         used = [*self.sources, self.target]
-        shift = weights @ (lines[used] - data.mean[used, None]).T / weights.sum(axis=1, keepdims=True)
+        shift = weights @ (x[:, used] - data.mean[used]) / weights.sum(axis=1, keepdims=True)
         return np.column_stack([slopes, shift[:, -1] - (slopes * shift[:, :-1]).sum(axis=1)])
 
 
@@ -94,10 +92,10 @@ def _influence(
     level: tuple[Panel, Array] | None,
     rows: Rows,
 ) -> Array:
-    lines = design.expand(rows.values).T
-    total = np.zeros((count + bool(level), rows.size))
+    x = design.expand(rows.values)
+    total = np.zeros((rows.size, count + bool(level)), order="F")
     for panel, share in shares:
-        total[:count] += share(panel.centre(lines))
+        total[:, :count] += share(panel.centre(x))
     if level:
-        total[-1] = level[1] @ level[0].centre(lines)
-    return total.T
+        total[:, -1] = level[0].centre(x) @ level[1]
+    return total

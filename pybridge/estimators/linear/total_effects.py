@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from pybridge.estimators.linear.flow_errors import standard_errors
+from pybridge.arrays import Array
+from pybridge.estimators.finish import TableDraft
+from pybridge.estimators.linear.flow_errors import tabulate
 from pybridge.estimators.linear.flows import Backflow, Flow, fit_buckets
+from pybridge.estimators.linear.regressions import beyond_regression
+from pybridge.estimators.linear.terms import SlopeTerm, findings, slope_terms
+from pybridge.estimators.task import Task
+from pybridge.graph.names import edge_text
 from pybridge.graph.walks import reach
 from pybridge.identification.pairs import Pairs
 from pybridge.models.panels import LinearData
@@ -16,40 +23,50 @@ from pybridge.models.panels import LinearData
 _TREATMENTS_AT_ONCE = 64  # keeps a flow's influences in cache
 
 
-def estimate_pairs(data: LinearData, pairs: Pairs, outcomes: Sequence[str], se: str | None) -> pd.DataFrame:
-    """Return a row for each treatment (or each contrast of a discrete one) and each other outcome."""
-    design, flows = data.design, _flows(data, pairs, se)
+def total_effects(task: Task) -> TableDraft:
+    """Estimate the effect of each of the query's treatments, on its own, on each of its outcomes."""
+    graph, outcomes = task.query.graph, task.query.outcome
+    if graph.undirected and not graph.partly_known:
+        raise beyond_regression(edge_text(graph.undirected[0], "--"))
+    pairs = Pairs(graph, task.query.treatment, outcomes)
+    for node in pairs.bucket_of:
+        if graph.siblings[node]:
+            raise beyond_regression(edge_text((min(graph.siblings[node]), node), "<->"))
+    groups = [bucket.parents + bucket.members for bucket in pairs.buckets(pairs.bucket_of)]
+    data = LinearData(task.data, groups or [outcomes[:1]], task.rows)
+    flows, terms = _flows(data, pairs, task.se), slope_terms(data, pairs.open)
 
-    # A matrix has a line for each term and a place for each outcome.
-    terms = [(source, column) for source in pairs.open for column in design.span.get(source, [-1])]
     place = {name: j for j, name in enumerate(outcomes)}
-    line_of, place_of = np.zeros((2, len(design.labels) + 1), dtype=np.intp)
-    line_of[[column for _, column in terms]] = np.arange(len(terms))
+    place_of = np.zeros(len(data.spread), dtype=np.intp)
     for name in pairs.outcomes.intersection(pairs.bucket_of):
-        place_of[design.span[name].start] = place[name]
-    values = np.zeros((len(terms), len(outcomes)))
-    errors = np.full(values.shape, 0.0 if se else np.nan)
-    for flow, error in zip(flows, standard_errors(data, flows, se)):
-        cells = line_of[flow.sources], place_of[flow.targets]
-        values[cells], errors[cells] = flow.slopes, error
-    identified, listed = np.ones((2, *values.shape), dtype=bool)
-    for line, (source, _) in enumerate(terms):
-        identified[line, [place[name] for name in pairs.open[source]]] = False
-        if source in place:
-            listed[line, place[source]] = False
-    values[~identified] = errors[~identified] = np.nan
+        place_of[data.design.span[name].start] = place[name]
+    places = (place_of[flow.targets] for flow in flows)
+    values, errors, uncertainty = tabulate(data, flows, task.se, terms, places, len(outcomes))
+    lay_out = partial(_pair_table, pairs, terms, place, values)
+    said = findings(data, terms, pybridge="total_effects")
+    return TableDraft(errors=errors, lay_out=lay_out, se=task.se, uncertainty=uncertainty, **said)
 
-    lines, places = np.nonzero(listed)
+
+def _pair_table(
+    pairs: Pairs, terms: list[SlopeTerm], place: dict[str, int], values: Array, errors: Array
+) -> pd.DataFrame:
+    """A row for each treatment (or each contrast of a discrete one) and each other outcome."""
+    identified, listed = np.ones((2, *values.shape), dtype=bool)
+    for i, term in enumerate(terms):
+        identified[i, [place[name] for name in pairs.open[term.treatment]]] = False
+        if term.treatment in place:
+            listed[i, place[term.treatment]] = False
+    values[~identified] = errors[~identified] = np.nan
+    rows, places = np.nonzero(listed)
     columns = {
-        "treatment": pd.Index([source for source, _ in terms]).take(lines),
-        "outcome": pd.Index(outcomes).take(places),
+        "treatment": pd.Index([term.treatment for term in terms]).take(rows),
+        "outcome": pd.Index(list(place)).take(places),
         "identified": identified[listed],
         "estimate": values[listed],
         "std_error": errors[listed],
     }
-    labels = [source if column < 0 else design.labels[column] for source, column in terms]
-    if labels != [source for source, _ in terms]:
-        columns["term"] = pd.Index(labels).take(lines)
+    if any(term.label != term.treatment for term in terms):
+        columns["term"] = pd.Index([term.label for term in terms]).take(rows)
     return pd.DataFrame(columns, copy=False)
 
 

@@ -1,0 +1,30 @@
+"""Path tracing: the effects that run through regressions in causal order, Λ (I − Λ)⁻¹ by substitution."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pybridge.arrays import Array
+from pybridge.models.panels import Fit
+
+
+def trace(fits: Sequence[Fit], starts: Sequence[int], width: int, *, backward: bool = False) -> Array:
+    """Return the effect of each of `starts` on each of the design's `width` columns, or `backward`, of each on them.
+
+    The result has a column for each start. Stacks of coefficients give a stack of results.
+    """
+    effects = np.zeros((*(fits[0].coefficients.shape[:-2] if fits else ()), width, len(starts)))
+    effects[..., starts, range(len(starts))] = 1
+    for fit in reversed(fits) if backward else fits:
+        if backward:
+            effects[..., fit.inputs, :] += fit.coefficients @ effects.take(fit.outputs, -2)
+        else:
+            effects[..., fit.outputs, :] += fit.coefficients.swapaxes(-1, -2) @ effects.take(fit.inputs, -2)
+    return effects
+
+
+def small_sample(fit: Fit, n: float | None) -> float:
+    """The factor on a regression's share of the influence: √(n / its residual degrees of freedom)."""
+    return float((n / (n - len(fit.inputs) - 1)) ** 0.5) if n else 1.0

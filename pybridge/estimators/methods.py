@@ -1,0 +1,39 @@
+"""The table of methods. Each is a function from a task to a draft, and all end in `finish`."""
+
+from __future__ import annotations
+
+from pkgutil import resolve_name
+from typing import cast
+
+import pandas as pd
+
+from pybridge.estimators.finish import finish
+from pybridge.results.estimates import Estimate
+
+METHODS = {
+    "path_slopes": "parametric:path_slopes",
+    "closed_form": "parametric:closed_form",
+    "cell_frequencies": "parametric:cell_frequencies",
+    "factor_models": "parametric:factor_models",
+    "g_regression": "linear.regressions:g_regression",
+    "adjust": "linear.regressions:adjust",
+    "joint_ida": "linear.ida:joint_ida",
+    "possible_effects": "linear.possible_effects:possible_effects",
+    "total_effects": "linear.total_effects:total_effects",
+    "auto_g": "network.estimator:auto_g",
+}
+"""Where each stands in this package. It is imported when it is first used, since some need numba or scipy."""
+
+
+def run(method: str, task: object) -> Estimate:
+    """Return the `Estimate` of a method."""
+    return cast(Estimate, _finished(method, task))
+
+
+def tabulate(method: str, task: object) -> pd.DataFrame:
+    """Return the result of a method that gives a table."""
+    return cast(pd.DataFrame, _finished(method, task))
+
+
+def _finished(method: str, task: object) -> object:
+    return finish(resolve_name(f"pybridge.estimators.{METHODS[method]}")(task))
