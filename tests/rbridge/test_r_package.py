@@ -93,12 +93,12 @@ def run_testthat(library, files, **variables):
 
 def test_testthat(r_library):
     need(*SUGGESTED.split())
-    run_testthat(r_library, "^(?!shared|peers)")
+    run_testthat(r_library, "^(?!shared|stored|peers)")
 
 
 def test_testthat_on_shared_data(r_library, shared):
     need(*SUGGESTED.split())
-    run_testthat(r_library, "^shared", PYBRIDGE_SHARED=str(shared))
+    run_testthat(r_library, "^(shared|stored)", PYBRIDGE_SHARED=str(shared))
 
 
 @pytest.mark.peer
