@@ -3,35 +3,25 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from pybridge.errors import DataError, GraphError, PybridgeWarning, QueryError, require_option
-from pybridge.estimators.network import report
-from pybridge.estimators.network.analysis import Analysis
-from pybridge.estimators.network.fitting import fit_model
-from pybridge.estimators.network.neighbourhoods import Network
-from pybridge.estimators.network.regressors import Regressors, code_columns
-from pybridge.estimators.network.resampling import refits
-from pybridge.estimators.network.runner import Runner, usable_cores
-from pybridge.estimators.network.scores import covariance_root
-from pybridge.estimators.network.simulation import Simulator
-from pybridge.estimators.network.unit_effects import TERMS
+from pybridge.errors import DataError, GraphError, QueryError, require_option
+from pybridge.estimators.methods import run
+from pybridge.estimators.network.estimator import NetworkTask
 from pybridge.estimators.network.unit_graph import Plan, UnitGraph, make_plan
 from pybridge.graph.core import Graph
 from pybridge.graph.names import Names, as_name, as_names
 from pybridge.graph.text import Statements, parse
 from pybridge.inference.bootstrap import seed_sequence
-from pybridge.io.ties.tie_lists import id_order, read_network, read_units
+from pybridge.io.ties.tie_lists import read_network, read_units
 from pybridge.results.estimates import Estimate
 
 MAX_ALLOCATIONS = 201
 MAX_DRAWS = 5_000
-_THREAD_UNITS = range(2_000, 1_500_000)  # fewer units gain nothing from threads; threads × units bounds the memory
 
 
 def auto_g(
@@ -75,83 +65,15 @@ def auto_g(
     require_option("unknown_ties", unknown_ties, ("error", "drop"))
     allocations, baseline = _allocations(allocation), _number("baseline", baseline, 0, 1)
     draws, precision = int(_number("draws", draws, 2, MAX_DRAWS, whole=True)), _number("precision", precision, 1e-3, 1)
-    cores = usable_cores() if threads is None else int(_number("threads", threads, 1, 4096, whole=True))
-    simulation_seed, bootstrap_seed = seed_sequence(seed).spawn(2)
-    plan = _plan(graph, treatment, outcome, covariates)
-
+    threads = None if threads is None else int(_number("threads", threads, 1, 4096, whole=True))
+    seeds, plan = seed_sequence(seed), _plan(graph, treatment, outcome, covariates)
     units = read_units(data, plan.columns, None if unit is None else as_name(unit, DataError), missing, discrete)
-    adjacency, counts = read_network(network, units.ids, unknown_ties, named=unit is not None)
-    ties, coded = (
-        Network(adjacency, neighbors, id_order(units.ids) if method == "coding" else None),
-        code_columns(units, plan),
+    ties = read_network(network, units.ids, unknown_ties, named=unit is not None)
+    asked = plan, units, ties, allocations, baseline, _is_list(allocation)
+    result: Estimate = run(
+        "auto_g", NetworkTask(*asked, method, neighbors, se, draws, precision, threads, progress, seeds)
     )
-    fits = [fit_model(Regressors(model, coded, ties), ties, method) for model in plan.models]
-    root = covariance_root(fits, ties, plan.confounded_ties)
-
-    cores = 1 if ties.size < _THREAD_UNITS.start else int(np.clip(_THREAD_UNITS.stop // ties.size, 1, cores))
-    with Runner(cores, progress) as runner:
-        simulator = Simulator(plan, fits, ties, runner)
-        analysis = Analysis(simulator, allocations, baseline, precision, simulation_seed)
-        said, notes = report.unit_counts(simulator)
-        if se == "bootstrap":
-            thetas = refits(
-                simulator, {name: column.columns[:, 0] for name, column in coded.items()}, draws, bootstrap_seed
-            )
-            covariance, of_parameters = analysis.bootstrap_covariance(thetas), np.atleast_2d(np.cov(thetas.T))
-            notes.append(f"Bootstrap: {len(thetas):,} of {draws:,} draws could be fitted.")
-        else:
-            covariance, of_parameters = analysis.delta_covariance(root), root @ root.T
-        errors = np.sqrt(covariance.diagonal())
-        values, noise, ratio, chains = analysis.averages(errors)
-
-    mixing = [block for setting in analysis.settings for block in setting.mixing.values()]
-    sweeps, gap = max((m.sweeps for m in mixing), default=0), max((m.gap for m in mixing), default=0.0)
-    cautions = report.extrapolations([*allocations, baseline], coded[plan.treatment.name], ties)
-    cautions += report.thin_data(simulator, coded[plan.treatment.name])
-    if ratio > precision:
-        cautions.append(f"After {chains:,} chains, the Monte Carlo error is still {ratio:.2g} of the standard error.")
-    for caution in cautions:
-        warnings.warn(caution, PybridgeWarning, stacklevel=2)
-    level = units.variables[plan.treatment.name].label(1)
-    notes = [
-        f"Treated means {plan.treatment.name} = {level}; allocation {allocations[0]:g} against baseline {baseline:g}; "
-        f"neighbour {neighbors}s." + " The other allocations are in the curve." * (len(allocations) > 1),
-        report.network_note(counts),
-        *notes,
-        f"Monte Carlo error: at most {ratio:.2g} of a standard error, from {chains:,} chains"
-        + (f"; chains from opposite starts met within {sweeps:,} sweeps." if sweeps > 1 else "."),
-    ]
-    diagnostics = {
-        "variables": {name: variable.describe() for name, variable in units.variables.items()},
-        "se": se,
-        "errors": se,
-        "allocation": allocations[0],
-        "baseline": baseline,
-        "neighbors": neighbors,
-        "network": counts,
-        **said,
-        "monte_carlo_error": dict(zip(TERMS, noise.tolist())),
-        "convergence": {"chains": chains, "sweeps": sweeps, "gap": gap, "error_ratio": ratio},
-        "notes": notes,
-        "warnings": cautions,
-    }
-    shown = 1.0 if se else np.nan
-    tables = {"coefficients": report.coefficient_table(simulator, of_parameters * shown)}
-    if _is_list(allocation):
-        tables["curve"] = report.curve_table(allocations, values, errors * shown)
-    first = slice(len(TERMS))
-    return Estimate(
-        TERMS,
-        values[first],
-        covariance[first, first] * shown,
-        ties.size,
-        f"auto-g ({method})",
-        (plan.treatment.name,),
-        plan.outcome.name,
-        plan.identification,
-        diagnostics,
-        tables=tables,
-    )
+    return result
 
 
 def _plan(graph: Any, treatment: Names | None, outcome: Names | None, covariates: Names | None) -> Plan:

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import NamedTuple
-
 import numpy as np
 
 from pybridge.arrays import Array, Mask
 from pybridge.errors import DataError, listing
 from pybridge.estimators.network.neighbourhoods import Network
 from pybridge.estimators.network.regressors import Regressors
-from pybridge.estimators.network.unit_graph import Input, Model
+from pybridge.estimators.network.unit_graph import Input
 from pybridge.models.basis import Span, combine, span
 from pybridge.models.families import BINOMIAL, NORMAL
 from pybridge.models.glm import fit_glm
@@ -20,64 +17,27 @@ from pybridge.remedies import Option, say
 _NOISE = 3e-6  # a combination of columns below this share of their size is zero
 
 
-class Solution(NamedTuple):
-    """`informative` marks the rows not predicted perfectly, and `penalised` those that would be without a penalty."""
-
-    theta: Array
-    informative: Mask
-    penalised: Mask
-
-
-@dataclass(frozen=True)
 class Fit:
     """A fitted model, whose parameters `theta` are the coefficients of the columns `x` and, if normal, log σ.
 
     The first `fixed_count` columns are orthogonal combinations of the fixed columns, and `basis` turns
     coefficients on `x` into coefficients on the regressors. The fit used the units in `rows`, and
-    can predict for the units in `covered`.
+    can predict for the units in `covered`. `informative` marks the rows not predicted perfectly, and
+    `penalised` those that would be without a penalty.
     """
 
-    regressors: Regressors
-    x: Array
-    basis: Array
-    theta: Array
-    informative: Mask
-    penalised: Mask
-    rows: Mask
-    covered: Mask
-
-    @property
-    def model(self) -> Model:
-        return self.regressors.model
-
-    @property
-    def binary(self) -> bool:
-        return self.regressors.response.binary
-
-    @property
-    def y(self) -> Array:
-        return self.regressors.response.columns[:, 0]
-
-    @property
-    def width(self) -> int:
-        return self.basis.shape[1]
-
-    @property
-    def fixed_count(self) -> int:
-        return self.width - len(self.model.varying)
-
-    @property
-    def coupled(self) -> int | None:
+    def __init__(self, regressors: Regressors, network: Network, method: str) -> None:
+        """Fit on all complete units, or for "coding" on a large independent set of them."""
+        self.regressors, self.model, self.binary = regressors, regressors.model, regressors.response.binary
+        self.rows = network.independent_set(regressors.complete) if method == "coding" else regressors.complete
+        self.basis, beyond = _basis(regressors, self.rows, network, method)
+        self.x, self.y = combine(regressors.x, self.basis), regressors.response.columns[:, 0]
+        self.width, self.covered = self.x.shape[1], regressors.settled & ~beyond
+        self.fixed_count, own = self.width - len(self.model.varying), Input(self.model.of, True)
+        self.coupled = self.fixed_count + self.model.varying.index(own) if own in self.model.varying else None
         """Where in `theta` the coefficient of the neighbours' values of the response stands, if it has one."""
-        return self.position(Input(self.model.of, True))
-
-    @property
-    def linear_predictor(self) -> Array:
-        return self.x @ self.theta[: self.width]
-
-    def position(self, x: Input) -> int | None:
-        """Where in `theta` the coefficient of a varying input stands."""
-        return self.fixed_count + self.model.varying.index(x) if x in self.model.varying else None
+        self.theta, self.informative, self.penalised = solve(self, self.x, self.y, network)
+        self.linear_predictor = self.x @ self.theta[: self.width]
 
 
 def expit(log_odds: Array) -> Array:
@@ -95,9 +55,8 @@ def span_among(x: Array, rows: Mask) -> Span:
     return span(x if rows.all() else x[rows], noise=_NOISE, scale=np.where(size < 1e-9, 1, size))
 
 
-def fit_model(regressors: Regressors, network: Network, method: str) -> Fit:
-    """Fit on all complete units, or for "coding" on a large independent set of them."""
-    rows = network.independent_set(regressors.complete) if method == "coding" else regressors.complete
+def _basis(regressors: Regressors, rows: Mask, network: Network, method: str) -> tuple[Array, Mask]:
+    """The combinations of the regressors that `rows` determine, and the units that lie beyond them."""
     count, name = regressors.fixed_count, regressors.model.of.name
     fixed, varying = regressors.x[:, :count], regressors.model.varying
     to_fixed, vanishing = span_among(fixed, rows)
@@ -125,14 +84,12 @@ def fit_model(regressors: Regressors, network: Network, method: str) -> Fit:
         to_fixed = to_fixed - vanishing @ np.linalg.lstsq(unseen[beyond], departure, rcond=1e-6)[0]
     basis = np.zeros((len(regressors.labels), width))
     basis[:count, : to_fixed.shape[1]], basis[count:, to_fixed.shape[1] :] = to_fixed, np.eye(len(varying))
-    x = combine(regressors.x, basis)
-    solution = solve(regressors, x, regressors.response.columns[:, 0], rows, network)
-    return Fit(regressors, x, basis, *solution, rows, regressors.settled & ~beyond)
+    return basis, beyond
 
 
-def solve(regressors: Regressors, x: Array, y: Array, rows: Mask, network: Network) -> Solution:
-    """Fit the response `y` on `rows`. Raises `DataError` if they give no answer."""
-    model, name = regressors.model, regressors.model.of.name
+def solve(fit: Fit, x: Array, y: Array, network: Network) -> tuple[Array, Mask, Mask]:
+    """Return `theta`, `informative` and `penalised` for these data. Raises `DataError` if they give no answer."""
+    regressors, rows, name = fit.regressors, fit.rows, fit.model.of.name
     whiten, vanishing = span_among(x, rows)
     if aliased := _varying_labels(regressors, vanishing):
         raise DataError(
@@ -141,14 +98,14 @@ def solve(regressors: Regressors, x: Array, y: Array, rows: Mask, network: Netwo
             "that the treatment varies between neighbours, or remove that edge from the graph."
         )
     white, response, separated = combine(x if rows.all() else x[rows], whiten), y[rows], np.zeros_like(rows)
-    fitted = fit_glm(white, response, BINOMIAL if regressors.response.binary else NORMAL)
+    fitted = fit_glm(white, response, BINOMIAL if fit.binary else NORMAL)
     coefficients, separated[rows] = fitted.coefficients[:, 0], fitted.separated
-    if regressors.response.binary:
+    if fit.binary:
         endless = _varying_labels(regressors, span_among(x, rows & ~separated)[1]) if separated.any() else []
         if not endless:
-            return Solution(whiten @ coefficients, rows & ~separated, np.zeros_like(rows))
+            return whiten @ coefficients, rows & ~separated, np.zeros_like(rows)
         if on_treatment := [label for label in endless if label in regressors.treatment_labels]:
-            fixed = x[:, : x.shape[1] - len(model.varying)]
+            fixed = x[:, : fit.fixed_count]
             alone = fit_glm(fixed[rows] @ span_among(fixed, rows).whiten, response, BINOMIAL).separated.sum()
             if alone > 0.9 * separated.sum():
                 raise DataError(
@@ -161,21 +118,19 @@ def solve(regressors: Regressors, x: Array, y: Array, rows: Mask, network: Netwo
                 f"are predicted perfectly, so the coefficient of {listing(on_treatment)} has no finite value and no "
                 "effect can be estimated. Use fewer covariates, or more units."
             )
-        return Solution(whiten @ fit_glm(white, response, BINOMIAL, firth=True).coefficients[:, 0], rows, separated)
+        return whiten @ fit_glm(white, response, BINOMIAL, firth=True).coefficients[:, 0], rows, separated
 
     residual = response - white @ coefficients
     spread = np.sqrt(residual @ residual / (len(response) - white.shape[1]))
     theta = np.append(whiten @ coefficients, np.log(np.maximum(spread, 1e-12)))
-    if (own := Input(model.of, True)) in model.varying:
-        coupling = theta[x.shape[1] - len(model.varying) + model.varying.index(own)]
-        if (feedback := network.feedback(coupling)) >= 1:
-            raise DataError(
-                f"The normal block of {name!r} is not positive definite: its neighbours' coefficient is "
-                f"{coupling:.4g}, and on this network it must not reach {coupling / feedback:.4g}. No joint "
-                "distribution has these conditionals. Add what neighbours share as covariates",
-                "." if network.by_mean else say(", or use ", Option("neighbors", "mean"), "."),
-            )
-    return Solution(theta, rows, separated)
+    if fit.coupled is not None and (feedback := network.feedback(coupling := theta[fit.coupled])) >= 1:
+        raise DataError(
+            f"The normal block of {name!r} is not positive definite: its neighbours' coefficient is "
+            f"{coupling:.4g}, and on this network it must not reach {coupling / feedback:.4g}. No joint "
+            "distribution has these conditionals. Add what neighbours share as covariates",
+            "." if network.by_mean else say(", or use ", Option("neighbors", "mean"), "."),
+        )
+    return theta, rows, separated
 
 
 def _varying_labels(regressors: Regressors, vanishing: Array) -> list[str]:

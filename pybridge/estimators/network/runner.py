@@ -11,13 +11,16 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 QUIET_SECONDS = 5.0
+_THREAD_UNITS = range(2_000, 1_500_000)  # fewer units gain nothing from threads; threads × units bounds the memory
 
 
 class Runner:
     """Runs the tasks of one analysis. Threads live for one `map` only, so a process can fork between calls."""
 
-    def __init__(self, threads: int = 1, progress: bool = False) -> None:
-        self.threads, self.phase = threads, "auto-g"
+    def __init__(self, threads: int | None = 1, progress: bool = False, units: int = 0) -> None:
+        cores = threads or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+        self.threads = 1 if units < _THREAD_UNITS.start else max(min(_THREAD_UNITS.stop // units, cores), 1)
+        self.phase = "auto-g"
         self._show_from = time.monotonic() + QUIET_SECONDS if progress else float("inf")
         self._stopped, self._lock, self._sweeps = False, threading.Lock(), 0
         self._bar: Any = None
@@ -58,7 +61,3 @@ class Runner:
             except BaseException:
                 self._stopped = True
                 raise
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -68,10 +68,8 @@ def prepare(
     if simulator.linear and not direct:
         return Setting(allocation, {}, 0)
     rng = np.random.default_rng(seed)
-    pilot, treated = (
-        simulator.chains(np.tile(simulator.theta, (chains, 1)), rng),
-        _allocate(simulator, allocation, chains, rng),
-    )
+    pilot = simulator.chains(np.tile(simulator.theta, (chains, 1)), rng)
+    treated = _allocate(simulator, allocation, chains, rng)
     mixing: dict[Copy, Mixing] = {}
     outcomes = simulator.outcomes(pilot, treated, mixing, tolerance=tolerance)
     setting = Setting(allocation, mixing, _group_size(simulator) if direct else 0)

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pybridge as pb
 from pybridge.estimators.network import runner
-from pybridge.estimators.network.fitting import fit_model
+from pybridge.estimators.network.fitting import Fit
 from pybridge.estimators.network.neighbourhoods import Network
 from pybridge.estimators.network.regressors import Regressors, code_columns
 from pybridge.estimators.network.scores import covariance_root
@@ -45,7 +45,7 @@ def test_the_sandwich_matches_the_spread_of_pseudolikelihood_fits(binary):
         else:
             y = field @ inverse + rng.multivariate_normal(np.zeros(5), inverse, 300)
         coded = code_columns(read_units({"A": a.ravel(), "Y": y.ravel()}, "AY", None, "error", None), plan)
-        fit = fit_model(Regressors(plan.models[0], coded, network), network, "pseudolikelihood")
+        fit = Fit(Regressors(plan.models[0], coded, network), network, "pseudolikelihood")
         to_user, width = coded["Y"].scale * fit.regressors.to_user @ fit.basis, fit.width
         fits.append(to_user @ fit.theta[:width])
         errors.append(np.linalg.norm(to_user @ covariance_root([fit], network)[:width], axis=1))
