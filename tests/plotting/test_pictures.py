@@ -198,3 +198,11 @@ def test_bars_and_an_endless_interval():
     assert ax.collections[0].get_paths()[0].get_extents().extents.tolist() == [0, 0, 1, 2]
     assert ax.collections[1].get_segments()[0][1, 0] == ax.get_xlim()[1] < 2
     assert [text.get_text() for text in ax.get_legend().get_texts()] == [HOSTILE]
+
+
+@pytest.mark.parametrize(("df", "widths"), [(None, [1.96, 1.96]), (3, [3.182, 3.182]), ((3, 10), [3.182, 2.228])])
+def test_possible_effects_use_their_degrees_of_freedom(df, widths):
+    table = pd.DataFrame({"A": [0], "B": [0], "std_error_A": [1], "std_error_B": [1], "assumes": [""]})
+    table.attrs["df"] = df
+    ends = [lines.get_segments()[0][1, 0] for lines in pb.plot(table).collections]
+    np.testing.assert_allclose(ends, widths, atol=1e-3)

@@ -48,7 +48,8 @@ def possibilities_forest(fields: Fields) -> Chart:
     terms = as_names(fields.get("terms", list(table.columns[: len(estimates)])))
     if len(terms) != len(estimates):
         raise QueryError("Some columns of the possible effects are missing. Plot rows with all their columns.")
-    series = {label(term, 60): inference_columns(*pair) for term, pair in zip(terms, zip(estimates, errors))}
+    degrees = np.broadcast_to(np.array(fields.get("df"), object), len(terms))  # None, one number, or one a term
+    series = {label(term, 60): inference_columns(*numbers) for term, *numbers in zip(terms, estimates, errors, degrees)}
     rows = [_wrapped(text) or "identified" for text in table.iloc[:, -1].fillna("")]
     title = f"Possible effects of {', '.join(map(label, as_names(fields.get('treatment', terms))))}"
     if "outcome" in fields:

@@ -37,7 +37,7 @@ test_that("distribution takes named lists and vectors", {
   expect_equal(joint$probability[joint$L == 0 & joint$Y == 1], 0.2 * 0.6)
   d$Y <- d$Y == 1
   expect_equal(distribution(d, SEQUENTIAL, c(A = 1, B = 1), "Y", weights = "p")[["TRUE"]], 0.84)
-  expect_error(distribution(d, SEQUENTIAL, 1, "Y"), "list(X = 1)", fixed = TRUE)
+  expect_error(distribution(d, SEQUENTIAL, 1, "Y"), 'list("X" = 1)', fixed = TRUE)
 })
 
 test_that("contrasts and scales are passed on", {
