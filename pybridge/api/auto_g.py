@@ -49,14 +49,68 @@ def auto_g(
 ) -> Estimate:
     """Estimate direct and spillover effects by auto-g-computation (Tchetgen Tchetgen, Fulcher and Shpitser 2021).
 
-    `network` is a networkx graph, a table whose first two columns are ids from the column `unit` (by default
-    the index), or a sparse matrix in the order of the rows. Give `covariates` for the usual model, or one
-    unit's `graph`, with nb(X) for its neighbours' X. Units are treated independently with probability
-    `allocation`, against `baseline`. With a list of allocations, the terms are those of the first and `.curve`
-    has all. `se` is "sandwich", "bootstrap" (parametric, with `draws` refits) or None. The sampler runs until
-    its error is under `precision` times the standard error.
+    Parameters
+    ----------
+    data : table or path
+        One row for each unit.
+    network : networkx graph, table, path or sparse matrix
+        A table's first two columns are the ids of tied units. A matrix is in the order of the rows.
+    treatment, outcome : str, optional
+        A column with two levels, and a binary or continuous one. By default, those that `graph` marks.
+    covariates : str or list of str, optional
+        The confounders of the usual model, in which own and neighbours' values act and outcomes interact.
+    graph : str, Graph or path, optional
+        In place of `covariates`: one unit's graph, with nb(X) for its neighbours' X.
+    unit : str, optional
+        The column of ids. By default, the index.
+    allocation : float or list of float
+        The probability with which each unit is treated, independently. With a list, the terms are those of
+        the first, and `.curve` has all.
+    baseline : float
+        The allocation to compare with.
+    method : {"pseudolikelihood", "coding"}
+        Fit on all units, or on a set of which no two are tied.
+    neighbors : {"sum", "mean"}
+        How the neighbours' values enter a model.
+    se : {"sandwich", "bootstrap", None}
+        The standard errors. The bootstrap is parametric.
+    missing : {"error", "drop"}
+        With "drop", a fit leaves out the units that lack a value it needs. They stay in the network.
+    unknown_ties : {"error", "drop"}
+        What to do with ties to ids that are not in `data`.
+    discrete : str or list of str, optional
+        Columns of numbers to read as categories.
+    draws : int
+        The number of bootstrap refits.
+    precision : float
+        The sampler runs until its error is under this share of the standard error.
+    threads : int, optional
+        The most threads to use; by default, one for each core. No result depends on it.
+    progress : bool
+        Show a progress bar once a run has taken five seconds.
+    seed : int, optional
+        The same seed gives the same result.
 
-    Raises `NotIdentifiedError` with a hedge, and `DataError` if a model cannot be fitted or does not mix.
+    Returns
+    -------
+    Estimate
+        The terms mean, direct, spillover, total and overall. `.coefficients` holds the fitted models.
+
+    Raises
+    ------
+    NotIdentifiedError
+        If the graph does not identify the effect. Its witness is a hedge.
+    DataError
+        If a model cannot be fitted, or its sampler does not mix.
+
+    Examples
+    --------
+    >>> import pybridge as pb
+    >>> network = pb.simulate.random_network(1000, seed=0)
+    >>> data = pb.simulate.mediator_study(network, seed=0)
+    >>> e = pb.auto_g(data, network, "A", "Y", graph=pb.simulate.MEDIATOR_GRAPH, allocation=0.5, seed=0)
+    >>> e.terms
+    ('mean', 'direct', 'spillover', 'total', 'overall')
     """
     require_option("method", method, ("pseudolikelihood", "coding"))
     require_option("neighbors", neighbors, ("sum", "mean"))
