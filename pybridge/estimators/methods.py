@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from pkgutil import resolve_name
 from typing import cast
 
@@ -23,6 +24,7 @@ METHODS = {
     "auto_g": "network.estimator:auto_g",
 }
 """Where each stands in this package. It is imported when it is first used, since some need numba or scipy."""
+_load = cache(resolve_name)
 
 
 def run(method: str, task: object) -> Estimate:
@@ -36,4 +38,4 @@ def tabulate(method: str, task: object) -> pd.DataFrame:
 
 
 def _finished(method: str, task: object) -> object:
-    return finish(resolve_name(f"pybridge.estimators.{METHODS[method]}")(task))
+    return finish(_load(f"pybridge.estimators.{METHODS[method]}")(task))

@@ -14,7 +14,6 @@ import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.data.rows import Rows
-from pybridge.errors import QueryError
 from pybridge.estimators.finish import Draft
 from pybridge.estimators.linear.possible_effects import CasesTask, effect_table
 from pybridge.estimators.linear.terms import findings, slope_terms
@@ -22,7 +21,6 @@ from pybridge.identification.enumeration import Case, parent_cases
 from pybridge.inference.bootstrap import bootstrap
 from pybridge.models.least_squares import block, least_squares, require_rows
 from pybridge.models.panels import LinearData
-from pybridge.remedies import Call
 
 
 def recursive_regression(
@@ -76,10 +74,6 @@ class IdaTask(CasesTask):
 def joint_ida(task: IdaTask) -> Draft:
     """A term for each treatment and each distinct estimate, over the possible choices of the treatments' parents."""
     query, outcome = task.query, task.query.only_outcome
-    if query.graph.bidirected or (query.graph.undirected and not query.graph.partly_known):
-        raise QueryError(
-            "Joint-IDA needs a DAG, CPDAG or MPDAG without hidden confounding. Use ", Call("estimate"), "."
-        )
     cases = parent_cases(query, task.limit)
     parents = sorted({node for case in cases for bucket in case.buckets for node in bucket.parents})
     data = LinearData(task.data, [list(dict.fromkeys((*query.treatment, outcome, *parents)))], task.rows)

@@ -26,7 +26,7 @@ _TREATMENTS_AT_ONCE = 64  # keeps a flow's influences in cache
 def total_effects(task: Task) -> TableDraft:
     """Estimate the effect of each of the query's treatments, on its own, on each of its outcomes."""
     graph, outcomes = task.query.graph, task.query.outcome
-    if graph.undirected and not graph.partly_known:
+    if graph.has_blocks:
         raise beyond_regression(edge_text(graph.undirected[0], "--"))
     pairs = Pairs(graph, task.query.treatment, outcomes)
     for node in pairs.bucket_of:
