@@ -61,9 +61,9 @@ class Table:
         for variable in sample.variables.values():
             if len(variable.levels) > 2:
                 raise DataError(f"eff2 takes numbers, but {variable.name!r} has more than two categories.")
-        lines = Design(sample.variables.values()).expand(sample.collect().values)
+        x = Design(sample.variables.values()).expand(sample.collect().values)
         self.n, self.diagnostics = sample.n, sample.diagnostics()
-        columns, rows, rng = dict(zip(names, lines)), lines.shape[1], np.random.default_rng(0)
+        columns, rows, rng = dict(zip(names, x.T)), len(x), np.random.default_rng(0)
         with session.LOCK:
             self.matrix = session.call("new_matrix", rows, len(nodes))
             view = np.asarray(self.matrix.memoryview())
