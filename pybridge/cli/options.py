@@ -34,11 +34,17 @@ def add_command(
     )
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     if data:
-        parser.add_argument("--missing", choices=("error", "drop"), default="error", help="what a missing value does")
+        parser.add_argument("--missing", choices=("error", "drop", "adjust"), default="error", help="what a gap does")
         parser.add_argument("--weights", metavar="COLUMN", help="a column of weights")
         parser.add_argument("--weight-type", choices=("sampling", "frequency"), default="sampling")
         parser.add_argument("--cluster", metavar="COLUMN", help="a column of cluster ids")
         add_names(parser, "--discrete", help="a column of integer codes that are categories")
+        parser.add_argument(
+            "--na-values",
+            action="append",
+            metavar="[COLUMN=]CODES",
+            help="codes for a missing value, as in age=98,99; age= says that age has none; can be repeated",
+        )
     return parser
 
 
@@ -66,4 +72,13 @@ def _names(text: str) -> list[str]:
 
 
 def row_keywords(options: argparse.Namespace) -> dict[str, Any]:
-    return {key: getattr(options, key) for key in ("missing", "weights", "weight_type", "cluster", "discrete")}
+    keywords = {key: getattr(options, key) for key in ("missing", "weights", "weight_type", "cluster", "discrete")}
+    return keywords | ({"na_values": _na_values(options.na_values)} if options.na_values else {})
+
+
+def _na_values(entries: list[str]) -> dict[str, list[str]]:
+    codes: dict[str, list[str]] = {}
+    for entry in entries:
+        column, _, listed = entry.rpartition("=")
+        codes.setdefault(column or "*", []).extend(code.strip("'") for code in _names(listed.strip("[]")))
+    return codes

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pybridge.data.missing_codes import Code, as_code
 from pybridge.errors import DataError
 from pybridge.remedies import Option
 
@@ -80,6 +81,15 @@ def read_column(values: Any, name: str, *, as_labels: bool = False) -> Column:
             raise DataError(f"The column {name!r} holds infinite values. Correct or remove them.")
         codes = np.where(np.isnan(numbers)[codes], -1, codes)  # Arrow tells NaN from missing
     return Labels(codes, levels.tolist(), declared=False)
+
+
+def without_codes(column: Column, codes: frozenset[Code]) -> Column:
+    if not codes:
+        return column
+    if isinstance(column, Labels):
+        missing = np.array([*(as_code(level) in codes for level in column.levels), False])
+        return column._replace(codes=np.where(missing[column.codes], -1, column.codes.astype(np.intp)))
+    return np.where(np.isin(column, [code for code in codes if isinstance(code, float)]), np.nan, column)
 
 
 def column_length(column: Column) -> int:

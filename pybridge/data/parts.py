@@ -6,9 +6,10 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable, Mapping
 from copy import copy
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from pybridge.data.columns import Column, read_column
+from pybridge.data.columns import Column, read_column, without_codes
+from pybridge.data.missing_codes import Code, MissingCodes
 from pybridge.errors import DataError, suggestion
 
 T = TypeVar("T")
@@ -16,11 +17,23 @@ Part = dict[str, Column]
 Wanted = Mapping[str, bool]  # column name -> whether to read it as labels
 
 
+class Request(NamedTuple):
+    """Which column to read, and how."""
+
+    key: Any
+    as_labels: bool
+    missing_codes: frozenset[Code]
+
+    def read(self, values: Any, name: str) -> Column:
+        return without_codes(read_column(values, name, as_labels=self.as_labels), self.missing_codes)
+
+
 class Source(ABC):
     """A table that is read one part at a time."""
 
     in_memory = False
     from_file = False
+    missing_codes = MissingCodes({})
     categorical: Container[str] = ()
     """Columns that were stored as categories, though they are read as numbers."""
 
@@ -60,8 +73,18 @@ class Source(ABC):
         other._by_name = {**self._by_name, alias: self._by_name[name]}
         return other
 
-    def _keys(self, wanted: Wanted) -> dict[str, tuple[Any, bool]]:
-        return {name: (self._by_name[name], as_labels) for name, as_labels in wanted.items()}
+    def declaring(self, codes: MissingCodes) -> Source:
+        """Return this source with `codes` read as missing values."""
+        self.require(codes.named)
+        other = copy(self)
+        other.missing_codes = codes
+        return other
+
+    def _keys(self, wanted: Wanted) -> dict[str, Request]:
+        return {
+            name: Request(self._by_name[name], as_labels, self.missing_codes.of(name.partition("\0")[0]))
+            for name, as_labels in wanted.items()
+        }
 
     @abstractmethod
     def first(self, wanted: Wanted) -> Part:
@@ -76,5 +99,5 @@ def _folded(name: Any) -> str:
     return unicodedata.normalize("NFC", str(name)).casefold().strip()
 
 
-def read_part(table: Any, keys: Mapping[str, tuple[Any, bool]]) -> Part:
-    return {name: read_column(table[key], name, as_labels=as_labels) for name, (key, as_labels) in keys.items()}
+def read_part(table: Any, keys: Mapping[str, Request]) -> Part:
+    return {name: request.read(table[request.key], name) for name, request in keys.items()}

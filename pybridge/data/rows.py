@@ -79,6 +79,7 @@ class Reader:
     weights: str | None = None
     cluster: str | None = None
     weight_unit: float = 1.0
+    may_be_missing: str | None = None
 
     def blocks(self, part: Part, tally: Tally, size: int | None = None) -> Iterator[Rows]:
         """Yield the complete rows of positive weight, and count the others in `tally`."""
@@ -96,7 +97,7 @@ class Reader:
             for i, recoder in recode:
                 values[:, i] = recoder(values[:, i])
             finite = isfinite(np.vdot(values.T, values.T))  # the quickest test; a false alarm costs only time
-            rows = self._split(values if finite else _complete(values, names, tally))
+            rows = self._split(values if finite else _complete(values, names, tally, self.may_be_missing))
             tally.kept += rows.size
             tally.weight += rows.size if rows.weights is None else float(rows.weights.sum())
             if rows.size:
@@ -124,12 +125,14 @@ class Reader:
         return rows
 
 
-def _complete(values: Array, names: list[str], tally: Tally) -> Array:
+def _complete(values: Array, names: list[str], tally: Tally, may_be_missing: str | None) -> Array:
     for i in np.flatnonzero(np.isinf(values).any(axis=0)):
         raise DataError(
             f"The column {names[i]!r} holds infinite values, as the logarithm of 0 gives. Correct or remove them."
         )
     missing = np.isnan(values)
+    if may_be_missing in names:
+        missing[:, names.index(may_be_missing)] = False
     tally.missing.update({name: int(count) for name, count in zip(names, missing.sum(axis=0)) if count})
     complete = ~missing.any(axis=1)
     tally.dropped += int((~complete).sum())

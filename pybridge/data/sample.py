@@ -10,12 +10,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from pybridge.data.columns import Column, Labels, check_no_stray_words, mixed_types, sorted_levels
+from pybridge.data.missing_codes import MissingCodes, NaValues
 from pybridge.data.parts import Part, Source
 from pybridge.data.rows import Reader, Rows, Tally
 from pybridge.data.variables import Variable
 from pybridge.errors import DataError, QueryError, require_option
 from pybridge.graph.names import Names, as_name, as_names
-from pybridge.remedies import Code, Option
+from pybridge.remedies import Call, Code, Option, say
 
 T = TypeVar("T")
 MAX_COLLECTED_BYTES = 2 << 30
@@ -30,9 +31,12 @@ class RowOptions:
     weight_type: str = "sampling"
     cluster: str | None = None
     discrete: Names | None = None
+    na_values: NaValues = None
+    adjustable: str | None = None
+    """The outcome, if the estimator can allow for its gaps. With `missing="adjust"` the rows keep its NaN."""
 
     def __post_init__(self) -> None:
-        require_option("missing", self.missing, ("error", "drop"))
+        require_option("missing", self.missing, ("error", "drop", "adjust"))
         require_option("weight_type", self.weight_type, ("sampling", "frequency"))
         for keyword in "weights", "cluster":
             if (column := getattr(self, keyword)) is not None:
@@ -42,9 +46,9 @@ class RowOptions:
 
     def require_no_columns(self) -> None:
         """Raise if an option names a column, for data that have no rows."""
-        if self.weights or self.cluster or self.discrete:
+        if self.weights or self.cluster or self.discrete or self.na_values is not None:
             raise QueryError(
-                "weights, cluster and discrete need the rows, not a ",
+                "weights, cluster, discrete and na_values need the rows, not a ",
                 Code("Covariance", "covariance()"),
                 ". Pass the table.",
             )
@@ -58,6 +62,10 @@ class Sample:
     ) -> None:
         self.names = tuple(dict.fromkeys(names))
         self.column = {name: i for i, name in enumerate(self.names)}
+        if options.missing == "adjust" and options.adjustable is None:
+            raise QueryError(Option("missing", "adjust"), " is offered only by ", Call("estimate"), ".")
+        if options.na_values is not None:
+            source = source.declaring(MissingCodes.read(options.na_values))
         self.options, self.source, self.tally = options, source, Tally()
         stated = as_names(options.discrete, DataError)
         self.source.require(self.names, " A node that was not measured must be marked as hidden.")
@@ -100,14 +108,8 @@ class Sample:
     def fold(self, summarise: Callable[[Rows], T], merge: Callable[[T, T], T], size: int | None = None) -> T:
         """Summarise each block of at most `size` rows, and merge the summaries in the order of the rows."""
         total, self.tally = self._fold(self._reader, summarise, merge, size)
-        if self.tally.dropped and self.options.missing == "error":
-            shown = {name.partition("\0")[0]: n for name, n in self.tally.missing.items()}
-            counts = ", ".join(f"{count:,} in {name!r}" for name, count in sorted(shown.items()))
-            raise DataError(
-                f"Values are missing: {counts}. Fill them in, or pass ",
-                Option("missing", "drop"),
-                " to drop those rows.",
-            )
+        if self.tally.dropped and self.options.missing != "drop":
+            raise self._missing_values()
         if not total:
             raise DataError("The data have no rows to use: none is complete and of positive weight.")
         return total[0]
@@ -116,7 +118,7 @@ class Sample:
         """Fold over the same rows, with `names` as the first columns. Others are read only to drop incomplete rows."""
         read = dict.fromkeys((*names, *self.names) if self.options.missing == "drop" else names)
         total, tally = self._fold(replace(self._reader, names=tuple(read)), summarise, merge)
-        if not total or (tally.dropped and self.options.missing == "error"):
+        if not total or (tally.dropped and self.options.missing != "drop"):
             self.fold(lambda rows: None, lambda a, b: None)  # raises, with the counts of all columns
         return total[0]
 
@@ -144,6 +146,22 @@ class Sample:
             said["weights"] = f"{self.options.weights} ({self.options.weight_type})"
         return said
 
+    def _missing_values(self) -> DataError:
+        shown = {name.partition("\0")[0]: n for name, n in self.tally.missing.items()}
+        counts = ", ".join(f"{count:,} in {name!r}" for name, count in sorted(shown.items()))
+        drop = Option("missing", "drop")
+        if shown.keys() == {self.options.adjustable}:
+            advice = say(
+                "Pass ",
+                Option("missing", "adjust"),
+                " to allow for outcomes that are missing more often in some kinds of row. ",
+                drop,
+                " answers only for the rows that have one.",
+            )
+        else:
+            advice = say("Fill them in, or pass ", drop, " for an answer about the complete rows alone.")
+        return DataError(f"Values are missing: {counts}. ", advice)
+
     def _own_name(self, column: str | None, role: str) -> str | None:
         """A second name for a column that has another role too, in which it may be read differently."""
         if column is None or (column not in self.names and self.options.weights != self.options.cluster):
@@ -157,7 +175,8 @@ class Sample:
 
     def _reader_of(self, levels: dict[str, list[Any]]) -> Reader:
         codes = {name: {level: i for i, level in enumerate(found)} for name, found in levels.items()}
-        return Reader(self.names, codes, self._weights, self._cluster, self._weight_unit)
+        kept = self.options.adjustable if self.options.missing == "adjust" else None
+        return Reader(self.names, codes, self._weights, self._cluster, self._weight_unit, kept)
 
     def _fold(
         self, reader: Reader, summarise: Callable[[Rows], T], merge: Callable[[T, T], T], size: int | None = None
@@ -244,7 +263,8 @@ def _distinct(columns: list[tuple[int, bool]], rows: Rows) -> list[set[float]]:
     found: list[set[float]] = []
     for column, labelled in columns:
         x = rows.values[:, column]
-        if labelled:
+        x = x[x == x] if np.isnan(x.min()) else x
+        if labelled or not len(x):
             found.append(set(np.flatnonzero(np.bincount(x.astype(np.intp))).tolist()))
         else:
             low, high = float(x.min()), float(x.max())

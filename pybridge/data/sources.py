@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pybridge.data.columns import Column, column_length, read_column
-from pybridge.data.parts import Part, Source, T, Wanted, read_part
+from pybridge.data.columns import Column, column_length
+from pybridge.data.parts import Part, Request, Source, T, Wanted, read_part
 from pybridge.errors import DataError
 
 
@@ -21,13 +21,14 @@ class MemorySource(Source):
     def __init__(self, table: Any, labels: Iterable[Any]) -> None:
         super().__init__(labels)
         self._table = table
-        self._read: dict[tuple[str, bool], Column] = {}
+        self._read: dict[Request, Column] = {}
 
     def first(self, wanted: Wanted) -> Part:
-        new = dict(request for request in wanted.items() if request not in self._read)
-        for name, (key, as_labels) in self._keys(new).items():
-            self._read[name, as_labels] = read_column(self._column(key), name, as_labels=as_labels)
-        part = {request[0]: self._read[request] for request in wanted.items()}
+        part, new = {}, False
+        for name, request in self._keys(wanted).items():
+            if request not in self._read:
+                self._read[request], new = request.read(self._column(request.key), name), True
+            part[name] = self._read[request]
         if new and isinstance(self._table, Mapping):
             self._check_aligned(part)
         return part

@@ -87,7 +87,7 @@ class ParquetSource(Source):
         import pyarrow.parquet as pq
 
         path, keys, constants = stretch.path, self._keys(wanted), self._files[stretch.path]
-        names = dict.fromkeys(key for key, _ in keys.values())
+        names = dict.fromkeys(request.key for request in keys.values())
         stored = [name for name in names if name not in constants]
         with (
             _readable(path),
