@@ -25,7 +25,10 @@ weight_type : {"sampling", "frequency"}
 cluster : str, optional
     A column of ids. Errors then allow for dependence within each cluster.
 discrete : str or list of str, optional
-    Columns of integer codes that are categories.""",
+    Columns of integer codes that are categories.
+na_values : number, str, list or dict, optional
+    Codes for a missing value: in all columns, or by column as in `{"age": [98, 99]}`. `{"age": []}` says that all
+    of that column's values are real.""",
     "bootstrap": """draws : int
     The number of bootstrap resamples.
 seed : int, optional
