@@ -1,0 +1,1 @@
+"""Flexible regressions and classifiers, whose prediction for a row never rests on that row."""

@@ -1,0 +1,41 @@
+"""What a learner is given, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+from pybridge.arrays import Array
+from pybridge.data.variables import Variable
+from pybridge.models.learners.folds import Folds
+
+
+class Problem(NamedTuple):
+    """Predict `target` from `values`. Rows of weight 0 need a prediction, but teach nothing.
+
+    `classes` is 0 for a regression. `treatments` and `within` are positions among the `variables`.
+    """
+
+    values: Array
+    variables: Sequence[Variable]
+    target: Array
+    weights: Array
+    folds: Folds
+    classes: int = 0
+    treatments: tuple[int, ...] = ()
+    within: int | None = None
+
+
+class Predictor(Protocol):
+    """A fitted model. It holds no rows, and can be pickled."""
+
+    def predict(self, values: Array) -> Array:
+        """Each row's mean, or a column of probabilities for each class."""
+
+
+class Learned(NamedTuple):
+    """`held_out` takes the problem's rows, in which any values may be changed, and predicts each without its help."""
+
+    held_out: Callable[[Array], Array]
+    model: Predictor
+    description: str
