@@ -31,7 +31,7 @@ def run_tests(data: Any, claims: list[Implication], options: RowOptions) -> tupl
             raise DataError("Tests need the number of rows. Pass ", remedy, ".")
         linear, place = LinearData(data, [names], options), {name: i for i, name in enumerate(names)}
         tested = [(claim, covariance_tests(linear.panels[0].correlation, place, data.n, claim)) for claim in claims]
-        return tested, {"n": data.n, **linear.diagnostics()}
+        return tested, {"n": data.n, "variables": {}, "dropped_rows": 0}
     sample = Sample(open_source(data), names, options)
     rows = RowTests(sample)
     return [(claim, tests) for claim in claims for tests in rows.run(claim)], {"n": sample.n, **sample.diagnostics()}

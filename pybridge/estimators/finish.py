@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pybridge.arrays import Array
+from pybridge.arrays import Array, Mask
 from pybridge.data.sample import Sample
-from pybridge.errors import PybridgeWarning
+from pybridge.errors import PybridgeWarning, listing
+from pybridge.graph.walks import reach
 from pybridge.identification.formula import Formula
 from pybridge.identification.verdict import Identification
-from pybridge.inference.sandwich import Uncertainty
-from pybridge.inference.support import Level, Support
+from pybridge.inference.uncertainty import LARGE_SAMPLE, Uncertainty
+from pybridge.questions.query import Query
 from pybridge.results.estimates import Diagnostics, Estimate, inference_columns
 from pybridge.results.frames import annotated
 
@@ -29,10 +31,10 @@ class Findings:
     n: float | None
     se: str | None
     uncertainty: Uncertainty | None = None
+    """Its degrees of freedom are the terms'."""
     sample: Sample | None = None
-    compared: Sequence[Sequence[Level]] = ()
-    """For each term, the levels of discrete treatments that it compares."""
-    subgroup: Mapping[str, float] = field(default_factory=dict)
+    compared: Any = ()
+    subgroup: Any = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     facts: Mapping[str, Any] = field(default_factory=dict)
@@ -40,12 +42,12 @@ class Findings:
 
 @dataclass
 class MeansDraft:
-    """The outcome's mean under each intervention of `index`, which sets the `levels`."""
+    """The outcome's mean under each intervention of `index`. `df` is as in `Uncertainty`."""
 
     index: pd.Index[Any]
     values: Array
     covariance: Array
-    levels: Sequence[Sequence[Level]]
+    df: Array | float | None = None
 
 
 @dataclass(kw_only=True)
@@ -59,6 +61,10 @@ class Draft(Findings):
     values: Array
     covariance: Array
     basis: Identification | Formula | None = None
+    query: Query | None = None
+    """With it, a term to which the graph gives no path is said to be so, and has no interval."""
+    varied: Sequence[Collection[str]] = ()
+    """For each term, the treatments that it varies. By default, all."""
     scale: str = "difference"
     means: MeansDraft | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
@@ -68,45 +74,101 @@ class Draft(Findings):
 
 @dataclass(kw_only=True)
 class TableDraft(Findings):
-    """More estimates than have a joint covariance. `errors` has a row for each term, and `lay_out` takes them."""
+    """More estimates than have a joint covariance. `errors` and their `df` have a row for each term."""
 
     errors: Array
-    lay_out: Callable[[Array], pd.DataFrame]
+    lay_out: Callable[[Array, Array], pd.DataFrame]
+    """Takes the final errors and degrees of freedom, which are infinite for the normal distribution."""
 
 
 def finish(draft: Draft | TableDraft) -> Estimate | pd.DataFrame:
     """Return the result that the user gets, and raise its warnings."""
-    df = draft.uncertainty.df if draft.uncertainty else None
-    counted = draft.sample if draft.se in ("robust", "bootstrap") else None
-    support = Support(counted, draft.compared, draft.subgroup, df)
-    lost, term_df = support.limit(draft.compared)
-    result: Estimate | pd.DataFrame
-    if isinstance(draft, TableDraft):
-        result = draft.lay_out(np.where(lost[:, None] & (draft.errors > 0), np.nan, draft.errors))
-        diagnostics = _diagnostics(draft, support)
-        annotated(result, diagnostics, n=draft.n, df=term_df)
-    else:
-        tables = draft.tables | ({"means": _means_table(draft.means, support)} if draft.means else {})
-        covariance = np.where(lost[:, None] | lost, np.nan, draft.covariance) if lost.any() else draft.covariance
-        tables |= {name: lay_out(np.sqrt(covariance.diagonal())) for name, lay_out in draft.by_error.items()}
-        diagnostics = _diagnostics(draft, support)
-        result = Estimate(
-            terms=tuple(draft.terms),
-            values=draft.values,
-            covariance=covariance,
-            n=draft.n,
-            method=draft.method,
-            treatment=draft.treatment,
-            outcome=draft.outcome,
-            basis=draft.basis,
-            diagnostics=dict(diagnostics),
-            scale=draft.scale,
-            df=term_df,
-            tables=tables,
-        )
-    for message in diagnostics["warnings"]:
+    result = _table(draft) if isinstance(draft, TableDraft) else _estimate(draft)
+    for message in draft.warnings:
         warn(message)
     return result
+
+
+def _estimate(draft: Draft) -> Estimate:
+    covariance, df = draft.covariance, _freedom(draft, draft.uncertainty and draft.uncertainty.df, len(draft.terms))
+    alone = [term for term, x in zip(draft.terms, df) if x != x]
+    if alone:
+        draft.warnings.append(_carried_alone(draft, listing(alone)))
+    pathless = _pathless(draft)
+    if alone or any(pathless):
+        lost: Mask = np.isnan(df) | pathless
+        covariance = np.where(lost[:, None] | lost, np.nan, covariance)
+        df = [inf if gone else x for x, gone in zip(df, lost)]
+    if pathless and all(pathless):
+        draft.se = None
+    tables = draft.tables | ({"means": _means_table(draft, draft.means)} if draft.means else {})
+    tables |= {name: lay_out(np.sqrt(covariance.diagonal())) for name, lay_out in draft.by_error.items()}
+    return Estimate(
+        terms=tuple(draft.terms),
+        values=draft.values,
+        covariance=covariance,
+        n=draft.n,
+        method=draft.method,
+        treatment=draft.treatment,
+        outcome=draft.outcome,
+        basis=draft.basis,
+        diagnostics=dict(_diagnostics(draft)),
+        scale=draft.scale,
+        df=shown_df(df, draft.n),
+        tables=tables,
+    )
+
+
+def _table(draft: TableDraft) -> pd.DataFrame:
+    found = draft.uncertainty
+    df = np.broadcast_to(inf if found is None or found.df is None else found.df, draft.errors.shape)
+    if (alone := np.isnan(df)).any():
+        draft.warnings.append(_carried_alone(draft, f"{alone.sum():,} of the estimates"))
+    frame = draft.lay_out(np.where(alone, np.nan, draft.errors), np.where(df < _normal_from(draft), df, inf))
+    return annotated(frame, _diagnostics(draft), n=draft.n)
+
+
+def _normal_from(draft: Findings) -> float:
+    return inf if draft.uncertainty and draft.uncertainty.clusters else LARGE_SAMPLE
+
+
+def _freedom(draft: Findings, df: Array | float | None, count: int) -> list[float]:
+    """Each estimate's degrees of freedom: infinite for the normal distribution, and NaN for no error."""
+    each, large = df.tolist() if isinstance(df, np.ndarray) else [df or inf] * count, _normal_from(draft)
+    return [inf if x >= large else x for x in each]
+
+
+def shown_df(df: Sequence[float], n: float | None) -> float | tuple[float, ...] | None:
+    """As results hold them: None for the normal distribution, one number if all agree, or else one for each."""
+    if not df or min(df) == inf:
+        return None
+    each = tuple(round(x if x < inf else max(n or 0, LARGE_SAMPLE), 6) for x in df)
+    return each[0] if len(set(each)) == 1 else each
+
+
+def _carried_alone(draft: Findings, what: str) -> str:
+    unit = "cluster" if draft.uncertainty and draft.uncertainty.clusters else "row"
+    return f"No standard error for {what}: without one particular {unit}, nothing could be estimated there."
+
+
+def _pathless(draft: Draft) -> list[bool]:
+    """Find the terms that are null by the graph alone, and say so."""
+    query = draft.query
+    if query is None:
+        return [False] * len(draft.terms)
+    graph = query.graph
+    steps = (graph.parents,) if graph.partly_known else (graph.parents, graph.neighbors)
+    leading = reach([*query.outcome, *query.given], *steps, avoid=query.treatment)
+    idle = [a for a in query.treatment if leading.isdisjoint(graph.children[a])]
+    idle = [a for a in idle if leading.isdisjoint(graph.neighbors[a])] if idle and not graph.partly_known else idle
+    if not idle:
+        return [False] * len(draft.terms)
+    other = " that avoids the other treatments" * (len(query.treatment) > 1)
+    draft.notes.append(
+        f"The graph has no causal path from {listing(idle)} to {draft.outcome!r}{other}. So the "
+        f"{0 if draft.scale == 'difference' else 'ratio of 1'} comes from the graph, not from the data, and has no interval."
+    )
+    return [set(names) <= set(idle) for names in draft.varied or [query.treatment] * len(draft.terms)]
 
 
 def warn(message: str) -> None:
@@ -117,17 +179,17 @@ def warn(message: str) -> None:
     warnings.warn(PybridgeWarning(message), stacklevel=level + 1)
 
 
-def _diagnostics(draft: Findings, support: Support) -> Diagnostics:
+def _diagnostics(draft: Findings) -> Diagnostics:
     clusters = draft.uncertainty and draft.uncertainty.clusters
     said: Any = {"variables": {}, "dropped_rows": 0, **(draft.sample.diagnostics() if draft.sample else {})}
     said |= draft.facts
-    said |= {"se": draft.se, "errors": f"{draft.se}, {clusters:,} clusters" if clusters else draft.se}
-    diagnostics: Diagnostics = said | {"notes": draft.notes, "warnings": draft.warnings + support.warnings}
+    said |= {"se": draft.se, "errors": f"{draft.se}, {clusters:,} clusters" if clusters and draft.se else draft.se}
+    diagnostics: Diagnostics = said | {"notes": draft.notes, "warnings": draft.warnings}
     return diagnostics
 
 
-def _means_table(means: MeansDraft, support: Support) -> pd.DataFrame:
-    lost, freedom = support.limit(means.levels)
-    errors = np.where(lost, np.nan, np.sqrt(np.maximum(means.covariance.diagonal(), 0)))
-    columns = inference_columns(means.values, errors, freedom)
+def _means_table(draft: Draft, means: MeansDraft) -> pd.DataFrame:
+    df = _freedom(draft, means.df, len(means.values))
+    errors = np.where(np.isnan(df), np.nan, np.sqrt(np.maximum(means.covariance.diagonal(), 0)))
+    columns = inference_columns(means.values, errors, shown_df([x if x == x else inf for x in df], draft.n))
     return pd.DataFrame({key: columns[key] for key in ("estimate", "std_error", "conf_low", "conf_high")}, means.index)

@@ -154,7 +154,7 @@ def _draft(
         asked |= {name: [value] for name, value in task.given.items() if task.variables[name].continuous}
         draft.warnings += overlap_warnings(task.columns, query.graph, effect.kernel, asked, task.given)
         shown, levels = loadings[: len(comparison.shown)], [*map(comparison.levels, comparison.shown)]
-        draft.means = MeansDraft(comparison.index(), shown @ parameters, shown @ spread @ shown.T, levels)
+        draft.means = MeansDraft(comparison.index(), shown @ parameters, shown @ spread @ shown.T)
         draft.sample = task.columns
     return draft
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from pybridge.arrays import Array
 from pybridge.data.rows import Rows
 from pybridge.data.sample import Sample
-from pybridge.errors import DataError
+from pybridge.inference.uncertainty import Uncertainty, require_clusters
 
 Influence = Callable[[Rows], Array]
 """Gives a column for each estimate, whose weighted mean over the rows is about estimate − truth."""
@@ -22,22 +21,9 @@ _LARGE_SAMPLE = 100
 _ClusterSums = list[tuple[NDArray[np.intp], Array]]
 
 
-class Uncertainty(NamedTuple):
-    """A covariance matrix. Intervals use Student's t where `df` is set, else the normal."""
-
-    covariance: Array
-    df: float | None = None
-    clusters: int | None = None
-
-
 def degrees_of_freedom(residual: float) -> float | None:
     """The residual degrees of freedom in a small sample, and None in a large one."""
     return residual if residual < _LARGE_SAMPLE else None
-
-
-def require_clusters(count: int) -> None:
-    if count < 2:
-        raise DataError("All rows are in one cluster, and clustered errors need at least two. Leave out cluster=.")
 
 
 def sandwich(sample: Sample, influence: Influence, parameters: int = 1, rows: Rows | None = None) -> Uncertainty:

@@ -48,7 +48,7 @@ def possible_effects(task: CasesTask) -> TableDraft:
 
 
 def effect_table(
-    terms: Sequence[str], outcome: str, assumes: Sequence[str], values: Array, errors: Array
+    terms: Sequence[str], outcome: str, assumes: Sequence[str], values: Array, errors: Array, df: Array | None = None
 ) -> pd.DataFrame:
     """Lay out a row for each case. The treatments keep their names; a clashing column gets a trailing underscore."""
     names = list(terms)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from pybridge.inference.support import Level
 from pybridge.models.panels import LinearData
 
 
@@ -15,7 +14,7 @@ class SlopeTerm(NamedTuple):
     treatment: str
     label: str
     column: int
-    compared: list[Level]
+    compared: list[tuple[str, int]]
 
 
 def slope_terms(data: LinearData, treatment: Iterable[str]) -> list[SlopeTerm]:

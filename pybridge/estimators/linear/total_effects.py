@@ -48,7 +48,7 @@ def total_effects(task: Task) -> TableDraft:
 
 
 def _pair_table(
-    pairs: Pairs, terms: list[SlopeTerm], place: dict[str, int], values: Array, errors: Array
+    pairs: Pairs, terms: list[SlopeTerm], place: dict[str, int], values: Array, errors: Array, df: Array
 ) -> pd.DataFrame:
     """A row for each treatment (or each contrast of a discrete one) and each other outcome."""
     identified, listed = np.ones((2, *values.shape), dtype=bool)
