@@ -76,11 +76,20 @@ def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
         warnings.simplefilter("always", PybridgeWarning)
         try:
             function = _HELPERS.get(name) or attrgetter(name)(pybridge)
-            answer["value"] = encode(function(**decode(arguments)))
+            answer["value"] = encode(function(**_decoded(arguments)))
         except Exception as error:
             answer["error"] = _described(error)
     answer["warnings"] = [_warning_text(w.message) for w in caught if not issubclass(w.category, _FOR_DEVELOPERS)]
     return answer
+
+
+def _decoded(arguments: dict[str, Any]) -> dict[str, Any]:
+    decoded: dict[str, Any] = decode(arguments)
+    if "network" not in decoded:
+        return decoded
+    from pybridge.rbridge.r_ties import with_ties
+
+    return with_ties(decoded)
 
 
 def _warning_text(warning: Warning | str) -> str:

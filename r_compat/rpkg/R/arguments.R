@@ -17,7 +17,7 @@ encode_argument <- function(name, value) {
     required = ,
     forbidden = encode_edges(value, name),
     models = encode_models(value),
-    network = encode_network(value),
+    network = hand_over_ties(value),
     seed = if (is.null(value)) draw_seed() else encode(value, name),
     path = if (is.character(value)) encode(path.expand(value), name) else encode(value, name),
     # Names on these mean nothing.

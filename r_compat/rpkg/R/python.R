@@ -105,7 +105,11 @@ forward <- function(name, ..., except = NULL, self = NULL) {
   frame <- parent.frame()
   ready <- list(...)
   names <- setdiff(names(formals(sys.function(sys.parent()))), c(names(ready), except))
-  arguments <- lapply(names, function(name) encode_argument(name, eval(as.name(name), frame)))
+  encoded <- function(name) {
+    value <- eval(as.name(name), frame)
+    if (name == "data" && "network" %in% names) hand_over_units(value) else encode_argument(name, value)
+  }
+  arguments <- lapply(names, encoded)
   names(arguments) <- replace(names, names %in% self, "self")
   do.call(call_python, c(list(name), arguments, ready), quote = TRUE)
 }
