@@ -34,11 +34,11 @@ class DataError(PybridgeError, ValueError):
 
 
 class NotIdentifiedError(PybridgeError):
-    """No formula gives the effect. `witness` is the hedge or the path that proves it."""
+    """No formula gives the effect. `witness` is the hedge or the path that proves it; `next_steps` lead on."""
 
-    def __init__(self, message: str, witness: Any = None) -> None:
+    def __init__(self, message: str, witness: Any = None, next_steps: Iterable[Any] = ()) -> None:
         super().__init__(message)
-        self.witness = witness
+        self.witness, self.next_steps = witness, tuple(next_steps)
 
 
 class UndecidedError(PybridgeError):

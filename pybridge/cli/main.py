@@ -38,7 +38,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(_as_json(result) if options.json else _as_text(result))
     except NotIdentifiedError as error:
         message, witness = spelt(error.message, "cli"), error.witness and error.witness.to_dict()
-        print(_as_json({"identified": False, "message": message, "witness": witness}) if options.json else message)
+        steps = [step.to_dict() for step in error.next_steps]
+        answer = {"identified": False, "message": message, "witness": witness, "next_steps": steps}
+        print(_as_json(answer) if options.json else message)
         return NOT_IDENTIFIED
     except UndecidedError as error:
         message = spelt(error.message, "cli")

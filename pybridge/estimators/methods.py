@@ -21,6 +21,7 @@ METHODS = {
     "joint_ida": "linear.ida:joint_ida",
     "possible_effects": "linear.possible_effects:possible_effects",
     "total_effects": "linear.total_effects:total_effects",
+    "instrumental": "confounded.two_stage:instrumental",
     "auto_g": "network.estimator:auto_g",
 }
 """Where each stands in this package. It is imported when it is first used, since some need numba or scipy."""
