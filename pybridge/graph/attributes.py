@@ -3,26 +3,33 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from pybridge.errors import GraphError
-from pybridge.graph.names import Edge, edge_text
+from pybridge.errors import GraphError, PybridgeWarning
+from pybridge.graph.names import Edge
 from pybridge.graph.text import Statements
 
 Columns = Sequence[tuple[str, Sequence[str]]]
 """Each attribute's name, with its text for every edge."""
 
-_CIRCLE = re.compile(r"[o@]--?[->o@]|[<-]--?[o@]")
+_ARROW_LIKE = re.compile(r"[<o@*]?[-=~]{1,3}[>o@*]|[<o@*][-=~]{1,3}|<>|~~|[⟷⇄⇆⇔]")
 _EDGE_TYPES = {
     **dict.fromkeys(("->", "-->", "→", "directed"), "->"),
     **dict.fromkeys(("<-", "<--", "←"), "<-"),
     **dict.fromkeys(("--", "---", "undirected"), "--"),
     **dict.fromkeys(("<->", "<-->", "↔", "bidirected", "bi-directed", "bidirectional"), "<->"),
+    **{
+        left.replace("o", circle) + dashes + right.replace("o", circle): f"{left}-{right}"
+        for left, right in ("o>", "<o", "oo", "o-", "-o")
+        for circle in "o@"
+        for dashes in ("-", "--")
+    },
 }
-_YES, _NO = ("true", "yes", "1", "1.0"), ("false", "no", "0", "0.0")
+_YES, _NO = ("true", "yes", "1", "1.0", "t", "y"), ("false", "no", "0", "0.0", "f", "n")
 _TYPE_KEYS = ("type", "edgetype")
 _DASHES = {"--", "---"}  # also a line style, and a way to leave a cell empty
 _TYPE_OF_SETTING = {
@@ -30,10 +37,15 @@ _TYPE_OF_SETTING = {
     **{(key, "both"): "<->" for key in ("dir", "direction")},
     ("dir", "back"): "<-",
     ("dir", "none"): "--",
+    ("arrowmode", "3"): "<->",  # igraph's
     **{(key, yes): _EDGE_TYPES[key] for key in ("bidirected", "undirected") for yes in _YES},
 }
+_HIDDEN = ("hidden", "latent", "unobserved", "unmeasured")
+_HINT = re.compile(r"confound|latent|hidden|unobserv|unmeasur|bi-?direct|common.?cause|^(?:cov|covariance)$")
+_PROSE = ("name", "id", "label", "xlabel", "title", "text", "comment", "comments", "note", "notes", "tooltip", "url")
+_EMPTY = ("", "na", "nan", "none", "null")
 _MARKS = {
-    **dict.fromkeys(("hidden", "latent", "unobserved"), "hidden"),
+    **dict.fromkeys(_HIDDEN, "hidden"),
     **dict.fromkeys(("treatment", "exposure"), "treatment"),
     "outcome": "outcome",
     "selected": "selected",
@@ -46,7 +58,7 @@ def plain_key(name: str) -> str:
 
 
 def is_type(text: str) -> bool:
-    return text.lower() in _EDGE_TYPES or bool(_CIRCLE.fullmatch(text))
+    return text.lower() in _EDGE_TYPES or bool(_ARROW_LIKE.fullmatch(text))
 
 
 def as_text(value: Any) -> str:
@@ -60,7 +72,10 @@ def as_columns(edges: Sequence[Mapping[Any, Any]]) -> Columns:
 
 
 def stated_types(columns: Columns, size: int) -> list[str | None]:
-    """The type that its attributes give each of `size` edges, if any. Other attributes are passed over."""
+    """The type that its attributes give each of `size` edges, if any.
+
+    Other attributes are passed over, unless they speak of confounding on an edge that is not <->.
+    """
     stated: list[str | None] = [None] * size
     for name, cells in columns:
         key, distinct = plain_key(name), set(cells)
@@ -70,7 +85,37 @@ def stated_types(columns: Columns, size: int) -> list[str | None]:
         meaning |= {cell: mark for cell in distinct if (mark := _TYPE_OF_SETTING.get((key, cell.lower())))}
         if meaning:
             stated = [_agreed(before, meaning.get(cell), name) for before, cell in zip(stated, cells)]
+    refuse_hints(columns, stated)
     return stated
+
+
+def refuse_hints(columns: Columns, types: Sequence[str | None]) -> None:
+    """Ask about an attribute such as confounded=true, which could mean <-> in place of an arrow or beside it."""
+    for name, cells in columns:
+        key = plain_key(name)
+        hints = {cell for cell in set(cells) if _hints_at_confounding(key, cell.lower())}
+        for cell in (cell for cell, mark in zip(cells if hints else (), types) if cell in hints and mark != "<->"):
+            said = f"An edge has {name[:50]}={cell[:50]!r}, which may mean hidden confounding"
+            if key not in _PROSE:
+                raise GraphError(
+                    f"{said}. If so, write an edge of the type <->, in place of this one or beside it, and remove the "
+                    "attribute; if not, rename it."
+                )
+            report(f"{said}, but it was read as an ordinary edge. If it does, give it the type <->.")
+            break
+
+
+def _hints_at_confounding(key: str, value: str) -> bool:
+    if key in ("observed", "measured"):
+        return value in _NO
+    if re.match(r"(?:un|no|not|non)[\s_-]?(?:confound|latent|hidden)", value):
+        return False
+    return value in _YES if _HINT.search(key) and value in (*_YES, *_NO) else bool(_HINT.search(value))
+
+
+def report(message: str) -> None:
+    """Tell of something in a source that was not used, but might matter."""
+    warnings.warn(PybridgeWarning(message), stacklevel=3)
 
 
 def _agreed(first: str | None, second: str | None, name: str) -> str | None:
@@ -98,14 +143,9 @@ def add_edge(said: Statements, a: str, written: str, b: str) -> None:
     mark = _EDGE_TYPES.get(written.lower())
     if mark is not None:
         said.add(a, mark, b)
-    elif _CIRCLE.fullmatch(written):
-        raise GraphError(
-            f"The edge {edge_text((a, b), written)} has a circle mark, as in a PAG, and such graphs are not "
-            "supported. Replace each circle by an arrowhead or a tail."
-        )
     else:
         raise GraphError(
-            f"The edge from {a[:50]!r} to {b[:50]!r} has the type {written[:50]!r}. Use ->, -- or <->; "
+            f"The edge from {a[:50]!r} to {b[:50]!r} has the type {written[:50]!r}. Use ->, --, <->, o-> or o-o; "
             "if the column says something else about the edges, rename it."
         )
 
@@ -113,7 +153,7 @@ def add_edge(said: Statements, a: str, written: str, b: str) -> None:
 def add_edges(said: Statements, ends: Iterable[Edge], types: Iterable[str | None], *, directed: bool) -> None:
     """Add the edges of an object, which keeps the order of their ends only if it is `directed`."""
     for (a, b), written in zip(ends, types):
-        if not directed and written in ("->", "<-"):
+        if not directed and written in ("->", "<-", "o->", "<-o"):
             raise GraphError(
                 f"An undirected graph loses the direction of {written!r} edges. Use a directed one, such as a DiGraph."
             )
@@ -122,9 +162,30 @@ def add_edges(said: Statements, ends: Iterable[Edge], types: Iterable[str | None
 
 def add_marks(said: Statements, node: str, attributes: Mapping[Any, Any]) -> None:
     """Mark `node` as its attributes say, such as latent=true, observed=no or status=latent."""
+    doubts, hidden = [], False
     for name, written in attributes.items():
-        key, value = str(name).lower(), as_text(written).lower()
-        if key in _MARKS and value in _YES:
-            said.marks[_MARKS[key]].append(node)
-        elif (key == "observed" and value in _NO) or (key in ("type", "status") and value in ("latent", "unobserved")):
-            said.marks["hidden"].append(node)
+        key, value = plain_key(str(name)).removeprefix("is"), as_text(written).lower()
+        if key in (*_HIDDEN, "observed", "measured"):
+            if value not in (*_YES, *_NO, *_EMPTY, *_HIDDEN, "observed", "measured"):
+                raise GraphError(f"The node {node[:50]!r} has {name!s:.50}={value[:50]!r}. Write true or false.")
+            hidden |= value in _HIDDEN or value in (_YES if key in _HIDDEN else _NO)
+        elif key in _MARKS:
+            said.marks[_MARKS[key]] += [node] * (value in _YES)
+        elif value in _HIDDEN and key not in _PROSE:
+            hidden = True
+        elif value != node.lower() and _suggests_hidden(key, value):
+            doubts.append(f"{name!s:.50}={value[:50]!r}")
+    if hidden:
+        said.marks["hidden"].append(node)
+    elif doubts:
+        report(
+            f"The node {node[:50]!r} has {doubts[0]}, which may mean that it is not measured, but it was read as "
+            "measured. If it is hidden, mark it with latent=true."
+        )
+
+
+def _suggests_hidden(key: str, value: str) -> bool:
+    words = "latent|hidden|unobs|unmeas|not (?:observed|measured)"
+    if key in ("style", "lty"):
+        return bool(re.search("dashed|dotted", value))
+    return bool(re.search(words, value) or (re.search(words, key) and value not in (*_NO, *_EMPTY)))

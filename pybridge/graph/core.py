@@ -9,7 +9,9 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from pybridge.errors import GraphError, suggestion
-from pybridge.graph import kinds, matrices
+from pybridge.graph import kinds
+from pybridge.graph.ancestral import Marks, member_arrows
+from pybridge.graph.conversions import Conversions
 from pybridge.graph.edges import EDGE_TYPES, GraphEdge
 from pybridge.graph.meek import Pattern, compelled_parents
 from pybridge.graph.names import Edge, Names, as_edges, as_names, edge_text
@@ -18,8 +20,6 @@ from pybridge.graph.text import MARKS, Statements, parse, write
 from pybridge.graph.walks import Adjacency
 
 if TYPE_CHECKING:
-    import networkx as nx
-    import pandas as pd
     from matplotlib.axes import Axes
 
 MAX_NODES = 1_000_000
@@ -29,8 +29,8 @@ _KEPT = "nodes", "siblings", *MARKS, *(of.keyword for of in EDGE_TYPES.values())
 _STEPS = "parents", "children", "neighbors"
 
 
-class Graph:
-    """A causal graph: a DAG, ADMG, CPDAG, MPDAG, chain graph or segregated graph.
+class Graph(Conversions):
+    """A causal graph: a DAG, ADMG, CPDAG, MPDAG, PAG, MAG, chain graph or segregated graph.
 
     It is checked once and never changes. A CPDAG or MPDAG is closed under Meek's rules. Each
     keyword is also an attribute, and `edges` lists all edges with the marks at their ends.
@@ -39,10 +39,11 @@ class Graph:
     Parameters
     ----------
     text : str, optional
-        Statements such as "X -> M -> Y; X <-> Y; hidden: M". The other arguments add to it.
-    kind : {"dag", "admg", "cpdag", "mpdag", "chain", "segregated"}, optional
+        Statements such as "X -> M -> Y; X <-> Y; hidden: M", or the text of dagitty, DOT, Tetrad, GraphML
+        or GML. The other arguments add to it.
+    kind : {"dag", "admg", "cpdag", "mpdag", "pag", "mag", "chain", "segregated"}, optional
         Needed if there are `--` edges: their direction is unknown in a CPDAG or MPDAG, and they mean mutual
-        dependence in a chain or segregated graph.
+        dependence in a chain or segregated graph. Circles imply a PAG; a MAG must be stated.
     nodes : str or list of str, optional
         Nodes to include even if they have no edge.
     directed, undirected, bidirected : list of pairs, optional
@@ -51,6 +52,8 @@ class Graph:
         Nodes that are not measured, and nodes that decide who is in the sample.
     treatment, outcome : str or list of str, optional
         The defaults of a query.
+    partially_directed, nondirected : list of pairs, optional
+        The `o->` and `o-o` edges of a PAG.
 
     Examples
     --------
@@ -67,6 +70,8 @@ class Graph:
     directed: tuple[Edge, ...]
     undirected: tuple[Edge, ...]
     bidirected: tuple[Edge, ...]
+    partially_directed: tuple[Edge, ...]
+    nondirected: tuple[Edge, ...]
     hidden: tuple[str, ...]
     selected: tuple[str, ...]
     treatment: tuple[str, ...]
@@ -77,6 +82,8 @@ class Graph:
     siblings: Mapping[str, frozenset[str]]
     position: Mapping[str, int]
     """Each node's place in a causal order in which blocks and buckets stand together."""
+    _marks: Marks
+    _member: Graph
 
     def __init__(
         self,
@@ -91,16 +98,19 @@ class Graph:
         selected: Names | None = None,
         treatment: Names | None = None,
         outcome: Names | None = None,
+        partially_directed: Iterable[Any] = (),
+        nondirected: Iterable[Any] = (),
     ) -> None:
         if not isinstance(text, str | None):
             raise GraphError(
                 f"Graph() takes text such as 'A -> B', not a {type(text).__name__}. Use directed=[...], "
                 "Graph.from_networkx, Graph.from_adjacency or read_graph."
             )
-        said = parse(text) if text else Statements()
+        said = _read(text, kind) if text else Statements()
         listed = {"directed": directed, "undirected": undirected, "bidirected": bidirected}
+        listed |= {"partially_directed": partially_directed, "nondirected": nondirected}
         edges = {
-            symbol: of.distinct(said.by_type[symbol] + as_edges(listed.get(of.keyword, ()), of.keyword))
+            symbol: of.distinct(said.by_type[symbol] + as_edges(listed[of.keyword], of.keyword))
             for symbol, of in EDGE_TYPES.items()
         }
         names = tuple(dict.fromkeys(chain(as_names(nodes), said.nodes, *chain(*edges.values()))))
@@ -120,13 +130,21 @@ class Graph:
         fields = vars(self)
         fields.update({of.keyword: tuple(edges[symbol]) for symbol, of in EDGE_TYPES.items()}, kind=kind, nodes=names)
         fields.update({key: _frozen(getattr(pattern, key)) for key in _STEPS}, siblings=_frozen(siblings))
-        self._set_order()
+        if self.ancestral:
+            self._set_member()
+        else:
+            self._set_order()
         for mark, marked in zip(MARKS, (hidden, selected, treatment, outcome)):
             stated = (*said.marks[mark], *as_names(marked))
             fields[mark] = stated and tuple(dict.fromkeys(stated))
             for name in fields[mark]:
                 if name not in self.position:
                     raise GraphError(f"The {mark} node {name!r} is not in the graph. {suggestion(name, names)}")
+        if self.hidden and self.ancestral:
+            raise GraphError(
+                f"A {kind.upper()} holds only measured nodes, and allows for hidden ones by itself, but "
+                f"{self.hidden[0]!r} is marked as hidden. Remove the mark, or draw a DAG with that node."
+            )
         if self.hidden and self.partly_known:
             raise GraphError(
                 f"A {kind.upper()} assumes that every node is measured, but {self.hidden[0]!r} is hidden. "
@@ -136,6 +154,11 @@ class Graph:
     def _set_order(self) -> None:
         order = kinds.causal_order(self, self.neighbors, arrows_inside=self.kind in kinds.PARTLY_KNOWN)
         vars(self)["position"] = MappingProxyType(dict(zip(order, range(len(order)))))
+
+    def _set_member(self) -> None:
+        marks = Marks(self.nodes, self._by_type())
+        member = Graph(nodes=self.nodes, directed=member_arrows(marks, self.kind), bidirected=self.bidirected)
+        vars(self).update(_marks=marks, _member=member, position=member.position)
 
     def _redirected(self, kind: str, settled: list[Edge], opened: list[Edge]) -> Graph:
         """This graph with some `--` edges settled as arrows, and some arrows opened. It is not checked again."""
@@ -154,99 +177,27 @@ class Graph:
         graph._set_order()
         return graph
 
-    @classmethod
-    def from_adjacency(
-        cls, matrix: Any, convention: str | None = None, nodes: Names | None = None, kind: str | None = None
-    ) -> Graph:
-        """Read a 0/1 matrix.
-
-        Parameters
-        ----------
-        matrix : DataFrame, array or sparse matrix
-            Square. Two opposite 1s are a `--` edge.
-        convention : {"from-to", "pcalg"}
-            Whether a 1 in row A, column B is A -> B or B -> A. It must be stated.
-        nodes : list of str, optional
-            The names, in order, if the matrix has none.
-        kind : str, optional
-            As in `Graph`.
-
-        Returns
-        -------
-        Graph
-            The checked graph.
-
-        Examples
-        --------
-        >>> import pybridge as pb
-        >>> pb.Graph.from_adjacency([[0, 1], [0, 0]], "from-to", ["A", "B"])
-        Graph('kind: dag; A -> B')
-        """
-        names, directed, undirected = matrices.read_matrix(matrix, convention, nodes)
-        return cls(nodes=names, directed=directed, undirected=undirected, kind=kind)
-
-    @classmethod
-    def from_networkx(cls, graph: nx.Graph[Any], kind: str | None = None) -> Graph:
-        """Read a networkx graph. With a kind that has `--` edges, two opposite arrows are one such edge.
-
-        Parameters
-        ----------
-        graph : networkx.Graph
-            An edge may have a `type`, such as "<->", and a node a mark, such as `hidden=True`.
-        kind : str, optional
-            As in `Graph`.
-
-        Returns
-        -------
-        Graph
-            The checked graph.
-
-        Examples
-        --------
-        >>> import pybridge as pb
-        >>> import networkx as nx
-        >>> pb.Graph.from_networkx(nx.DiGraph([("A", "B")]))
-        Graph('kind: dag; A -> B')
-        """
-        from pybridge.graph.networkx import read_networkx
-
-        return cls(**read_networkx(graph, kind))
-
-    @classmethod
-    def from_causal_learn(cls, fit: Any, nodes: Names | None = None, kind: str | None = None) -> Graph:
-        """Read a result of causal-learn.
-
-        Parameters
-        ----------
-        fit : object
-            What `pc` or `ges` returned, or the graph in it.
-        nodes : list of str, optional
-            The columns that the search was given, in order. They replace its names X1, X2, ...
-        kind : str, optional
-            By default a CPDAG, or an MPDAG if it has arrows that no collider forces.
-
-        Returns
-        -------
-        Graph
-            The checked graph.
-
-        Examples
-        --------
-        >>> import pybridge as pb
-        >>> from causallearn.graph.GeneralGraph import GeneralGraph
-        >>> from causallearn.graph.GraphNode import GraphNode
-        >>> fit = GeneralGraph([GraphNode("X1"), GraphNode("X2")])
-        >>> pb.Graph.from_causal_learn(fit, nodes=["dose", "pain"]).nodes
-        ('dose', 'pain')
-        """
-        from pybridge.graph.causal_learn import read_causal_learn
-
-        return cls(**read_causal_learn(fit, nodes, kind))
-
     @property
     def partly_known(self) -> bool:
         """Whether some edge's direction is unknown."""
         return bool(self.undirected) and self.kind in kinds.PARTLY_KNOWN
+
+    @property
+    def ancestral(self) -> bool:
+        """Whether this is a PAG or MAG, whose edges speak of ancestors and may hide confounders."""
+        return self.kind in kinds.ANCESTRAL
+
+    @property
+    def end_marks(self) -> Marks:
+        """Of a PAG or MAG: the marks at the ends of its edges, and which arrows are `visible`."""
+        if not self.ancestral:
+            raise AttributeError("Only a PAG or MAG has end_marks. Use edges.")
+        return self._marks
+
+    @property
+    def representative(self) -> Graph:
+        """For a PAG or MAG, one DAG or ADMG that it stands for. Any other graph is its own."""
+        return self._member if self.ancestral else self
 
     @property
     def has_blocks(self) -> bool:
@@ -263,7 +214,7 @@ class Graph:
 
     @cached_property
     def edges(self) -> tuple[GraphEdge, ...]:
-        """Every edge as (start, symbol, end), with the `marks` at its two ends: "tail" or "arrow"."""
+        """Every edge as (start, symbol, end), with the `marks` at its two ends: "tail", "arrow" or "circle"."""
         return tuple(map(GraphEdge._make, self._statements().edges()))
 
     def in_order(self, nodes: Iterable[str]) -> list[str]:
@@ -342,7 +293,7 @@ class Graph:
         Returns
         -------
         Graph
-            The latent projection. A graph with edges of unknown direction is returned as it is.
+            The latent projection. A PAG, a MAG or a graph with edges of unknown direction is returned as it is.
 
         Examples
         --------
@@ -350,7 +301,7 @@ class Graph:
         >>> pb.Graph("X <- U -> Y; hidden: U").project()
         Graph('kind: admg; X <-> Y')
         """
-        return self if self.partly_known else self._projection
+        return self if self.partly_known or self.ancestral else self._projection
 
     @cached_property
     def _projection(self) -> Graph:
@@ -387,7 +338,7 @@ class Graph:
         Returns
         -------
         dict
-            The keywords of `Graph` but `text`, ready for JSON.
+            The keywords of `Graph` but `text`, ready for JSON. Only a PAG has those for circles.
 
         Examples
         --------
@@ -395,49 +346,9 @@ class Graph:
         >>> pb.Graph("A -> B").to_dict()["directed"]
         [['A', 'B']]
         """
-        edges = {of.keyword: list(map(list, getattr(self, of.keyword))) for of in EDGE_TYPES.values()}
-        return self._statements().keywords() | edges
-
-    def to_adjacency(self, convention: str | None = None) -> pd.DataFrame:
-        """Return the 0/1 matrix. It cannot hold `<->` edges, or hidden or selected nodes.
-
-        Parameters
-        ----------
-        convention : {"from-to", "pcalg"}
-            Whether a 1 in row A, column B is A -> B or B -> A. It must be stated.
-
-        Returns
-        -------
-        pandas.DataFrame
-            With the names on both axes. A `--` edge is a 1 in both directions.
-
-        Examples
-        --------
-        >>> import pybridge as pb
-        >>> pb.Graph("A -> B").to_adjacency("from-to")
-           A  B
-        A  0  1
-        B  0  0
-        """
-        return matrices.write_matrix(self._statements(), convention)
-
-    def to_networkx(self) -> nx.DiGraph[str]:
-        """Return a networkx graph whose edges carry a `type`; `--` and `<->` go both ways.
-
-        Returns
-        -------
-        networkx.DiGraph
-            A MultiDiGraph if there are `<->` edges.
-
-        Examples
-        --------
-        >>> import pybridge as pb
-        >>> list(pb.Graph("A -> B").to_networkx().edges(data="type"))
-        [('A', 'B', '->')]
-        """
-        from pybridge.graph.networkx import write_networkx
-
-        return write_networkx(self._statements())
+        keywords = self._statements().keywords()
+        edge_lists = (of.keyword for of in EDGE_TYPES.values() if of.keyword in keywords)
+        return keywords | {key: list(map(list, keywords[key])) for key in edge_lists}
 
     def to_dagitty(self) -> str:
         """Return dagitty's model code, for dagitty.net and for R.
@@ -549,6 +460,19 @@ class Graph:
 
     def __delattr__(self, name: str) -> NoReturn:
         self.__setattr__(name, None)
+
+
+def _read(text: str, kind: str | None) -> Statements:
+    """Read graph text, or else another program's."""
+    try:
+        return parse(text)
+    except GraphError as error:
+        fault = error
+    from pybridge.io.graphs.foreign_text import reader_of
+
+    if read := reader_of(text):
+        return read(text, kind)._statements()
+    raise fault
 
 
 def _frozen(adjacency: Adjacency, rest: Any = None) -> MappingProxyType[str, frozenset[str]]:

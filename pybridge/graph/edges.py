@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from pybridge.graph.names import Edge
 
-EndMark = Literal["tail", "arrow"]
+EndMark = Literal["tail", "arrow", "circle"]
 
 
 class EdgeType(NamedTuple):
@@ -26,7 +26,18 @@ EDGE_TYPES = {
     "->": EdgeType(("tail", "arrow"), "directed"),
     "--": EdgeType(("tail", "tail"), "undirected"),
     "<->": EdgeType(("arrow", "arrow"), "bidirected"),
+    "o->": EdgeType(("circle", "arrow"), "partially_directed"),
+    "o-o": EdgeType(("circle", "circle"), "nondirected"),
 }
+CIRCLED = ("o->", "o-o")
+_LEFT = {"tail": "-", "arrow": "<", "circle": "o"}
+_RIGHT = {**_LEFT, "arrow": ">"}
+
+
+def symbol_of(at_start: str, at_end: str) -> str:
+    """How an edge with these marks is written from left to right, such as <-o."""
+    written = f"{_LEFT[at_start]}-{_RIGHT[at_end]}"
+    return {"-->": "->", "<--": "<-", "---": "--"}.get(written, written)
 
 
 class GraphEdge(NamedTuple):

@@ -1,4 +1,4 @@
-"""The six kinds of graph, and the checks that show where a graph is not of its kind."""
+"""The kinds of graph, and the checks that show where a graph is not of its kind."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NoReturn
 
 from pybridge.errors import GraphError, suggestion
+from pybridge.graph.edges import CIRCLED
 from pybridge.graph.meek import Pattern, compelled_parents
 from pybridge.graph.names import Edge, edge_text, quoted
 from pybridge.graph.walks import Adjacency, Partial, boundary, components, shortest_path
@@ -20,7 +21,10 @@ EDGES_OF_KIND = {
     "mpdag": ("->", "--"),
     "chain": ("->", "--"),
     "segregated": ("->", "--", "<->"),
+    "pag": ("->", "<->", "o->", "o-o"),
+    "mag": ("->", "<->"),
 }
+ANCESTRAL = ("pag", "mag")
 PARTLY_KNOWN = ("cpdag", "mpdag")
 WITH_BLOCKS = ("chain", "segregated")
 KIND_WITHOUT = {
@@ -34,6 +38,8 @@ PROJECTED_KIND = {"dag": "admg", "cpdag": "admg", "mpdag": "admg", "chain": "seg
 def settle_kind(kind: object, by_type: Mapping[str, Sequence[Edge]]) -> str:
     """Return the stated kind if it can hold the edges; without one, the kind that they imply."""
     present = {symbol: edges[0] for symbol, edges in by_type.items() if edges}
+    if kind is None and not present.keys().isdisjoint(CIRCLED):
+        kind = "pag"
     if kind is None:
         if "--" in present:
             raise GraphError(
@@ -45,14 +51,24 @@ def settle_kind(kind: object, by_type: Mapping[str, Sequence[Edge]]) -> str:
     name = str(kind).lower()
     if name not in EDGES_OF_KIND:
         raise GraphError(f"{kind!r:.60} is not a kind of graph. {suggestion(name[:60], EDGES_OF_KIND)}")
+    if name in ANCESTRAL and "--" in present:
+        raise selection_bias(present["--"], "--")
     for mark, edge in present.items():
         if mark not in EDGES_OF_KIND[name]:
             fitting = [repr(other) for other, marks in EDGES_OF_KIND.items() if set(present) <= set(marks)]
-            raise GraphError(
-                f"A graph of kind {name!r} cannot hold the edge {edge_text(edge, mark)}. "
-                f"Remove it, or state the kind {' or '.join(fitting)}."
-            )
+            fitting = [other for other in fitting if other[1:-1] not in ANCESTRAL] or fitting
+            remedy = f"Remove it, or state the kind {' or '.join(fitting)}." if fitting else "Remove it."
+            raise GraphError(f"A graph of kind {name!r} cannot hold the edge {edge_text(edge, mark)}. {remedy}")
     return name
+
+
+def selection_bias(edge: Edge, symbol: str) -> GraphError:
+    """The error for an edge of a PAG or MAG that has a tail and no arrowhead."""
+    return GraphError(
+        f"The edge {edge_text(edge, symbol)} has a tail and no arrowhead, which in a PAG or MAG means selection bias, "
+        "and that is not supported. If the sample was not selected, the search met tests in conflict: run it with "
+        "another alpha, or in pcalg with selectionBias = FALSE."
+    )
 
 
 def path_text(graph: Partial, path: Sequence[str]) -> str:

@@ -33,6 +33,11 @@ class _Fact(NamedTuple):
 
 def oriented_edges(graph: Graph, required: Any, forbidden: Any, tiers: Any) -> list[Edge]:
     """Return the undirected edges that the knowledge directs, with all that Meek's rules add."""
+    if graph.ancestral:
+        raise GraphError(
+            f"Knowledge cannot be added to a {graph.kind.upper()} in this way. Give it to the search, or write the "
+            "graph again with the marks that you know in place of circles."
+        )
     if graph.narrowest_kind not in ("dag", *PARTLY_KNOWN):
         raise GraphError(
             f"A graph of kind {graph.kind!r} has no edges of unknown direction to orient. "

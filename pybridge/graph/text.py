@@ -8,16 +8,17 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pybridge.errors import GraphError, suggestion
-from pybridge.graph.edges import EDGE_TYPES
-from pybridge.graph.kinds import EDGES_OF_KIND
+from pybridge.graph.edges import CIRCLED, EDGE_TYPES
+from pybridge.graph.kinds import EDGES_OF_KIND, selection_bias
 from pybridge.graph.names import Edge, as_name, edge_text, quoted
 
 MAX_TEXT_LENGTH = 64_000_000
 MARKS = ("hidden", "selected", "treatment", "outcome")
 
 _LONG_ARROWS = {"-->": "->", "<--": "<-"}
-_CIRCLE = re.compile(r"[o@]-[->o@]|[<-]-@")
-_NO_CIRCLES = "circle marks, as in a PAG, are not supported. Replace each by an arrowhead or a tail"
+_REVERSED = {"<-": "->", "<-o": "o->"}
+# Tried only after a name, and "A <-o" only before another, since a node may be called o.
+_CIRCLED_EDGE = re.compile(r"""(?P<arrow>[o@]-(?:>|-(?!>)|@|o\b)|[<-]-(?:@|o(?=[^\S\r\n]++[\w"'])))""")
 _TOKEN = re.compile(
     r"""[^\S\r\n]++ | \#[^\r\n]*+
     | (?P<end>[;\r\n])
@@ -52,9 +53,11 @@ class Statements:
         self.by_type: dict[str, list[Edge]] = {key: getattr(self, of.keyword, []) for key, of in EDGE_TYPES.items()}
 
     def add(self, a: str, symbol: str, b: str) -> None:
-        """Add the edge `a symbol b`, where `symbol` is in `EDGE_TYPES` or is <-."""
-        if symbol == "<-":
-            a, symbol, b = b, "->", a
+        """Add the edge `a symbol b`, where `symbol` is in `EDGE_TYPES` or is one of them reversed."""
+        if symbol in _REVERSED:
+            a, symbol, b = b, _REVERSED[symbol], a
+        elif symbol in ("o--", "--o"):
+            raise selection_bias((a, b), symbol)
         self.by_type[symbol].append((a, b))
 
     def edges(self) -> Iterator[tuple[str, str, str]]:
@@ -79,7 +82,14 @@ class Statements:
     def keywords(self, kind: str | None = None) -> dict[str, Any]:
         """Return the keywords of `Graph`. A `kind` overrides the stated one."""
         edges = {EDGE_TYPES[symbol].keyword: edges for symbol, edges in self.by_type.items()}
+        if self.kind != "pag" and not self.has_circles:
+            for symbol in CIRCLED:
+                del edges[EDGE_TYPES[symbol].keyword]
         return {"kind": kind or self.kind, "nodes": self.nodes, **edges, **self.marks}
+
+    @property
+    def has_circles(self) -> bool:
+        return any(self.by_type[symbol] for symbol in CIRCLED)
 
 
 def parse(text: str) -> Statements:
@@ -106,7 +116,9 @@ def write(statements: Statements) -> str:
 
 def _statements(text: str) -> Iterator[list[re.Match[str]]]:
     tokens: list[re.Match[str]] = []
-    for token in _TOKEN.finditer(text.removeprefix("\ufeff") + "\n"):
+    text, at = text.removeprefix("\ufeff") + "\n", 0
+    while token := (len(tokens) % 2 and _CIRCLED_EDGE.match(text, at)) or _TOKEN.match(text, at):
+        at = token.end()
         if token.lastgroup == "end":
             if tokens:
                 yield tokens
@@ -114,11 +126,9 @@ def _statements(text: str) -> Iterator[list[re.Match[str]]]:
         elif token.lastgroup == "other":
             if token[0] in "\"'":
                 raise _fault(token, "a quote is never closed")
-            if _CIRCLE.search(text, max(token.start() - 2, 0), token.start() + 3):
-                raise _fault(token, _NO_CIRCLES)
             raise _fault(
                 token,
-                f"{token[0]!r} is not expected. Edges are ->, <-, -- and <->, "
+                f"{token[0]!r} is not expected. Edges are ->, <-, --, <->, o-> and o-o, "
                 "and a name with unusual characters goes in double quotes",
             )
         elif token.lastgroup:
@@ -144,8 +154,6 @@ def _read_declaration(tokens: list[re.Match[str]], found: Statements) -> None:
 def _read_path(tokens: list[re.Match[str]], found: Statements) -> None:
     for token in tokens[1::2]:
         if token.lastgroup != "arrow":
-            if _CIRCLE.match(token.string, token.start()):
-                raise _fault(token, _NO_CIRCLES)
             raise _fault(
                 token,
                 f"an edge should come before {token[0][:50]!r}. Put a name with spaces or commas "
@@ -156,7 +164,7 @@ def _read_path(tokens: list[re.Match[str]], found: Statements) -> None:
         raise _fault(tokens[-1], f"the edge {tokens[-1][0]} needs a node on its right")
     found.nodes += names
     for left, arrow, right in zip(names, tokens[1::2], names[1:]):
-        found.add(left, _LONG_ARROWS.get(arrow[0], arrow[0]), right)
+        found.add(left, _LONG_ARROWS.get(arrow[0], arrow[0].replace("@", "o")), right)
 
 
 def _name(token: re.Match[str]) -> str:

@@ -1,8 +1,9 @@
-"""Adjustment sets in DAGs, ADMGs, CPDAGs and MPDAGs.
+"""Adjustment sets in DAGs, ADMGs, CPDAGs, MPDAGs, PAGs and MAGs.
 
 A set is valid if it holds no forbidden node and separates treatment from outcome in the proper
 back-door graph (Shpitser, VanderWeele and Robins 2010). Where an MPDAG identifies the effect, all
 its DAGs have the same valid sets (Perković, Kalisch and Maathuis 2017), so one of them serves.
+The same holds for a PAG or MAG.
 """
 
 from __future__ import annotations
@@ -27,6 +28,7 @@ def optimal_set(query: Query) -> set[str] | None:
     if len(treatment) == 1:
         if open_path(graph, treatment, query.outcome):
             return None
+        graph = graph.representative
         causal = _causal_nodes(graph, treatment, query.outcome)
         if causal.issuperset(query.outcome) and not (graph.bidirected and any(map(graph.siblings.get, causal))):
             return set[str]().union(*map(graph.parents.__getitem__, causal)) - causal - treatment

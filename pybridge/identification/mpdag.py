@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from pybridge.errors import QueryError
 from pybridge.graph.meek import Pattern
 from pybridge.graph.names import edge_text
 from pybridge.graph.walks import Partial, boundary, components, possibly_causal_steps, reach
@@ -13,6 +14,7 @@ from pybridge.identification.formula import probability
 from pybridge.identification.segregated import affected_nodes
 from pybridge.identification.witnesses import OpenPath, open_path
 from pybridge.questions.query import Query
+from pybridge.remedies import Call
 
 
 class Bucket(NamedTuple):
@@ -69,6 +71,9 @@ def causal_buckets(query: Query) -> list[Bucket]:
 def obstacle_to_regression(query: Query) -> str | None:
     """Return a confounding or block edge at a mediator or the outcome, which `causal_buckets` would ignore."""
     graph = query.graph
+    if graph.ancestral:
+        fault = f"This estimator assumes that nothing is hidden, but a {graph.kind.upper()} allows for confounders. "
+        raise QueryError(fault, "Use ", Call("estimate"), " or ", Call("adjust"), ".")
     if not (graph.bidirected or graph.has_blocks):
         return None
     for node in graph.in_order(affected_nodes(query)):

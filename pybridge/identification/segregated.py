@@ -22,6 +22,8 @@ from pybridge.questions.query import Query
 def anterior(query: Query) -> set[str]:
     """Y*: the nodes with a partially directed path to the outcome that avoids the treatment."""
     graph = query.graph
+    if graph.ancestral:
+        return reach((*query.outcome, *query.given), graph.end_marks.possible_parents, avoid=query.treatment)
     steps = (graph.parents, graph.neighbors) if graph.undirected else (graph.parents,)
     return reach((*query.outcome, *query.given), *steps, avoid=query.treatment)
 

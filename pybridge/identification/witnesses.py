@@ -49,6 +49,47 @@ class Hedge(Witness):
         return {**super().to_dict(), "inner": list(self.inner), "roots": list(self.roots)}
 
 
+@dataclass(frozen=True)
+class PossibleConfounding(Witness):
+    """In a PAG or MAG, a possibly causal path that may be confounded. `edge` is the one most in the way."""
+
+    edge: MarkedEdge
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**super().to_dict(), "edge": list(self.edge)}
+
+
+def possible_confounding(graph: Graph, causal: list[str], confounding: list[str]) -> PossibleConfounding:
+    """Describe a possibly causal path, and a collider path without a visible edge between two of its nodes."""
+    marks, kind = graph.end_marks, graph.kind.upper()
+    doubtful = [marks.edge(a, b) for a, b in pairwise(confounding)]
+    a, symbol, b = edge = min(doubtful, key=lambda edge: edge[1] == "<->")
+    shown, start, end = edge_text((a, b), symbol), quoted(a), quoted(b)
+    cause = f"a measured cause of {start} that is not adjacent to {end}"
+    fault, remedy = {
+        "->": (
+            f"The edge {shown} is not visible: nothing in the {kind} rules out a hidden common cause of the two.",
+            f"Learn the graph again with {cause}, or",
+        ),
+        "o->": (
+            f"The circle in {shown} leaves open whether {start} causes {end}, they share a hidden cause, or both.",
+            f"Learn the graph again with {cause}, or",
+        ),
+        "o-o": (
+            f"The circles in {shown} leave open which causes which, and whether they share a hidden cause.",
+            f"Learn the graph again with {cause}, or",
+        ),
+        "<->": (f"The edge {shown} stands for a hidden common cause.", "Measure it and learn the graph again, or"),
+    }[symbol]
+    along = "at its first edge" if confounding == causal[:2] else f"along {marks.path_text(confounding)}"
+    reason = (
+        f"the possibly causal path {marks.path_text(causal)} may be confounded {along}. "
+        f"{fault} {remedy} write what you know of these edges as a DAG or an ADMG."
+    )
+    edges = dict.fromkeys([*(marks.edge(*step) for step in pairwise(causal)), *doubtful])
+    return PossibleConfounding(tuple(dict.fromkeys(causal + confounding)), tuple(edges), reason, edge)
+
+
 def open_path(graph: Graph, path: list[str], open_edges: list[tuple[str, str]]) -> OpenPath:
     """Describe `path`. Knowing the directions of `open_edges` would settle the question."""
     edges = [(a, "->" if b in graph.children[a] else "--", b) for a, b in pairwise(path)]

@@ -10,21 +10,26 @@ from typing import Any
 from pybridge.errors import GraphError, listing, require_option
 from pybridge.graph.attributes import Columns, add_edges, add_marks, stated_types, table_types
 from pybridge.graph.core import Graph
+from pybridge.graph.edges import EDGE_TYPES
 from pybridge.graph.kinds import PARTLY_KNOWN
 from pybridge.graph.names import Edge, edge_text
 from pybridge.graph.text import MARKS, Statements
 
-EDGE_TYPES = ("directed", "undirected", "bidirected")
+_PC_OPTIONS = (
+    ' This is a fit of pc() whose tests conflict. Fit again with u2pd = "retry", which looks for directions that stand '
+    "for a DAG, or with maj.rule = TRUE, conservative = TRUE or another alpha. For hidden causes, use fci()."
+)
 
 # What each R class can hold besides arrows.
 _UNKNOWN, _MUTUAL = "edges of unknown direction", "the undirected edges of a chain graph"
 _CONFOUNDED, _HIDDEN, _SELECTED = "bidirected edges", "hidden nodes", "selected nodes"
+_ANCESTRAL = "the marks of a PAG or MAG"
 _HOLDS = {
-    "igraph": {_UNKNOWN, _MUTUAL, _CONFOUNDED, _HIDDEN, _SELECTED},
-    "dagitty": {_UNKNOWN, _MUTUAL, _CONFOUNDED, _HIDDEN, _SELECTED},
+    "igraph": {_UNKNOWN, _MUTUAL, _CONFOUNDED, _HIDDEN, _SELECTED, _ANCESTRAL},
+    "dagitty": {_UNKNOWN, _MUTUAL, _CONFOUNDED, _HIDDEN, _SELECTED, _ANCESTRAL},
     "ggm": {_UNKNOWN, _MUTUAL, _CONFOUNDED},
     "graphNEL": {_UNKNOWN, _MUTUAL},
-    "amat": {_UNKNOWN},
+    "amat": {_UNKNOWN, _ANCESTRAL},
     "bn": {_UNKNOWN},
     "causaleffect": {_CONFOUNDED},
 }
@@ -34,7 +39,7 @@ def from_parts(parts: Mapping[str, Any]) -> Graph:
     """Make a graph. Each part is a list of strings; an edge list holds all tails and then all heads.
 
     Two opposite arrows are one undirected edge. `kind` is what the user stated, and `kinds` are
-    those that the source allows, of which the first that fits is taken.
+    those that the source allows, of which the first that fits is taken. `search` names the function that learned it.
     """
     kind = next(iter(parts.get("kind", ())), None)
     if "text" in parts:
@@ -43,24 +48,30 @@ def from_parts(parts: Mapping[str, Any]) -> Graph:
     if repeated := [name for name, count in Counter(nodes).items() if count > 1]:
         raise GraphError(f"The graph names {listing(repeated)} more than once. Give each node its own name.")
     said = _statements(parts)
-    arrows, lines, arcs = said.directed, said.undirected, said.bidirected
+    arrows, lines = said.directed, said.undirected
     opposed = {(b, a) for a, b in arrows if a != b}
     lines += [edge for edge in arrows if edge in opposed]
     arrows = [edge for edge in arrows if edge not in opposed]
-    keywords = {**said.marks, "nodes": nodes, "directed": arrows, "undirected": lines, "bidirected": arcs}
+    keywords = said.keywords() | {"directed": arrows}
     kinds = [kind] if kind else parts.get("kinds") or [None]
     if lines and kinds[0] == "dag":
         kinds = kinds[1:] or kinds
     for candidate in kinds[:-1]:
         with suppress(GraphError):
-            return Graph(kind=candidate, **keywords)
-    return Graph(kind=kinds[-1], **keywords)
+            return Graph(**keywords | {"kind": candidate})
+    try:
+        return Graph(**keywords | {"kind": kinds[-1]})
+    except GraphError as error:
+        if "pc" in parts.get("search", ()) and not kind:
+            raise GraphError(error.message, _PC_OPTIONS) from None
+        raise
 
 
 def _statements(parts: Mapping[str, Any]) -> Statements:
     """An igraph or a table gives `ends`, with the attributes that say what its edges and nodes are."""
-    arrows, lines, arcs = (_pairs(parts.get(key, [])) for key in EDGE_TYPES)
-    said = Statements(None, parts["nodes"], arrows, lines, arcs, {mark: list(parts.get(mark, ())) for mark in MARKS})
+    said = Statements(None, parts["nodes"], marks={mark: list(parts.get(mark, ())) for mark in MARKS})
+    for symbol, of in EDGE_TYPES.items():
+        said.by_type[symbol] += _pairs(parts.get(of.keyword, []))
     if "ends" in parts:
         ends, (form,) = _pairs(parts["ends"]), parts["form"]
         types = (table_types if form == "table" else stated_types)(_columns(parts, "edge", len(ends)), len(ends))
@@ -93,7 +104,8 @@ def _pairs(ends: list[str]) -> list[Edge]:
 def to_parts(graph: Graph) -> dict[str, list[str]]:
     """Return the parts from which `from_parts` makes `graph` again."""
     parts = {"kind": [graph.kind], "nodes": list(graph.nodes)}
-    parts |= {key: [edge[end] for end in (0, 1) for edge in getattr(graph, key)] for key in EDGE_TYPES}
+    keys = [of.keyword for of in EDGE_TYPES.values() if graph.kind == "pag" or "circle" not in of.marks]
+    parts |= {key: [edge[end] for end in (0, 1) for edge in getattr(graph, key)] for key in keys}
     return parts | {mark: list(getattr(graph, mark)) for mark in MARKS}
 
 
@@ -102,7 +114,8 @@ def parts_for(graph: Graph, to: str) -> dict[str, list[str]]:
     require_option("to", to, _HOLDS)
     present = {
         _UNKNOWN if graph.kind in PARTLY_KNOWN else _MUTUAL: [edge_text(edge, "--") for edge in graph.undirected[:1]],
-        _CONFOUNDED: [edge_text(edge, "<->") for edge in graph.bidirected[:1]],
+        _CONFOUNDED: [edge_text(edge, "<->") for edge in graph.bidirected[:1] if not graph.ancestral],
+        _ANCESTRAL: [edge_text((a, b), symbol) for a, symbol, b in graph.edges[-1:]] if graph.ancestral else [],
         _HIDDEN: [repr(name) for name in graph.hidden[:1]],
         _SELECTED: [repr(name) for name in graph.selected[:1]],
     }

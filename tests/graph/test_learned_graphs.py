@@ -1,6 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from causallearn.graph.Dag import Dag
+from causallearn.graph.Edge import Edge
+from causallearn.graph.Endpoint import Endpoint
+from causallearn.graph.GeneralGraph import GeneralGraph
+from causallearn.graph.GraphNode import GraphNode
+from causallearn.graph.NodeType import NodeType
 from causallearn.search.ConstraintBased.FCI import fci
 from causallearn.search.ConstraintBased.PC import pc
 from causallearn.search.ScoreBased.GES import ges
@@ -50,9 +56,32 @@ def test_knowledge_in_the_search_gives_an_mpdag_and_conflicts_are_named():
         pb.Graph.from_causal_learn(graph)
 
 
-def test_a_pag_is_refused():
-    with pytest.raises(pb.GraphError, match="PAG"):
-        pb.Graph.from_causal_learn(fci(DATA.to_numpy(), show_progress=False))
+@pytest.mark.parametrize("transform", [np.log, np.positive])
+def test_fci_on_sachs_goes_straight_in(shared, transform):
+    data = transform(pd.read_csv(shared / "data/sachs/observational.csv"))
+    fit = fci(data.to_numpy(), node_names=list(data), show_progress=False)
+    graph = pb.Graph.from_causal_learn(fit)
+    assert graph == pb.Graph("; ".join(map(str, fit[1])), nodes=list(data)) == pb.Graph(str(fit[0]))
+    assert pb.identify(fit, "erk", "akt").witness.edge == ("akt", "o-o", "erk")
+
+
+@pytest.mark.parametrize("make", [Dag, GeneralGraph])
+def test_latent_nodes_are_hidden(make):
+    u, a, y = map(GraphNode, "UAY")
+    u.set_node_type(NodeType.LATENT)
+    graph = make([u, a, y])
+    for edge in (u, a), (u, y), (a, y):
+        graph.add_directed_edge(*edge)
+    assert pb.Graph.from_causal_learn(graph) == pb.Graph("hidden: U; A <- U -> Y <- A")
+    assert not pb.identify(graph, "A", "Y")
+
+
+def test_two_edges_between_a_pair_are_both_kept():
+    a, y = map(GraphNode, "AY")
+    graph = GeneralGraph([a, y])
+    graph.add_edge(Edge(a, y, Endpoint.TAIL, Endpoint.ARROW))
+    graph.add_edge(Edge(a, y, Endpoint.ARROW, Endpoint.ARROW))
+    assert pb.Graph.from_causal_learn(graph) == pb.Graph("A -> Y; A <-> Y")
 
 
 def test_sachs_from_a_learned_graph_to_an_estimate(shared):

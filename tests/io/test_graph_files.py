@@ -113,15 +113,7 @@ def test_spellings(read, name, text, meaning):
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
-        ("g.dagitty", "pag { a @-> b }", "circle"),
-        ("g.dagitty", "dag { a --@ b }", "circle"),
-        ("g.txt", TETRAD.format("a;b", "1. a o-o b"), "circle"),
-        ("g.txt", "a o-> b", "circle"),
-        ("g.txt", "a <-@ b", "circle"),
-        ("g.dot", "digraph { a -> b [dir=both, arrowtail=odot] }", "circle"),
-        ("g.csv", "from,type,to\na,o->,b\n", "circle"),
-        ("g.graphml", YED.format("transparent_circle", "standard"), "circle"),
-        ("g.dagitty", "mag { a -> b }", "MAG"),
+        ("g.dagitty", "dag { a --@ b }", "selection bias"),
         ("g.dagitty", "dag { a -- b }", "state the graph's kind"),
         ("g.dot", "graph { a -- b }", "state the graph's kind"),
         ("g.graphml", YED.format("none", "none"), "state the graph's kind"),

@@ -144,15 +144,11 @@ def test_each_package_sees_the_direction_written(r, to, parents_of_c):
         ("base", f"structure({CONFLICT}, class = 'amat', type = 'cpdag')", "conflict mark"),
         ("graph", pc_like(CONFLICT), "conflict mark"),
         ("graph", pc_like(FROM_TO, "pcalg::skeleton()"), "state the graph's kind"),
-        (
-            "graph",
-            pc_like("matrix(c(0, 0, 1, 0), 2, dimnames = list(1:2, 1:2))"),
-            "no unshielded collider forces 1 -> 2",
-        ),
+        ("graph", pc_like("matrix(c(0, 0, 1, 1, 0, 0, 0, 1, 0), 3, dimnames = list(1:3, 1:3))"), "cycle.*u2pd"),
         ("graph", NEL, "state the graph's kind"),
-        ("base", f"structure({CONFLICT} / 2, class = 'amat', type = 'pag')", "circle marks"),
+        ("base", f"structure({CONFLICT} * 1.5, class = 'amat', type = 'pag')", "selection bias"),
         ("base", f"structure({CONFLICT} * NA, class = 'amat', type = 'cpdag')", "holds NA"),
-        ("dagitty", "dagitty::dagitty('pag { A @-> B }')", "(?i)circle|PAG"),
+        ("dagitty", "dagitty::dagitty('pag { A @-> B @-@ C }')", "not a valid PAG"),
         ("igraph", "igraph::make_ring(3, directed = TRUE)", "cycle"),
         ("igraph", "igraph::set_vertex_attr(igraph::make_graph(1:2), 'name', value = 'A')", "more than once"),
         ("igraph", "igraph::set_vertex_attr(igraph::make_graph(1:2), 'name', value = c('A', NA))", "is NA"),
@@ -224,7 +220,10 @@ SPELLINGS = [
     ("bidirected", "TRUE", "A <-> Y"),
     ("type", "<-", "Y -> A"),
     ("effect", "activation", "A -> Y"),
-    ("type", "o->", None),
+    ("type", "o->", "A o-> Y"),
+    ("relation", "confounding", None),
+    ("confounded", "TRUE", None),
+    ("confounded", "FALSE", "A -> Y"),
 ]
 
 
@@ -239,8 +238,20 @@ def test_an_edge_mark_means_the_same_in_every_source(r, tmp_path, key, value, me
         if meant:
             assert as_graph(source) == pb.Graph(meant)
         else:
-            with pytest.raises(pb.GraphError, match="circle mark"):
+            with pytest.raises(pb.GraphError, match="may mean hidden confounding"):
                 as_graph(source)
+
+
+@pytest.mark.parametrize(("to", "package"), [("amat", "base"), ("igraph", "igraph"), ("dagitty", "dagitty")])
+@pytest.mark.parametrize(
+    "text", ["E o-o A o-> B <-o F; B -> C <-> D <-o G; H", "kind: mag; A -> B <-> C", "kind: pag; A"]
+)
+def test_pags_and_mags_go_to_r_and_back(r, to, package, text):
+    need(package)
+    assert from_r(to_r(text, to)) == pb.Graph(text)
+    if "->" in text:
+        with pytest.raises(pb.GraphError, match="PAG or MAG"):
+            to_r(text, "ggm")
 
 
 def test_attributes_mark_hidden_nodes_and_others_are_harmless(r):

@@ -16,6 +16,8 @@ from pybridge.graph.text import fault
 MAX_NESTING = 50
 MAX_ATTRIBUTES = 200
 Attributes = dict[str, str]
+FLAG = "TRUE"
+"""The value of an attribute that is written without one."""
 
 _GAP = r"(?:\s++|(?://|\#)[^\r\n]*+|/\*.*?\*/)*+"
 _HEADER = re.compile(
@@ -115,7 +117,7 @@ class Braces:
             while not self._accept("]"):
                 if not (self._accept(",") or self._accept(";")):
                     key = self._name()
-                    found[key] = self._name() if self._accept("=") else "true"
+                    found[key] = self._name() if self._accept("=") else FLAG
         return found
 
     def _statements(self, defaults: dict[str, Attributes], depth: int, *, closed: bool = True) -> list[str]:

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from pybridge.errors import GraphError
-from pybridge.graph.attributes import add_edge, add_marks
+from pybridge.graph.attributes import add_edge, add_marks, as_columns, refuse_hints, report
 from pybridge.graph.core import Graph
 from pybridge.graph.text import Statements
-from pybridge.io.graphs.braces import Braces, header_type
+from pybridge.io.graphs.braces import FLAG, Attributes, Braces, header_type
 from pybridge.io.graphs.meaning import make_graph
 
 _SHORT = {"e": "exposure", "source": "exposure", "o": "outcome", "target": "outcome", "s": "selected"}
 _SHORT |= {"l": "latent", "u": "latent"}
+_KNOWN = {*_SHORT.values(), "a", "adjusted", "hidden", "unobserved", "unmeasured", "treatment", "observed", "measured"}
+
+
+def add_flags(said: Statements, node: str, attributes: Attributes) -> None:
+    """Mark `node` by attributes that may be bare words, as dagitty's are under any header."""
+    flags = {key: _SHORT.get(key.lower(), key.lower()) for key, value in attributes.items() if value == FLAG}
+    add_marks(said, node, {flags.get(key, key): "true" if key in flags else value for key, value in attributes.items()})
+    for flag in sorted(set(flags.values()) - _KNOWN):
+        report(f"The mark [{flag[:50]}] of {node[:50]!r} is unknown, and was not used. A hidden node has [latent].")
 
 
 def read_dagitty(text: str, kind: str | None = None) -> Graph:
@@ -18,12 +26,10 @@ def read_dagitty(text: str, kind: str | None = None) -> Graph:
     found, stated = Braces(text, dot=False), header_type(text)
     said = Statements(found.settings.get("kind"), list(found.nodes))
     for node, attributes in found.nodes.items():
-        add_marks(said, node, {_SHORT.get(key, key): "true" for key in attributes})
+        add_flags(said, node, {key: FLAG if key in _SHORT else value for key, value in attributes.items()})
     for a, mark, b, _ in found.edges:
         add_edge(said, a, mark, b)
-    if stated in ("mag", "pag") and kind is None:
-        raise GraphError(
-            f"This is a {stated.upper()}, in which an arrow may hide a confounder, and such graphs are not supported. "
-            "If every confounder is drawn as <->, state the kind 'admg'."
-        )
+    refuse_hints(as_columns([edge[3] for edge in found.edges]), [edge[1] for edge in found.edges])
+    if stated in ("mag", "pag"):
+        said.kind = stated
     return make_graph(said, kind, learned=stated == "pdag")

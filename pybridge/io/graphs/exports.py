@@ -6,11 +6,12 @@ import re
 
 from pybridge.errors import GraphError
 from pybridge.graph.colors import FILLS
-from pybridge.graph.kinds import PARTLY_KNOWN
+from pybridge.graph.kinds import ANCESTRAL, PARTLY_KNOWN
 from pybridge.graph.text import Statements
 from pybridge.remedies import Code
 
 _DOT_EDGES = {"->": "", "--": " [dir=none]", "<->": " [dir=both, style=dashed]"}
+_DOT_EDGES |= {"o->": " [dir=both, arrowtail=odot]", "o-o": " [dir=both, arrowtail=odot, arrowhead=odot]"}
 _DAGITTY_MARKS = {"hidden": "latent", "selected": "selected", "treatment": "exposure", "outcome": "outcome"}
 
 
@@ -32,11 +33,12 @@ def dot(said: Statements) -> str:
 
 def dagitty(said: Statements) -> str:
     """Return dagitty's model code. A kind that dagitty's types do not imply is added as a setting."""
-    implied = said.kind == ("admg" if said.bidirected else "dag")
-    lines = ["pdag {" if said.kind in PARTLY_KNOWN else "dag {", *([] if implied else [f'kind="{said.kind}"'])]
+    implied = said.kind in ("admg" if said.bidirected else "dag", *ANCESTRAL)
+    header = said.kind if said.kind in ANCESTRAL else "pdag" if said.kind in PARTLY_KNOWN else "dag"
+    lines = [f"{header} {{", *([] if implied else [f'kind="{said.kind}"'])]
     for node, marks in said.marks_by_node().items():
         lines.append(_dagitty_name(node) + (f" [{','.join(_DAGITTY_MARKS[m] for m in marks)}]" if marks else ""))
-    lines += [f"{_dagitty_name(a)} {mark} {_dagitty_name(b)}" for a, mark, b in said.edges()]
+    lines += [f"{_dagitty_name(a)} {mark.replace('o', '@')} {_dagitty_name(b)}" for a, mark, b in said.edges()]
     return "\n".join([*lines, "}\n"])
 
 

@@ -9,18 +9,19 @@ from pybridge.errors import GraphError
 from pybridge.graph.core import Graph
 from pybridge.graph.text import MAX_TEXT_LENGTH
 from pybridge.io.files import FilePath, Unreadable, as_utf8, read_bytes, suffix_of
-from pybridge.io.graphs import braces, dagitty, dot, tabular, tetrad
+from pybridge.io.graphs import dagitty, tabular
+from pybridge.io.graphs.foreign_text import reader_of
 from pybridge.io.tables.sheets import find_table
 from pybridge.io.tables.workbooks import WORKBOOKS, find_in_workbook
 
 
 def read_graph(path: FilePath, kind: str | None = None, *, convention: str | None = None) -> Graph:
-    """Read graph text, dagitty, Tetrad, DOT, GraphML, or an edge list or adjacency matrix as CSV or a workbook.
+    """Read graph text, dagitty, Tetrad, DOT, GraphML, GML, or an edge list or adjacency matrix as CSV or a workbook.
 
     Parameters
     ----------
     path : str or Path
-        The file.
+        The file, or the text of one of the five other programs' formats.
     kind : str, optional
         Needed where the graph has `--` edges and the file does not say what they mean.
     convention : {"from-to", "pcalg"}, optional
@@ -43,6 +44,8 @@ def read_graph(path: FilePath, kind: str | None = None, *, convention: str | Non
     """
     if not isinstance(path, str | os.PathLike):
         raise GraphError(f"read_graph() takes the path of a file, not a {type(path).__name__}.")
+    if isinstance(path, str) and not os.path.isfile(path) and (read := reader_of(path)):
+        return read(path, kind)
     try:
         raw, suffix = read_bytes(path, MAX_TEXT_LENGTH), suffix_of(path)
         if suffix in WORKBOOKS:
@@ -58,17 +61,10 @@ def read_graph(path: FilePath, kind: str | None = None, *, convention: str | Non
 
 def graph_from_text(text: str, suffix: str = "", kind: str | None = None, convention: str | None = None) -> Graph:
     """Read a graph in the format that its text shows, or else that the file's extension names."""
-    header = braces.header_type(text)
-    if re.match(r"\s*+<(?:[?!]|(?:\w++:)?graphml)", text):
-        from pybridge.io.graphs.graphml import read_graphml
-
-        return read_graphml(text, kind)
-    if header in ("digraph", "graph"):
-        return dot.read_dot(text, kind)
-    if header or (suffix == ".dagitty" and "{" in text):
+    if read := reader_of(text):
+        return read(text, kind)
+    if suffix == ".dagitty" and "{" in text:
         return dagitty.read_dagitty(text, kind)
-    if tetrad.is_tetrad(text):
-        return tetrad.read_tetrad(text, kind)
     if suffix in (".dot", ".gv") and "{" in text:
         raise GraphError("A DOT file starts with 'digraph {' or 'digraph name {'. Remove what comes before that.")
     if suffix in (".csv", ".tsv") or _looks_like_table(text):
@@ -80,6 +76,6 @@ def _looks_like_table(text: str) -> bool:
     """Whether it starts with an edge list's header, or has numbers or tabs and no edge of the graph text."""
     start = text[:5_000]
     first = re.split(r"[\r\n]", start.lstrip(), maxsplit=1)[0]
-    if not re.search("->|<-|--|[:#]", first) and tabular.end_columns(re.split(r'[\s,;"]+', first)):
+    if not re.search("->|<-|--|o-o|[:#]", first) and tabular.end_columns(re.split(r'[\s,;"]+', first)):
         return True
-    return not re.search("->|<-|--|kind:", text) and bool(re.search(r"\b[01][ ,;]++[01]\b|\S[\t,]\S", start))
+    return not re.search("->|<-|--|o-o|kind:", text) and bool(re.search(r"\b[01][ ,;]++[01]\b|\S[\t,]\S", start))

@@ -1,7 +1,8 @@
-"""GraphML, as yEd, igraph and networkx write it. networkx's own reader drops yEd's arrowheads."""
+"""GraphML, as yEd, yEd Live, igraph and networkx write it. networkx's own reader drops yEd's arrowheads."""
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -28,12 +29,15 @@ def read_graphml(text: str, kind: str | None = None) -> Graph:
     for node in nodes:
         add_marks(said, name[node.get("id", "")], attributes.of(node))
     edges = list(graphs[0].iter("edge"))
-    for edge, stated in zip(edges, stated_types(as_columns([*map(attributes.of, edges)]), len(edges))):
+    styles = _Styles(root)
+    drawn = [styles.drawn_type(edge) for edge in edges]
+    columns = [("type", drawn), *as_columns([*map(attributes.of, edges)])]
+    for edge, stated in zip(edges, stated_types(columns, len(edges))):
         a, b = edge.get("source", ""), edge.get("target", "")
         for end in {a, b} - name.keys():
             raise GraphError(f"An edge ends at {end[:50]!r}, which is a group or is not declared. Join it to a node.")
         directed = edge.get("directed", str(graphs[0].get("edgedefault") != "undirected")).lower() in ("true", "1")
-        add_edge(said, name[a], stated or _drawn_type(edge, directed), name[b])
+        add_edge(said, name[a], stated or ("->" if directed else "--"), name[b])
     said.join_opposite_arrows(kind)
     return make_graph(said, kind)
 
@@ -73,8 +77,9 @@ def _names(nodes: list[Element], attributes: _Attributes) -> dict[str, str]:
     """Map ids to names: the attribute `name`, or else yEd's label, the attribute `label`, or the id."""
     names = {}
     for node in nodes:
-        data, labels = attributes.of(node), node.findall("data/*/NodeLabel") + node.findall("data/*/Label.Text")
-        drawn = next(filter(None, (" ".join((label.text or "").split()) for label in labels)), "")
+        data, labels = attributes.of(node), (item for data in node.findall("data") for item in data.iter())
+        texts = (item.text if item.tag in ("NodeLabel", "Label.Text") else item.get("Text") for item in labels)
+        drawn = next(filter(None, (" ".join((text or "").split()) for text in texts)), "")
         names[node.get("id", "")] = data.get("name") or drawn or data.get("label") or node.get("id", "")
     if len(names) < len(nodes):
         raise GraphError("Several nodes have the same id. Give each its own.")
@@ -83,8 +88,42 @@ def _names(nodes: list[Element], attributes: _Attributes) -> dict[str, str]:
     return names
 
 
-def _drawn_type(edge: Element, directed: bool) -> str:
-    arrows = edge.find("data/*/Arrows")
-    if arrows is not None:
-        return type_of_ends(arrows.get("source", "none"), arrows.get("target", "none"))
-    return "->" if directed else "--"
+class _Styles:
+    """How edges are drawn. yEd Live may keep a style or an arrow in a shared list, or as a key's default."""
+
+    def __init__(self, root: Element) -> None:
+        self._shared = {key: item for item in root.iter() for name, key in item.items() if name.endswith("}Key")}
+        self._defaults = [
+            default for key in root.findall("key") if key.get("for") == "edge" for default in key.findall("default")
+        ]
+
+    def drawn_type(self, edge: Element) -> str:
+        """The type that the arrowheads show, or "" if the file draws none."""
+        if (arrows := edge.find("data/*/Arrows")) is not None:
+            return type_of_ends(arrows.get("source", "none"), arrows.get("target", "none"))
+        for holder in *edge.findall("data"), *self._defaults:
+            for style in (item for child in holder for item in self._resolved(child).iter()):
+                ends = [self._shape(style, side) for side in ("sourceArrow", "targetArrow")]
+                if any(ends):
+                    return type_of_ends(*(end or "none" for end in ends))
+        return ""
+
+    def _resolved(self, element: Element) -> Element:
+        return self._lookup(element.get("ResourceKey", "")) if element.tag == "GraphMLReference" else element
+
+    def _lookup(self, key: str) -> Element:
+        if key not in self._shared:
+            raise GraphError(f"An edge's style refers to {key[:50]!r}, which the file lacks. Save it again.")
+        return self._shared[key]
+
+    def _shape(self, style: Element, side: str) -> str:
+        for name, value in style.items():
+            if name.lower() == side.lower():
+                shared = re.fullmatch(r"\{\w+:GraphMLReference (?:ResourceKey=)?(.+)\}", value)
+                return self._type(self._lookup(shared[1])) if shared else value.rstrip("}").rpartition(".")[2]
+        inside = (arrow for part in style if part.tag.lower().endswith(f".{side.lower()}") for arrow in part)
+        return next((self._type(self._resolved(arrow)) for arrow in inside), "")
+
+    @staticmethod
+    def _type(arrow: Element) -> str:
+        return (arrow.get("type") or arrow.get("Type") or arrow.get("Member") or "default").rpartition(".")[2]

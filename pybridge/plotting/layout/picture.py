@@ -13,6 +13,7 @@ from unicodedata import east_asian_width
 from pybridge.errors import GraphError, QueryError, require_option, suggestion
 from pybridge.graph.colors import EDGE_COLORS, FILLS, WITNESS_COLOR
 from pybridge.graph.core import Graph
+from pybridge.graph.edges import EDGE_TYPES
 from pybridge.graph.names import Names, as_names, quoted
 from pybridge.graph.walks import components
 from pybridge.identification.witnesses import MarkedEdge, Witness
@@ -53,7 +54,7 @@ def layout(
 
     The unit is the font size, and the picture spans (0, 0) to (`width`, `height`) with y upwards.
     `nodes` are boxes around their `label`, whose width `measure` gives or is guessed. `edges` are
-    lines through `x` and `y` with triangular `heads`, and `legend` explains the styles in use.
+    lines through `x` and `y` with triangular `heads` and open `circles`, and `legend` explains the styles in use.
     """
     require_option("direction", direction, ("down", "right"))
     if len(graph.nodes) > MAX_NODES:
@@ -81,14 +82,14 @@ def layout(
     ]
     edges = []
     for (tail, mark, head), line in lines.items():
-        tips = []
-        for pointed in mark.startswith("<"), mark.endswith(">"):
-            if pointed:
-                line, tip = routes.with_head(line)
-                tips.append(xy(tip))
+        tips: dict[str, list[Any]] = {"arrow": [], "circle": []}
+        for end in EDGE_TYPES[mark].marks:
+            if end in tips:
+                line, tip = (routes.with_head if end == "arrow" else routes.with_circle)(line)
+                tips[end].append(xy(tip))
             line = line[::-1]
         style = _edge_style(mark, (tail, mark, head) in proof_edges)
-        edges.append({"from": tail, "to": head, **xy(line), "heads": tips, **style})
+        edges.append({"from": tail, "to": head, **xy(line), "heads": tips["arrow"], "circles": tips["circle"], **style})
     width, height = (far.imag, far.real) if sideways else (far.real, far.imag)
     legend = _legend(graph, set(roles.values()), witness)
     return {"width": width, "height": height, "nodes": nodes, "edges": edges, "legend": legend}
@@ -126,6 +127,8 @@ def _legend(graph: Graph, roles: set[str], witness: Witness | None) -> list[dict
     if graph.undirected:
         meaning = "direction unknown" if graph.partly_known else "depend on each other"
         entries.append({"label": meaning, **_edge_style("--")})
+    if graph.partially_directed or graph.nondirected:
+        entries.append({"label": "circle: tail or arrowhead", **_edge_style("o-o")})
     if graph.bidirected:
         entries.append({"label": "hidden common cause", **_edge_style("<->")})
     if witness:
@@ -136,14 +139,21 @@ def _legend(graph: Graph, roles: set[str], witness: Witness | None) -> list[dict
 def _connected_parts(graph: Graph) -> Iterator[tuple[list[str], list[MarkedEdge]]]:
     """Yield each part's nodes, in an order in which arrows point forward, and its edges."""
     depth: dict[str, int] = {}
-    for v in TopologicalSorter(graph.parents).static_order():
-        depth[v] = max((depth[parent] + 1 for parent in graph.parents[v]), default=0)
-    steps = {"->": graph.children, "--": graph.neighbors, "<->": graph.siblings}
-    around = {v: graph.parents[v].union(*(step[v] for step in steps.values())) for v in graph.nodes}
+    parents = graph.representative.parents
+    for v in TopologicalSorter(parents).static_order():
+        depth[v] = max((depth[parent] + 1 for parent in parents[v]), default=0)
+    around: dict[str, set[str]] = {v: set() for v in graph.nodes}
+    leaving: dict[str, list[MarkedEdge]] = {v: [] for v in graph.nodes}
+    for a, mark, b in graph.edges:
+        first, last = (a, b) if (depth[a], a) < (depth[b], b) else (b, a)
+        leaving[first].append((first, mark, last))
+        around[a].add(b)
+        around[b].add(a)
+    types = list(EDGE_TYPES)
     for part in sorted(components(sorted(graph.nodes), around), key=len, reverse=True):
         nodes = sorted(part, key=lambda v: (depth[v], v))
-        edges = [(a, mark, b) for mark, step in steps.items() for a in nodes for b in sorted(step[a])]
-        yield nodes, [(a, mark, b) for a, mark, b in edges if (depth[a], a) < (depth[b], b)]
+        edges = [edge for v in nodes for edge in sorted(leaving[v])]
+        yield nodes, sorted(edges, key=lambda edge: types.index(edge[1]))
 
 
 def _links(count: int, chains: Sequence[Sequence[int]]) -> tuple[list[list[int]], list[list[int]]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 Clear = Callable[[complex, complex], bool]
 _ROUNDING = 1.6  # how far from a corner its curve may start
 _HEAD = complex(0.62, 0.23)  # an arrowhead's length and half its width
+_RADIUS = 0.24  # of a circle mark
 
 
 class Box(NamedTuple):
@@ -80,6 +82,14 @@ def with_head(points: Sequence[complex]) -> tuple[list[complex], list[complex]]:
     i = next((i for i, point in enumerate(points) if abs(point - tip) > _HEAD.real), len(points) - 1)
     back = (points[i] - tip) / abs(points[i] - tip)
     return [tip + back * _HEAD.real, *points[i:]], [tip, tip + back * _HEAD, tip + back * _HEAD.conjugate()]
+
+
+def with_circle(points: Sequence[complex]) -> tuple[list[complex], list[complex]]:
+    """Return a line that starts at the far side of a circle mark, and that circle as a closed line."""
+    tip = points[0]
+    i = next((i for i, point in enumerate(points) if abs(point - tip) > 2 * _RADIUS), len(points) - 1)
+    back = (points[i] - tip) / abs(points[i] - tip) * _RADIUS
+    return [tip + 2 * back, *points[i:]], [tip + back + back * cmath.exp(2j * cmath.pi * k / 20) for k in range(21)]
 
 
 def _bezier(start: complex, control: complex, end: complex, steps: int) -> list[complex]:

@@ -62,7 +62,9 @@ def draw_graph(picture: dict[str, Any], ax: Axes | None) -> Axes:
     heads = [(list(zip(head["x"], head["y"])), edge["color"]) for edge in edges for head in edge["heads"]]
     tips = PolyCollection([corners for corners, _ in heads], facecolors=[color for _, color in heads], linewidths=0)
     boxes = PatchCollection([_box(node, thickness) for node in nodes], match_original=bool(nodes))
-    for collection in lines, tips, boxes:
+    rings = [(list(zip(ring["x"], ring["y"])), edge["color"]) for edge in edges for ring in edge["circles"]]
+    circles = LineCollection([ring for ring, _ in rings], colors=[color for _, color in rings], linewidths=thickness)
+    for collection in lines, tips, boxes, *[circles] * bool(rings):
         ax.add_collection(collection, autolim=False)
     for node in nodes:
         ax.add_artist(

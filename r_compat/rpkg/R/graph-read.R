@@ -1,18 +1,20 @@
 # Every R graph class, read into plain parts. r_compat loads this file too.
 #
-# The parts are character vectors, and an edge list is a two-column matrix. pybridge/rbridge/graphs.py
+# The parts are character vectors, and an edge list is a two-column matrix. pybridge/rbridge/graph_parts.py
 # makes the graph from them. Slots are read as attributes, so that a saved object needs no package.
 
 NODE_MARKS <- c("hidden", "selected", "treatment", "outcome")
-EDGE_MARKS <- c(directed = "->", undirected = "--", bidirected = "<->")
-EDGE_TYPES <- names(EDGE_MARKS)
+EDGE_MARKS <- c(directed = "->", undirected = "--", bidirected = "<->", partially_directed = "o->", nondirected = "o-o")
+EDGE_TYPES <- names(EDGE_MARKS)[1:3] # every graph has these lists, and a PAG the others too
 PDAG <- c("dag", "cpdag", "mpdag") # the first of these that fits
+
+edge_types <- function(x) intersect(names(EDGE_MARKS), names(x))
 
 graph_parts <- function(x, kind = NULL, convention = NULL) {
   if (!is.null(kind) && !(is.character(kind) && length(kind) == 1)) {
     abort("GraphError", "The kind must be one word, such as 'cpdag'.")
   }
-  parts <- read_class(x, convention)
+  parts <- read_class(x, convention, kind)
   if (!is.null(kind)) parts$kind <- kind
   parts <- lapply(parts[!vapply(parts, is.null, NA)], utf8)
   if (anyNA(parts, recursive = TRUE)) abort("GraphError", "A name in the graph is NA. Give every node a name.")
@@ -25,22 +27,23 @@ utf8 <- function(x) {
   if (all(validUTF8(x))) x else iconv(x, "UTF-8", "UTF-8", sub = "byte")
 }
 
-read_class <- function(x, convention) {
+read_class <- function(x, convention, kind = NULL) {
   is_a <- function(...) any(c(...) %in% oldClass(x))
-  if (is_a("causal_graph")) return(unclass(x)[c("kind", "nodes", EDGE_TYPES, NODE_MARKS)])
+  if (is_a("causal_graph")) return(unclass(x)[c("kind", "nodes", edge_types(x), NODE_MARKS)])
   if (is_a("dagitty")) return(list(text = unclass(x), dagitty = "yes", kinds = attr(x, "kind")))
   if (is_a("igraph")) return(read_igraph(x))
   if (is_a("bn")) return(read_bn(x))
   if (is_a("bn.fit")) return(read_parents(names(x), lapply(unclass(x), `[[`, "parents"), "dag"))
   if (is_a("graphNEL", "graphAM")) return(read_bioconductor(x))
   if (is_a("pcAlgo")) return(read_pc(x))
-  if (is_a("fciAlgo")) refuse_pag()
+  if (is_a("fciAlgo")) return(read_marks(attr(x, "amat"), "pag"))
+  if (is_a("LINGAM")) return(read_lingam(t(x$Bpruned != 0)))
   if (is_a("EssGraph", "GaussParDAG")) return(read_ges(x))
   if (!isS4(x) && is.list(x) && "essgraph" %in% names(x)) return(read_ges(x[["essgraph"]]))
   if (is.character(x) && is.null(dim(x))) return(list(text = x))
   if (all(c("from", "to") %in% colnames(x)) && !is.numeric(x) && is.null(convention)) return(read_edge_table(x))
   if (identical(attr(class(x), "package"), "Matrix") || is_a("data.frame")) x <- as.matrix(x)
-  if (is.matrix(x)) return(read_matrix(x, convention))
+  if (is.matrix(x)) return(read_matrix(x, convention, kind))
   abort(
     "GraphError", "An object of class ", quoted(class(x)[1]), " is not a graph. Pass text such as 'A -> B', ",
     "or a graph of pcalg, igraph, dagitty, bnlearn, graph or ggm."
@@ -53,17 +56,11 @@ noted_kinds <- function(noted, otherwise = NULL) {
   if (is.null(noted)) otherwise else if (identical(noted, "cpdag")) c("cpdag", "mpdag") else noted
 }
 
-refuse_pag <- function() {
-  abort(
-    "GraphError", "This is a PAG or a MAG. Its circle marks and arrows speak of ancestors, not of direct causes, ",
-    "and are not supported. Write down an ADMG that you believe, with -> and <->."
-  )
-}
-
 refuse_conflict <- function(a, b) {
   abort(
     "GraphError", "The edge between ", quoted(a), " and ", quoted(b), " has PC's conflict mark 2: the tests ",
-    "directed it both ways, so the fit is no CPDAG. Settle that edge, or fit again with another alpha."
+    "directed it both ways, so the fit is no CPDAG. Settle that edge, or fit again with ",
+    "solve.confl = FALSE and u2pd = \"retry\", or with another alpha."
   )
 }
 
@@ -87,7 +84,7 @@ read_ges <- function(x) {
 
 read_pc <- function(x) {
   parts <- read_bioconductor(attr(x, "graph"))
-  parts$kinds <- if (!is_pc_skeleton(x, parts)) "cpdag"
+  if (is_pc_skeleton(x, parts)) parts$kinds <- NULL else parts[c("kinds", "search")] <- list(c("cpdag", "mpdag"), "pc")
   parts
 }
 
@@ -157,9 +154,9 @@ read_igraph <- function(x) {
   )
 }
 
-# Python decides what attributes mean. Numbers other than 0 and 1, such as weights, mark nothing.
+# Python decides what attributes mean. Numbers other than 0 to 3, such as weights, mark nothing.
 attribute_parts <- function(columns, of) {
-  columns <- Filter(function(x) is.null(dim(x)) && (!is.numeric(x) || all(x %in% c(0, 1, NA))), columns)
+  columns <- Filter(function(x) is.null(dim(x)) && (!is.numeric(x) || all(x %in% c(0:3, NA))), columns)
   cells <- trimws(utf8(unlist(lapply(columns, as.character), use.names = FALSE)))
   stats::setNames(list(names(columns), replace(cells, is.na(cells), "")), paste0(of, c("_keys", "_cells")))
 }
@@ -178,9 +175,21 @@ is_as_written <- function(x) {
   if (is.null(cell)) NA else isTRUE(x[cell[1], cell[2]] %% 10 == 1 && x[cell[2], cell[1]] %% 10 == 0)
 }
 
-read_matrix <- function(x, convention) {
+read_matrix <- function(x, convention, kind = NULL) {
   type <- paste(attr(x, "type"), collapse = "")
-  if (grepl("pag|mag", type)) refuse_pag()
+  if (grepl("pag|mag", type)) {
+    # pcalg calls lingam's DAG a PAG too, but there an edge has no entry at its tail.
+    is_dag <- is.logical(x) || (all(x %in% 0:1) && any(x == 1) && nrow(x) == ncol(x) && all(x * t(unclass(x)) == 0))
+    if (is_dag) return(read_lingam(x))
+    if (is_transposed_pag(x)) abort("GraphError", "The matrix was transposed or changed after pybridge wrote it.")
+    return(read_marks(x, if (grepl("mag", type)) "mag" else "pag"))
+  }
+  if (isTRUE(tolower(kind) %in% c("pag", "mag"))) {
+    if (!is.null(convention) && !identical(convention, "pcalg")) {
+      abort("GraphError", "The matrix of a PAG or MAG holds pcalg's codes for marks. State the convention 'pcalg'.")
+    }
+    return(read_marks(x, kind))
+  }
   noted <- attr(x, "kind")
   from_pcalg <- type %in% c("cpdag", "amat.cpdag")
   if (is.null(convention) && isFALSE(is_as_written(x))) {
@@ -194,22 +203,55 @@ read_matrix <- function(x, convention) {
   back <- x[at[, 2:1, drop = FALSE]]
   is_ggm <- here %in% c(1, 10, 11, 100, 101, 110, 111) & here %/% 10 == back %/% 10
   if (is.null(convention) && isTRUE(all(is_ggm)) && any(here >= 10)) convention <- "ggm"
-  if (!isTRUE(convention %in% c("pcalg", "from-to", "ggm"))) refuse_convention()
+  if (!isTRUE(convention %in% c("pcalg", "from-to", "ggm"))) {
+    refuse_convention(if (any(here %in% 2:3)) "For the matrix of fci(), state kind = \"pag\", or pass the fit itself. ")
+  }
   ends <- matrix(nodes[at], ncol = 2)
   odd <- which(!(if (convention == "ggm") is_ggm else here == 1) %in% TRUE)[1]
   if (!is.na(odd)) {
     if (from_pcalg && isTRUE(here[odd] == 2)) refuse_conflict(ends[odd, 1], ends[odd, 2])
     abort(
       "GraphError", "The matrix holds ", here[odd], " in row ", quoted(ends[odd, 1]), ", column ", quoted(ends[odd, 2]),
-      ", which is no edge in the convention ", quoted(convention), ". Settle conflict or circle marks first; ",
-      "for weights, pass matrix != 0."
+      ", which is no edge in the convention ", quoted(convention), ". For pcalg's PAG, state the kind 'pag'. ",
+      "Settle conflict marks first; for weights, pass matrix != 0."
     )
   }
   if (convention == "pcalg") ends <- ends[, 2:1, drop = FALSE]
   list(
     nodes = nodes, directed = ends[here %% 10 == 1, ], undirected = ends[here %/% 10 %% 10 == 1, ],
-    bidirected = ends[here >= 100, ], kinds = noted_kinds(noted, if (from_pcalg) PDAG)
+    bidirected = ends[here >= 100, ], kinds = noted_kinds(noted, if (from_pcalg) PDAG),
+    search = if (from_pcalg && is.null(attr(x, "arrow"))) "pc"
   )
+}
+
+is_transposed_pag <- function(x) {
+  cell <- attr(x, "arrow")
+  !is.null(cell) && !isTRUE(x[cell[1], cell[2]] == 2 && x[cell[2], cell[1]] != 2)
+}
+
+# pcalg's matrix of a PAG or MAG, whose cell holds the mark at the column's node.
+read_marks <- function(x, kind) {
+  x <- named_square(x)
+  nodes <- as.character(colnames(x))
+  at <- which(x != 0 | is.na(x), arr.ind = TRUE)
+  here <- match(x[at], 1:3)
+  back <- match(x[at[, 2:1, drop = FALSE]], 1:3)
+  odd <- at[is.na(here) | is.na(back), , drop = FALSE]
+  if (nrow(odd)) {
+    abort(
+      "GraphError", "The matrix holds ", x[odd][1], " in row ", quoted(nodes[odd[1, 1]]), ", column ",
+      quoted(nodes[odd[1, 2]]), ", and ", t(x)[odd][1], " opposite. In a PAG or MAG both ends of an edge have a ",
+      "mark: 1 for a circle, 2 for an arrowhead or 3 for a tail."
+    )
+  }
+  types <- sprintf("%s-%s", c("o", "<", "-")[back], c("o", ">", "-")[here])
+  list(nodes = nodes, ends = nodes[at], form = "directed", edge_keys = "type", edge_cells = types, kinds = kind)
+}
+
+read_lingam <- function(x) {
+  x <- named_square(x)
+  nodes <- as.character(colnames(x))
+  list(nodes = nodes, directed = nodes[which(x != 0, arr.ind = TRUE)], kinds = "dag")
 }
 
 # A bare matrix whose rows follow its columns' names. Without names, the nodes are 1, 2, ...

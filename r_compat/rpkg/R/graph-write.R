@@ -1,11 +1,12 @@
 # Plain parts, written as each R graph class. r_compat loads this file too.
 #
-# pybridge/rbridge/graphs.py has checked that the class can hold them. The kind is noted on the object,
+# pybridge/rbridge/graph_parts.py has checked that the class can hold them. The kind is noted on the object,
 # since most classes cannot tell a CPDAG from a chain graph.
 
 write_graph <- function(parts, to) {
   parts <- lapply(parts, as.character)
-  parts[EDGE_TYPES] <- lapply(parts[EDGE_TYPES], matrix, ncol = 2)
+  parts[edge_types(parts)] <- lapply(parts[edge_types(parts)], matrix, ncol = 2)
+  if (parts$kind %in% c("pag", "mag") && to == "amat") return(write_marks(parts))
   if (parts$kind == "dag") parts$kind <- NULL
   arrow <- if (nrow(parts$directed)) match(parts$directed[1, ], parts$nodes)
   switch(to,
@@ -31,13 +32,30 @@ write_matrix <- function(parts, undirected_code) {
   x
 }
 
+# pcalg's codes for the mark at the column's node: 1 is a circle, 2 an arrowhead and 3 a tail.
+write_marks <- function(parts) {
+  x <- matrix(0, length(parts$nodes), length(parts$nodes), dimnames = list(parts$nodes, parts$nodes))
+  codes <- list(directed = 3:2, bidirected = c(2, 2), partially_directed = 1:2, nondirected = c(1, 1))
+  for (type in intersect(names(codes), names(parts))) {
+    x[parts[[type]][, 2:1, drop = FALSE]] <- codes[[type]][1]
+    x[parts[[type]]] <- codes[[type]][2]
+  }
+  arrows <- rbind(parts$directed, parts$partially_directed)
+  structure(x, class = "amat", type = parts$kind, arrow = if (nrow(arrows)) match(arrows[1, ], parts$nodes))
+}
+
 write_igraph <- function(parts) {
   need("igraph")
   ends <- rbind(arcs_of(parts), both_ways(parts$bidirected))
+  circled <- if (identical(parts$kind, "pag")) list(parts$partially_directed, both_ways(parts$nondirected))
+  ends <- do.call(rbind, c(list(ends), circled))
   x <- igraph::make_empty_graph(length(parts$nodes))
   x <- igraph::add_edges(x, match(t(ends), parts$nodes))
   x <- igraph::set_vertex_attr(x, "name", value = parts$nodes)
-  if (nrow(parts$bidirected)) {
+  if (!is.null(circled)) {
+    counts <- c(nrow(parts$directed), 2 * nrow(parts$bidirected), vapply(circled, nrow, 0))
+    x <- igraph::set_edge_attr(x, "type", value = rep(c("->", "<->", "o->", "o-o"), counts))
+  } else if (nrow(parts$bidirected)) {
     counts <- c(nrow(arcs_of(parts)), 2 * nrow(parts$bidirected))
     x <- igraph::set_edge_attr(x, "description", value = rep(c(NA, "U"), counts))
   }

@@ -49,6 +49,7 @@ line_type <- function(style) if (style$dashed) "dashed" else "solid"
 draw_edge <- function(edge, size) {
   graphics::lines(edge$x, edge$y, col = edge$color, lty = line_type(edge), lwd = edge$line_width * max(size, 0.5))
   for (head in edge$heads) graphics::polygon(head$x, head$y, col = edge$color, border = NA)
+  for (ring in edge$circles) graphics::lines(ring$x, ring$y, col = edge$color, lwd = max(size, 0.5))
 }
 
 draw_node <- function(node, size) {

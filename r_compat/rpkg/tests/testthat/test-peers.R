@@ -18,7 +18,38 @@ test_that("pc() and ges() fits on the Sachs data go straight into g_regression",
     expect_error(g_regression(d, graph, "erk", "akt"), "erk -- akt", class = "pybridge_not_identified_error")
   }
   expect_equal(edge_set(cpdag(ges$repr)), edge_set(causal_graph(ges)))
-  expect_error(causal_graph(pc_fit(d, algorithm = "fci")), "circle marks")
+})
+
+test_that("fci() and rfci() fits go straight in, and come back as pcalg's matrix", {
+  skip_if_not_installed("pcalg")
+  utils::data("gmL", "gmG", package = "pcalg", envir = environment())
+  sachs <- read.csv(shared_file("data", "sachs", "observational.csv"))
+  for (d in list(as.data.frame(gmL$x), sachs, log(sachs))) for (algorithm in c("fci", "rfci")) {
+    fit <- pc_fit(d, algorithm = algorithm)
+    graph <- causal_graph(fit)
+    expect_equal(graph$kind, "pag")
+    expect_equal(c(convert_graph(fit, "amat")), c(fit@amat))
+    for (other in list(methods::as(fit, "amat"), causal_graph(fit@amat, "pag"), as.data.frame(graph))) {
+      expect_setequal(do.call(paste, as.data.frame(causal_graph(other))), do.call(paste, as.data.frame(graph)))
+    }
+  }
+  verdict <- identify_effect(fit, "erk", "akt")
+  expect_match(verdict$witness$reason, "akt o-o erk")
+  grDevices::pdf(NULL)
+  drawn <- plot(verdict)
+  grDevices::dev.off()
+  expect_equal(sum(lengths(lapply(drawn$edges, `[[`, "circles"))), sum(fit@amat == 1))
+
+  d <- as.data.frame(gmG8$x)
+  expect_equal(coef(adjust(d, pc_fit(d, algorithm = "fci"), "V6", "V7")), coef(lm(V7 ~ V6, d))[-1])
+  expect_equal(causal_graph(pc_fit(d))$kind, "mpdag")
+})
+
+test_that("lingam() gives a DAG, although pcalg tags its matrix as a PAG", {
+  set.seed(1)
+  x <- runif(2000)
+  fit <- peer("pcalg", "lingam")(cbind(x + runif(2000), x))
+  for (graph in list(fit, methods::as(fit, "amat"))) expect_equal(as.character(causal_graph(graph)), "kind: dag\n2 -> 1")
 })
 
 test_that("a fit that is no CPDAG shows why, exactly when pcalg finds it invalid", {

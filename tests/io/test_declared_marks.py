@@ -1,0 +1,97 @@
+"""What a source says about hidden nodes and confounding is used, reported or asked about."""
+
+import networkx as nx
+import pytest
+
+import pybridge as pb
+from pybridge.errors import PybridgeWarning
+
+HIDDEN = "hidden: U; A <- U -> Y <- A"
+EDGES = "U -> A; U -> Y; A -> Y"
+TETRAD = "Graph Nodes:\nA;Y;Z\n\nGraph Edges:\n1. {}\n"
+LIVE = """<graphml xmlns="http://graphml.graphdrawing.org/xmlns" xmlns:y="y" xmlns:x="x" xmlns:yjs="j">
+<key id="d4" for="node" attr.name="NodeLabels"/><key id="d13" for="edge" attr.name="EdgeStyle"/>
+<data key="d15"><y:SharedData><yjs:Arrow x:Key="1" type="TRIANGLE"/>
+<yjs:PolylineEdgeStyle x:Key="2" sourceArrow="{y:GraphMLReference 1}" targetArrow="TRIANGLE"/></y:SharedData></data>
+<graph edgedefault="directed">
+<node id="n0"><data key="d4"><x:List><y:Label><y:Label.Text>A</y:Label.Text></y:Label></x:List></data></node>
+<node id="n1"><data key="d4"><x:List><y:Label Text="Y"/></x:List></data></node>
+<edge source="n0" target="n1"><data key="d13">STYLE</data></edge></graph></graphml>"""
+NESTED = """<yjs:PolylineEdgeStyle><yjs:PolylineEdgeStyle.targetArrow><yjs:Arrow type="TRIANGLE"/>
+</yjs:PolylineEdgeStyle.targetArrow><yjs:PolylineEdgeStyle.sourceArrow><yjs:Arrow {}/>
+</yjs:PolylineEdgeStyle.sourceArrow></yjs:PolylineEdgeStyle>"""
+GML = 'Creator "yFiles"\ngraph [ directed 1 node [ id 0 label "A" ] node [ id 1 label "Y" ] {} ]'
+GML_EDGE = "edge [ source 0 target 1 {} ]"
+
+SOURCES = [
+    *[
+        (f"{header} {{ U [{mark}]; {EDGES} }}", HIDDEN)
+        for header in ("digraph", "dag")
+        for mark in ("l", "u", "Latent")
+    ],
+    *[(f"digraph {{ U [{mark}]; {EDGES} }}", HIDDEN) for mark in ("measured=no", "role=unmeasured", "is_latent=1")],
+    ("digraph { A -> Y [label=dose, edge_type=bidirected] }", "A <-> Y"),
+    ("digraph { A -> Y [dir=both, arrowtail=odot] }", "A o-> Y"),
+    ("pag { A @-> Y <-@ Z }", "A o-> Y <-o Z"),
+    ("mag { A -> Y }", "kind: mag; A -> Y"),
+    (TETRAD.format("A --> Y dd pl"), "A -> Y; A <-> Y; Z"),
+    (TETRAD.format("A --> Y [A --> Y dd nl]:0.4;[A --> Y pd pl]:0.6 pd pl"), "A -> Y; A <-> Y; Z"),
+    (TETRAD.format("A --> Y dd nl"), "A -> Y; Z"),
+    (TETRAD.format("A o-> Y\n2. Z o-> Y"), "A o-> Y <-o Z"),
+    (LIVE.replace("STYLE", NESTED.format('type="TRIANGLE"')), "A <-> Y"),
+    (LIVE.replace("STYLE", NESTED.format('fill="BLACK"')), "A <-> Y"),
+    (LIVE.replace("STYLE", NESTED.format('type="NONE"')), "A -> Y"),
+    (LIVE.replace("STYLE", NESTED.format('type="CIRCLE"')), "A o-> Y"),
+    (LIVE.replace("STYLE", '<y:GraphMLReference ResourceKey="2"/>'), "A <-> Y"),
+    (LIVE.replace("STYLE", '<yjs:ArcEdgeStyle sourceArrow="DEFAULT"/>'), "Y -> A"),
+    (GML.format(GML_EDGE.format("") + GML_EDGE.format('type "&#60;-&#62;"')), "A -> Y; A <-> Y"),
+    (GML.format(GML_EDGE.format('graphics [ sourceArrow "standard" targetArrow "standard" ]')), "A <-> Y"),
+    (GML.format(GML_EDGE.format('graphics [ arrow "first" ]')), "Y -> A"),
+    (
+        'graph[directed 1 node[id "U" label "U" observed "no"] node[id "é"] edge[source "U" target "é"]]',
+        "hidden: U; U -> é",
+    ),
+    ("\n".join(nx.generate_gml(pb.Graph(HIDDEN).to_networkx())), HIDDEN),
+]
+
+
+@pytest.mark.parametrize(("text", "meaning"), SOURCES, ids=range(len(SOURCES)))
+def test_a_declaration_is_used_from_a_file_or_a_string(tmp_path, text, meaning):
+    (tmp_path / "graph.txt").write_text(text, encoding="utf-8")
+    assert pb.read_graph(tmp_path / "graph.txt") == pb.read_graph(text) == pb.Graph(text) == pb.Graph(meaning)
+
+
+def test_functions_take_other_programs_text():
+    assert not pb.identify(f"digraph {{ U [l]; A [e]; Y [o]; {EDGES} }}")
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (f"dag {{ U [latnet]; {EDGES} }}", "latnet"),
+        (f"digraph {{ U [style=dashed]; {EDGES} }}", "'U' has style"),
+        (f'digraph {{ U [label="Unobserved confounders"]; {EDGES} }}', "'U' has label"),
+        ("digraph { A -> Y [style=dashed] }", "A -> Y"),
+        ("digraph { A -> Y [label=confounded] }", "label='confounded'"),
+        (TETRAD.format("A --> Y pl\n2. A --- Z"), "A -> Y"),
+    ],
+)
+def test_a_hint_is_reported(text, named):
+    with pytest.warns(PybridgeWarning, match=named):
+        pb.Graph(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("digraph { U [latent=maybe] }", "maybe"),
+        ("dag { A -> Y [confounded] }", "confounded"),
+        ("from,to,relation\nA,Y,causes\nA,Z,common cause\n", "common cause"),
+        ("from,to,arrow\nA,Y,<=>\n", "<=>"),
+        (GML.format("edge [ source 0 ]"), "GML"),
+    ],
+)
+def test_an_unclear_mark_is_asked_about(tmp_path, text, named):
+    (tmp_path / "graph.txt").write_text(text)
+    with pytest.raises(pb.GraphError, match=named):
+        pb.read_graph(tmp_path / "graph.txt")
