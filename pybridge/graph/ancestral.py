@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from itertools import combinations, pairwise
 
 from pybridge.errors import GraphError
 from pybridge.graph.edges import EDGE_TYPES, EndMark, symbol_of
-from pybridge.graph.kinds import causal_order
 from pybridge.graph.meek import Pattern
 from pybridge.graph.names import Edge, edge_text, quoted
 from pybridge.graph.walks import Adjacency, components, reach, shortest_path
@@ -21,7 +21,10 @@ _REMEDY = (
 
 
 class Marks:
-    """`at[a][b]` is the mark at `a` of its edge to `b`. The other attributes map each node to a set."""
+    """`at[a][b]` is the mark at `a` of its edge to `b`. The other attributes map each node to a set.
+
+    `in_bucket` holds a node's neighbours by `o-o` edges.
+    """
 
     def __init__(self, nodes: Sequence[str], by_type: Mapping[str, Sequence[Edge]]) -> None:
         if len(nodes) > MAX_NODES:
@@ -38,6 +41,7 @@ class Marks:
                 self.at[a][b], self.at[b][a] = EDGE_TYPES[symbol].marks
         definite = Pattern(nodes, by_type["->"], by_type["<->"])
         self.parents, self.siblings = definite.parents, definite.neighbors
+        self.in_bucket = Pattern(nodes, (), by_type["o-o"]).neighbors
         self.into = {b: {a for a, mark in marks.items() if mark == "arrow"} for b, marks in self.at.items()}
         self.possible_children = {a: marks.keys() - self.into[a] for a, marks in self.at.items()}
         self.possible_parents = {b: {a for a in marks if b not in self.into[a]} for b, marks in self.at.items()}
@@ -67,10 +71,18 @@ class Marks:
         return found
 
     @cached_property
-    def in_bucket(self) -> Adjacency:
-        """Each node's neighbours in its bucket, which is a component under `o-o` edges."""
-        circled = Pattern(list(self.at), (), self.by_type["o-o"]).neighbors
-        return {node: self.at[node].keys() & bucket for bucket in components(circled, circled) for node in bucket}
+    def undiscriminated(self) -> list[tuple[str, str, str]]:
+        """The last three nodes of each discriminating path that still has a circle at the middle one.
+
+        A search on finite data may leave one. The graph then stands for two classes, which differ only
+        in the independences of the last node and its descendants.
+        """
+        return [
+            (a, b, c)
+            for a, c in sorted(self.visible)
+            for b in sorted(self.into[a].intersection(self.at[c]))
+            if self.at[b][c] == "circle"
+        ]
 
     def edge(self, a: str, b: str) -> tuple[str, str, str]:
         """The edge between two nodes, as the graph lists it."""
@@ -106,25 +118,15 @@ def _faults(marks: Marks, member: Pattern) -> Iterator[str]:
     if cycle := _cycle(member):
         yield f"it has the cycle {marks.path_text(cycle)}"
     yield from _settled_circles(marks)
-    circled = Pattern(list(marks.at), (), marks.by_type["o-o"])
-    if stuck := marks.at.keys() - circled.member_order():
-        edges = [edge_text(edge, "o-o") for edge in sorted(marks.by_type["o-o"]) if stuck.issuperset(edge)]
-        yield f"{'; '.join(edges[:20])} hold a cycle without a chord, which needs a collider or selection bias"
-    try:
-        causal_order(member, member.neighbors, "its marks allow a cycle", arrows_inside=True)
-    except GraphError:
-        yield f"its circles allow the cycle {marks.path_text(_possible_cycle(marks))}"
     order = member.to_member()
     if stuck := marks.at.keys() - order:
         edges = [edge_text(edge, "o-o") for edge in sorted(marks.by_type["o-o"]) if stuck.issuperset(edge)]
-        yield f"{'; '.join(edges[:20])} cannot all be directed without a cycle or a new collider"
+        yield f"{'; '.join(edges[:20])} hold a cycle without a chord, which needs a collider or selection bias"
     yield from _bidirected_faults(marks, member, order)
 
 
 def _cycle(member: Pattern) -> list[str]:
     """A cycle of arrows, or []."""
-    from graphlib import CycleError, TopologicalSorter
-
     try:
         TopologicalSorter({node: sorted(parents) for node, parents in member.parents.items()}).prepare()
     except CycleError as error:
@@ -132,15 +134,8 @@ def _cycle(member: Pattern) -> list[str]:
     return []
 
 
-def _possible_cycle(marks: Marks) -> list[str]:
-    """A cycle that leaves a bucket by an arrow, and has no arrowhead against it."""
-    leaving = ((a, b) for a in marks.at for b in sorted(marks.possible_children[a] - marks.in_bucket[a]))
-    paths = ((a, shortest_path([b], {a}, marks.possible_children, marks.in_bucket)) for a, b in leaving)
-    return next([a, *path] for a, path in paths if path)
-
-
 def _settled_circles(marks: Marks) -> Iterator[str]:
-    """The circles that one of FCI's first four rules would replace."""
+    """The circles that FCI's first three rules would replace, or that no PAG has (Zhang 2008, Lemma A.1)."""
     at, into, text = marks.at, marks.into, marks.path_text
     for b in at:
         circles = [c for c, mark in at[b].items() if mark == "circle"]
@@ -154,9 +149,8 @@ def _settled_circles(marks: Marks) -> Iterator[str]:
             for a, d in combinations(sorted(v for v in into[b] if at[c][v] == "circle"), 2):
                 if d not in at[a]:
                     yield f"{text([a, b, d])} and {text([a, c, d])} make {circle} an arrowhead"
-            for a in sorted(marks.parents[c].intersection(at[b])):
-                if b in into[a] and (a, c) in marks.visible:
-                    yield f"a discriminating path ends in {text([a, b, c])}, so {circle} must be a tail or an arrowhead"
+            for a in sorted(into[b] - into[c]):
+                yield f"in a PAG, {text([a, b, c])} goes with an arrowhead at {quoted(c)}, but it has {text([a, c])}"
 
 
 def _bidirected_faults(marks: Marks, member: Pattern, order: list[str]) -> Iterator[str]:

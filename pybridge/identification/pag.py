@@ -11,8 +11,10 @@ from collections.abc import Collection, Iterable, Iterator
 from collections.abc import Set as AbstractSet
 from dataclasses import replace
 
+from pybridge.errors import UndecidedError
 from pybridge.graph.ancestral import Marks
 from pybridge.graph.core import Graph
+from pybridge.graph.names import quoted
 from pybridge.graph.walks import components, reach, shortest_path
 from pybridge.identification import segregated
 from pybridge.identification.factorization import Factorization
@@ -80,7 +82,21 @@ def find_witness(query: Query) -> PossibleConfounding | None:
             return _stuck(graph, treatment, wanted, known)
         tasks += [(part, known) for part in parts if part and frozenset(part) not in seen]
         seen.update(map(frozenset, parts))
+    _require_one_class(marks, treatment | targets)
     return None
+
+
+def _require_one_class(marks: Marks, nodes: Iterable[str]) -> None:
+    """Raise if the independences among the ancestors of `nodes` rest on a circle that the search left open."""
+    relevant = reach(nodes, marks.possible_parents) if marks.undiscriminated else ()
+    for a, b, c in marks.undiscriminated:
+        if c in relevant:
+            raise UndecidedError(
+                f"The PAG is unfinished where this question needs it: a discriminating path ends in "
+                f"{marks.path_text([a, b, c])}, so the data can tell whether {quoted(b)} is a collider there, but the "
+                f"search left a circle. Write {quoted(b)} -> {quoted(c)} or {quoted(a)} <-> {quoted(b)} <-> "
+                f"{quoted(c)}, or run the search with another alpha."
+            )
 
 
 def _invisible_start(
@@ -104,7 +120,7 @@ def _reduced(graph: Graph, wanted: set[str], known: set[str]) -> tuple[set[str],
     """
     marks = graph.end_marks
     while True:
-        known = reach(wanted & known, marks.possible_parents, marks.in_bucket, within=known)
+        known = reach(wanted & known, marks.possible_parents, within=known)
         parts = components(reach(known - wanted, marks.invisible, within=known), marks.invisible)
         mixed = set[str]().union(*(part for part in parts if not part.isdisjoint(wanted)))
         if len(mixed) < len(known):
@@ -140,12 +156,12 @@ def _stuck(graph: Graph, treatment: set[str], wanted: set[str], known: set[str])
 
     def pairs() -> Iterator[tuple[str, set[str]]]:
         for node in sorted(known - wanted, key=lambda node: (node not in treatment, -graph.position[node])):
-            later = reach([node], marks.possible_children, marks.in_bucket, within=known)
+            later = reach([node], marks.possible_children, within=known)
             if ends := (induced.pc_component([node]) & later) - (induced.buckets_of([node]) - wanted):
                 yield node, ends
 
     source, ends = next(pairs())
-    causal = shortest_path([source], ends, marks.possible_children, marks.in_bucket, within=known)
+    causal = shortest_path([source], ends, marks.possible_children, within=known)
     end = causal[-1]
     if end in marks.invisible[source]:
         return possible_confounding(graph, causal, [source, end])
@@ -160,7 +176,7 @@ def find_conditional_witness(query: Query) -> PossibleConfounding | None:
     treatment, outcome, given = set(query.treatment), set(query.outcome), set(query.given)
     while True:
         leading = reach(outcome | given, marks.possible_parents, avoid=treatment)
-        torn = [v for v in sorted(treatment) if marks.possible_children[v] & marks.in_bucket[v] & leading]
+        torn = [v for v in sorted(treatment) if marks.in_bucket[v] & leading]
         if not torn:
             break
         moved = reach(torn[:1], marks.in_bucket) & treatment
@@ -210,8 +226,9 @@ def derive(query: Query) -> Factorization:
     return segregated.derive_conditional(replace(query, graph=query.graph.representative))
 
 
-def member(graph: Graph, _: Iterable[str]) -> tuple[Graph, Iterable[str]]:
+def member(graph: Graph, nodes: Iterable[str]) -> tuple[Graph, Iterable[str]]:
     """One graph of the class, and its causal order."""
+    _require_one_class(graph.end_marks, nodes)
     return graph.representative, graph.position
 
 

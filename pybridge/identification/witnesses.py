@@ -111,8 +111,7 @@ def hedge(graph: Graph, outer: set[str], inner: set[str], treatment: set[str]) -
     confounded = shortest_path(causal[:1], causal[1:2], graph.siblings, within=outer)
     reason = (
         f"hidden confounding ({' <-> '.join(map(quoted, confounded))}) cannot be told apart from the causal path "
-        f"{path_text(graph, causal)}. The nodes {listing(nodes)} form a hedge. Measure a confounder behind "
-        "these <-> edges, or a mediator that they do not reach, and add it to the graph."
+        f"{path_text(graph, causal)}. The nodes {listing(nodes)} form a hedge."
     )
     roots = tuple(v for v in nodes if v in inner and graph.children[v].isdisjoint(inner))
     return Hedge(tuple(nodes), tuple(edges), reason, tuple(graph.in_order(inner)), roots)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pybridge.errors import QueryError, listing, suggestion
 from pybridge.graph.core import Graph
@@ -19,6 +19,8 @@ class Query:
     treatment: tuple[str, ...]
     outcome: tuple[str, ...]
     given: tuple[str, ...] = ()
+    drawn: Graph | None = field(default=None, compare=False, repr=False)
+    """The graph as the user drew it, if it has hidden nodes."""
 
     @property
     def only_outcome(self) -> str:
@@ -68,4 +70,4 @@ def make_query(graph: Graph, treatment: Names | None, outcome: Names | None, giv
     for first, second in ("treatment", "outcome"), ("treatment", "given"), ("outcome", "given"):
         if shared := set(roles[first]).intersection(roles[second]):
             raise QueryError(f"{listing(sorted(shared))} is both {first} and {second}. Give each node one role.")
-    return Query(observed, **roles)
+    return Query(observed, **roles, drawn=graph if graph.hidden else None)

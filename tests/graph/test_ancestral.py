@@ -54,9 +54,8 @@ def test_o_is_still_a_name(text, edges):
         ("A o-> B o-o C", "A o-> B o-o C is unshielded"),
         ("A -> B o-> C; A o-o C", "circle at C"),
         ("A o-> B <-o C; A o-o D o-o C; D o-o B", "circle at B in B o-o D"),
-        ("D o-> A -> C; A <-o B o-> C", "discriminating path"),
         ("A o-o B o-o C o-o D o-o A", "without a chord"),
-        ("A o-o B; A o-> C o-> B", "cycle A o-> C o-> B o-o A"),
+        ("A o-o B; A o-> C o-> B", "goes with an arrowhead at A"),
         ("A <-> B <-> C <-> D; B -> D; C -> A", "no set separates A from D"),
         ("A -> B; A <-> B", "one edge for a pair"),
         ("A o-o B; hidden: A", "only measured"),
@@ -65,6 +64,14 @@ def test_o_is_still_a_name(text, edges):
 def test_what_is_no_pag_is_shown(text, where):
     with pytest.raises(pb.GraphError, match=where):
         pb.Graph(text, "pag")
+
+
+def test_an_open_discriminating_path_stops_only_the_questions_that_need_it():
+    graph = pb.Graph("D o-> A -> C; A <-o B o-> C; A -> E")
+    assert pb.identify(graph, "A", "E")
+    assert not pb.identify(graph, "B", "C")
+    with pytest.raises(pb.UndecidedError, match="discriminating path ends in A <-o B o-> C"):
+        pb.identify(graph, "A", "C")
 
 
 def test_a_mag_is_accepted_exactly_if_it_is_its_own_mag():
