@@ -13,6 +13,7 @@ from pybridge.arrays import Array, Index
 from pybridge.data.rows import Rows
 
 FOLDS = 5
+_MAX_GROUPS = 60
 _SPLITS = ((1_000, 5), (3_000, 3), (10_000, 2))  # up to so many observations, so many splits
 
 
@@ -52,7 +53,7 @@ class Folds:
 
     def held_out(self, split: int) -> Iterator[Array]:
         """Yield, for each fold of a split, the share of each row that is in it: 0 or 1, but for counted rows."""
-        random = np.random.default_rng([self._seed, split])
+        random = self.random(split)
         units = np.arange(self.size) if self.clusters is None else self.clusters
         copies = self.copies if self.clusters is None else np.ones(units.max() + 1)
         strata = np.bincount(units, self._stratum) / np.bincount(units)
@@ -63,6 +64,16 @@ class Folds:
             share = (_dealt(last, fold) - _dealt(last - copies, fold)) / copies
             if share.any():
                 yield np.asarray(share[units]).round(12)
+
+    @cached_property
+    def groups(self) -> Index | None:
+        """For models that leave rows out cheaply: each cluster by itself, or a few together if there are many."""
+        if self.clusters is None:
+            return None
+        return np.asarray(self.random(0).permutation(self.clusters.max() + 1)[self.clusters] % _MAX_GROUPS)
+
+    def random(self, stream: int) -> np.random.Generator:
+        return np.random.default_rng([self._seed, stream])
 
     @cached_property
     def _stratum(self) -> Index:

@@ -1,0 +1,103 @@
+"""A ridge regression's predictions for rows that it has not seen: new ones, and each of its own, left out.
+
+Leaving out is exact for the identity link, and one Newton step for the others (Rad and Maleki 2020).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pybridge.arrays import Array, Index
+from pybridge.models.basis import combine
+from pybridge.models.learners.equations import Equations, blocks
+from pybridge.models.learners.features import Grouping, Table, Term, width
+from pybridge.models.learners.links import Link
+from pybridge.models.learners.ridge import Ridge
+
+Effects = tuple[Grouping, Array]
+
+
+@dataclass(frozen=True)
+class RidgeModel:
+    """The fit on all rows. `effects` are those of each variable with many levels."""
+
+    terms: list[Term]
+    coefficients: Array
+    effects: list[Effects]
+    link: Link
+
+    def matrices(self, values: Array) -> Iterator[tuple[slice, Array]]:
+        for rows in blocks(len(values), sum(map(width, self.terms)) // 4):
+            yield rows, Table(values[rows]).matrix(self.terms)
+
+    def predict(self, values: Array) -> Array:
+        eta = np.concatenate([x @ self.coefficients for _, x in self.matrices(values)])
+        return self.link.predict(eta + sum(effects[grouping.codes(values)] for grouping, effects in self.effects))
+
+
+class LeftOut:
+    """Predicts each row of `fit` without one observation of it, or without all rows in its group of `groups`."""
+
+    def __init__(self, fit: Ridge, groups: Index | None, earlier: list[Effects]) -> None:
+        self._training, self._solution, self._groups = fit.training, fit.solution, groups
+        rows = fit.training
+        effects = [*earlier, (rows.grouping, fit.solution.effects)] if rows.grouping else earlier
+        self.model = RidgeModel([term.term for term in fit.terms], fit.solution.coefficients, effects, rows.link)
+        self.eta = self._leave_rows_out(fit) if groups is None else self._leave_groups_out(fit, groups)
+        self.own = rows.link.predict(self.eta)
+
+    def predict(self, values: Array) -> Array:
+        """The predictions for the training rows with changed `values`. A row's absorbed level must be its own."""
+        if values is self._training.values:
+            return self.own
+        rows = self._training
+        eta = self.level_effects + rows.offset
+        for block, x in self.model.matrices(values):
+            if self._groups is None:
+                eta[block] += x @ self.model.coefficients - np.einsum("ij,ij->i", x, self._pulls[block])
+            else:
+                eta[block] += np.einsum("ij,ij->i", x, self._group_coefficients[self._groups[block]])
+        return rows.link.predict(eta)
+
+    def _leave_rows_out(self, fit: Ridge) -> Array:
+        rows, solution = fit.training, fit.solution
+        within = np.zeros(len(fit.eta)) + rows.levels.spread(1 / solution.level_precision)
+        leverage, through_level = within.copy(), within.copy()
+        for block in blocks(*fit.x.shape):
+            x, levels = fit.x[block], rows.levels.take(block)
+            centred = solution.centred(x, levels)
+            direction = combine(centred, solution.inverse)
+            leverage[block] += np.einsum("ij,ij->i", centred, direction)
+            if levels.count:
+                through_level[block] -= np.einsum("ij,ij->i", x - centred, direction)
+        kept = np.maximum(1 - rows.unit_weights * rows.link.variance(fit.mean) * leverage, 1e-9)
+        self._scores = rows.unit_weights * (rows.target - fit.mean) / kept
+        self.level_effects: Array = rows.levels.spread(solution.effects) - through_level * self._scores
+        return np.asarray(fit.eta - leverage * self._scores)
+
+    @cached_property
+    def _pulls(self) -> Array:
+        """How far each row pulls each coefficient."""
+        pulls = np.empty((len(self._scores), len(self.model.coefficients)), order="F")
+        for block, x in self.model.matrices(self._training.values):
+            centred = self._solution.centred(x, self._training.levels.take(block))
+            pulls[block] = combine(centred, self._solution.inverse) * self._scores[block, None]
+        return pulls
+
+    def _leave_groups_out(self, fit: Ridge, groups: Index) -> Array:
+        rows = fit.training
+        weights, weighted_target = fit.working_rows()
+        whole = Equations.of(fit.x, weights, weighted_target, rows.levels)
+        eta, self.level_effects = rows.offset.copy(), np.zeros(len(groups))
+        self._group_coefficients = np.zeros((groups.max() + 1, fit.x.shape[1]))
+        for group in np.unique(groups):
+            held = np.flatnonzero(groups == group)
+            x, levels = fit.x[held], rows.levels.take(held)
+            rest = fit.solve(whole.without(Equations.of(x, weights[held], weighted_target[held], levels)))
+            self._group_coefficients[group], self.level_effects[held] = rest.coefficients, levels.spread(rest.effects)
+            eta[held] += rest.predictor(x, levels)
+        return eta

@@ -1,0 +1,184 @@
+"""The penalised models that the stack weighs: main effects, and main effects with the terms that the data support."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from pybridge.arrays import Array
+from pybridge.models.learners.covariates import MAX_CODES, Covariate, describe, knot_count
+from pybridge.models.learners.equations import blocks
+from pybridge.models.learners.features import Combined, Feature, Grouping, Joined, Table, Term, width
+from pybridge.models.learners.leave_out import Effects, LeftOut
+from pybridge.models.learners.links import Link, Logit
+from pybridge.models.learners.problem import Problem
+from pybridge.models.learners.proposals import Proposer
+from pybridge.models.learners.ridge import Penalised, Ridge, Training
+from pybridge.models.learners.selection import grow
+from pybridge.models.learners.splines import Tabulation, fit_spline
+
+_MAX_INDICATORS = 30  # for the variable with the most levels; the others may have three times as many
+_SEARCHED_ROWS, _SEARCHED_CELLS = 25_000, 1_500_000
+_MAX_MODIFIERS = 400
+
+
+class Predictors:
+    """A problem's variables: `covariates` with their features, and `groupings` of many levels, the largest last."""
+
+    def __init__(self, problem: Problem) -> None:
+        seen = {i: Tabulation.of(x, problem.folds.copies) for i, x in enumerate(problem.values.T)}
+        seen = {i: found for i, found in seen.items() if len(found.values) > 1}
+        factors = [i for i in seen if not problem.variables[i].continuous and i not in problem.treatments]
+        factors.sort(key=lambda i: (len(seen[i].values), seen[i].counts @ seen[i].counts))
+        wide = [i for i in factors if len(seen[i].values) > _MAX_INDICATORS * (1 if i == factors[-1] else 3)]
+        if problem.within in seen:
+            wide = [*(i for i in wide if i != problem.within), problem.within]
+        self.groupings = [Grouping(i, seen[i].values) for i in wide]
+        self.covariates = [describe(i, problem.variables[i], seen[i]) for i in seen if i not in wide]
+        self.treatments = [c for c in self.covariates if c.column in problem.treatments]
+        self.others = [c for c in self.covariates if c.column not in problem.treatments]
+
+    def hidden_grouping(self, residuals: Array, weights: Array) -> Grouping | None:
+        """A number that is really a code for many categories, as residuals that agree within its values show."""
+        scores, best, found = residuals * weights, 5.0, None
+        for c in self.others:
+            if c.ordered and MAX_CODES < len(c.seen.values) <= len(scores) / 3:
+                squares = np.bincount(c.seen.codes, scores**2)
+                agreement = np.bincount(c.seen.codes, scores) ** 2 - squares
+                variance = 2 * (squares @ squares - (scores**2) @ (scores**2))
+                if (statistic := agreement.sum() / np.sqrt(max(variance, 1e-300))) > best:
+                    best, found = statistic, Grouping(c.column, c.seen.values)
+        return found
+
+
+class Members:
+    """The models of one `target` under one `link`. `plain` has main effects alone."""
+
+    def __init__(self, problem: Problem, predictors: Predictors, target: Array, link: Link) -> None:
+        self._problem, self._predictors, self._earlier = problem, predictors, list[Effects]()
+        unit_weights = np.minimum(problem.weights, 1) if problem.folds.counted else problem.weights
+        offset = np.zeros(len(target))
+        self._rows = Training(
+            problem.values, target, problem.weights, unit_weights, problem.folds.clusters, link, offset
+        )
+        lines = [c.line for c in predictors.others]
+        for grouping in predictors.groupings[:-1]:  # one pass of backfitting
+            self._rows = replace(self._rows, grouping=grouping)
+            fitted = self._finish(self._main_effects(lines))
+            self._rows = replace(self._rows, offset=self._rows.offset + fitted.level_effects)
+            self._earlier = fitted.model.effects
+        self._rows = replace(self._rows, grouping=predictors.groupings[-1] if predictors.groupings else None)
+        self._fit = self._main_effects(lines)
+        self.plain = self._finish(self._fit)
+        if (raw := [c.raw for c in predictors.others]) != lines:  # an outlier may be a true point on the line
+            left_out = self._finish(fit := self._main_effects(raw))
+            if self.loss(left_out) < self.loss(self.plain):
+                self._fit, self.plain = fit, left_out
+
+    def loss(self, member: LeftOut) -> float:
+        return float(self._rows.weights @ (self._rows.target - member.own) ** 2)
+
+    def flexible(self) -> LeftOut | None:
+        """Search for further terms, on some of the rows if there are many, and fit them on all."""
+        predictors, rows = self._predictors, self._searched_rows()
+        if not predictors.covariates:
+            return None
+        table, terms = Table(rows.values), [*self._fit.terms, *self._modifiers()]
+        fit = Ridge(rows, terms, table.matrix([term.term for term in terms]), self._fit.levels, self._fit.solution)
+        fit = grow(fit, table, Proposer(table, predictors.covariates, predictors.treatments, self._bent_index(table)))
+        if len(fit.terms) == len(self._fit.terms):
+            return None
+        del table
+        return self._finish(fit if rows is self._rows else self._refit(fit.terms, fit.levels, fit))
+
+    def _main_effects(self, lines: Sequence[Feature]) -> Ridge:
+        treatments = [c.raw for c in self._predictors.treatments if not c.ordered]
+        free: list[Term] = [(), *((c.raw,) for c in self._predictors.treatments)]
+        free += [pair for pair in combinations(treatments, 2) if width(pair) * 10 <= self._rows.observations]
+        terms = [Penalised(term, caution=0) for term in free]
+        levels = Penalised((), caution=float(self._problem.within is None))
+        if lines:
+            terms.append(Penalised((Joined(tuple(lines)),)))
+        fit = self._refit(terms, levels)
+        if lines and self._rows.clusters is not None:
+            scores = self._rows.weights * (self._rows.target - fit.mean)
+            caution = self._rows.design_effect(fit.x[:, -width(terms[-1].term) :] * scores[:, None])
+            fit = Ridge(
+                self._rows, [*fit.terms[:-1], fit.terms[-1]._replace(caution=caution)], fit.x, fit.levels, fit.solution
+            )
+        return fit
+
+    def _refit(self, terms: Sequence[Penalised], levels: Penalised, start: Ridge | None = None) -> Ridge:
+        values, plain = self._rows.values, [term.term for term in terms]
+        x = np.empty((len(values), sum(map(width, plain))), order="F")
+        for block in blocks(len(x), x.shape[1] // 4):
+            x[block] = Table(values[block]).matrix(plain)
+        return Ridge(self._rows, terms, x, levels, start.solution if start else None)
+
+    def _modifiers(self) -> list[Penalised]:
+        """The terms that need no proof: a dose's curve, and each treatment times all the main effects."""
+        treatments, penalty = self._predictors.treatments, 0.01 * float(self._rows.weights.sum())
+        terms: list[Term] = [(c.shapes[0],) for c in treatments if c.shapes]
+        if self._predictors.others and treatments:
+            products = [(c.line, *self._fit.terms[-1].term) for c in treatments]
+            terms += products if sum(map(width, products)) <= _MAX_MODIFIERS else []
+        return [Penalised(term, penalty, self._fit.terms[-1].caution or 1.0) for term in terms]
+
+    def _bent_index(self, table: Table) -> list[Feature]:
+        """A spline in the sum of the main effects, which mends a wrong link."""
+        if len(self._predictors.others) < 2 or self._fit.freedom * 15 > self._information():
+            return []
+        lines = self._fit.terms[-1].term[0]
+        coefficients = self._fit.solution.coefficients[-lines.width :, None]
+        copies = self._problem.folds.copies if table.size == len(self._rows.target) else np.ones(table.size)
+        spread = float(np.sqrt(np.average((table[lines] @ coefficients)[:, 0] ** 2, weights=copies)))
+        if spread < 1e-3:
+            return []
+        index = Combined(lines, coefficients / spread)
+        spline = fit_spline(index, Tabulation.of(table[index][:, 0], copies), knot_count(copies.sum()))
+        return [spline] if spline else []
+
+    def _information(self) -> float:
+        """The number of observations, which for a rare event is a few times that of the events."""
+        share = float(np.average(self._rows.target, weights=self._rows.weights))
+        return self._rows.observations * (4 * share * (1 - share) if isinstance(self._rows.link, Logit) else 1)
+
+    def _finish(self, fit: Ridge) -> LeftOut:
+        """Leave the rows out. A regression's main effects are first freed of their penalty, as far as the rows allow.
+
+        A penalty leaves confounding behind, and where there are many rows for each coefficient it saves little.
+        """
+        if not self._problem.classes:
+            terms, levels = fit.terms, fit.levels
+            mains = sum(c.line.width for c in self._predictors.others)
+            if mains:
+                i = sum(not term.caution for term in terms)
+                terms[i] = terms[i]._replace(penalty=terms[i].penalty * min(4 * mains / self._information(), 1) ** 2)
+            relief = min(4 * (mains + fit.training.levels.count) / self._information(), 1) ** 2
+            fit = Ridge(
+                fit.training, terms, fit.x, levels._replace(penalty=levels.penalty * relief), fit.solution, True
+            )
+        return LeftOut(fit, self._problem.folds.groups, self._earlier)
+
+    def _searched_rows(self) -> Training:
+        """All rows, or a sample of them that keeps rare classes and rare treatments whole."""
+        rows = self._rows
+        most = int(np.clip(_SEARCHED_CELLS / len(self._predictors.covariates or [0]), 5_000, _SEARCHED_ROWS))
+        if len(rows.target) <= most:
+            return rows
+        arms = [c.seen.codes for c in self._predictors.treatments if not c.ordered]
+        by_class = isinstance(rows.link, Logit)
+        strata = (
+            rows.target.astype(np.intp)
+            if by_class
+            else arms[0]
+            if len(arms) == 1
+            else np.zeros(len(rows.target), np.intp)
+        )
+        sizes = np.bincount(strata, rows.weights > 0)
+        chances = np.minimum(most * np.maximum(1 / sizes.sum(), 0.5 / len(sizes) / np.maximum(sizes, 1)), 1)[strata]
+        kept = np.flatnonzero((self._problem.folds.random(1).random(len(strata)) < chances) & (rows.weights > 0))
+        return rows.take(kept, chances.min() / chances[kept] if by_class else np.ones(len(kept)))
