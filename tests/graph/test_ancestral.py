@@ -52,7 +52,7 @@ def test_o_is_still_a_name(text, edges):
         ("A -> B -> C o-> A", "cycle A -> B -> C o-> A"),
         ("A -> B -> C; A <-> C", "A <-> C says .* A -> B -> C"),
         ("A o-> B o-o C", "A o-> B o-o C is unshielded"),
-        ("A -> B o-> C; A o-o C", "circle at C"),
+        ("A -> B o-> C; A o-o C", "A -> B o-> C.* A o-o C"),
         ("A o-> B <-o C; A o-o D o-o C; D o-o B", "circle at B in B o-o D"),
         ("A o-o B o-o C o-o D o-o A", "without a chord"),
         ("A o-o B; A o-> C o-> B", "goes with an arrowhead at A"),
