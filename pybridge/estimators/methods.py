@@ -12,6 +12,8 @@ from pybridge.estimators.finish import finish
 from pybridge.results.estimates import Estimate
 
 METHODS = {
+    "doubly_robust": "robust.estimator:doubly_robust",
+    "flexible_paths": "robust.flexible_paths:flexible_paths",
     "path_slopes": "parametric:path_slopes",
     "closed_form": "parametric:closed_form",
     "cell_frequencies": "parametric:cell_frequencies",
