@@ -103,6 +103,7 @@ YED = """<graphml xmlns:y="y"><graph edgedefault="directed"><node id="a"/><node 
         ("g.csv", "from,to\n1,2\n2,3\n", "1 -> 2 -> 3"),
         ("g.csv", "from,to\n1,2.0\n2,3.0\n4,\n", "1 -> 2 -> 3; 4"),
         ("g.csv", "from,to,\nTP53,Tp53,\nx,y,\nX,y,\n", "TP53 -> Tp53; x -> y <- X"),
+        ("g.csv", "from,to\na,caf\u00e9\ncafe\u0301,b\n", "a -> caf\u00e9 -> b"),
         ("g.txt", "```\nfrom -> to\n```\n", "from -> to"),
     ],
 )
@@ -130,6 +131,7 @@ def test_spellings(read, name, text, meaning):
         ("g.csv", "from,to\na,b\nb,c,d\n", "Line 3"),
         ("g.csv", "from,to\na,b\nb;c\n", "Line 3"),
         ("g.csv", "from,to\n,b\n", "line 2"),
+        ("g.csv", "from,to,weight\na,b,2\nTotal,,2\n", "line 3|[Tt]otal"),
         ("g.csv", 'from,to\na,"b\nb,c\n', "quote"),
         ("g.csv", "from,to\npka,erk\nERK,akt\n", "'ERK' and 'erk'"),
         ("g.csv", "first,second\na,b\n", "'from' and 'to'"),

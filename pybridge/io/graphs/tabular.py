@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from unicodedata import normalize
 
 from pybridge.errors import GraphError, listing
 from pybridge.graph.attributes import add_edge, is_type, plain_key, table_types
@@ -86,16 +87,17 @@ def _read_edges(sheet: Sheet, rows: list[Record], tail: int, head: int) -> State
     columns = [(sheet.names[i], ["".join(row.cells[i : i + 1]) for row in rows]) for i in others]
     # A program that took numbered nodes for decimal numbers wrote each with ".0".
     floats = [i for i in (tail, head) if all(re.fullmatch(r"(\d+\.0)?", "".join(row.cells[i : i + 1])) for row in rows)]
-    said = Statements()
+    said, spelling = Statements(), dict[str, str]()  # an accent can be one character or two
     for row, written in zip(rows, table_types(columns, len(rows))):
         lone = len(row.cells) == 1 and tail == 0 and re.fullmatch(r"[\w.]+", row.cells[0])
         cells = row.cells + [""] * (width - 1) if lone else row.cells
         if len(cells) < width or any(cells[width:]):
             raise sheet.uneven(row)
         a, b = (cells[i].removesuffix(".0") if i in floats else cells[i] for i in (tail, head))
+        a, b = (spelling.setdefault(normalize("NFC", name), name) for name in (a, b))
         if a and b:
             add_edge(said, a, "->" if written is None else written, b)
-        elif a and not written:
+        elif a and not written and not re.fullmatch(r"(?i)(grand )?total:?|sum", a):
             said.nodes.append(a)
         else:
             raise GraphError(f"The edge on line {row.line} lacks one of its ends. Name it, or remove the row.")
