@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import reduce
+from itertools import product
+from math import prod
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pybridge.arrays import Array
-from pybridge.data.variables import Variable
+from pybridge.data.variables import Variable, level_text
 from pybridge.errors import DataError, PybridgeError, QueryError, listing
 from pybridge.graph.names import as_name, quoted
-from pybridge.models import r_syntax
-from pybridge.models.design import Design, with_intercept
+from pybridge.models.design import Design, products, side_by_side, with_intercept
+from pybridge.models.formulas.r_evaluation import Evaluation
+from pybridge.models.formulas.r_functions import factor
+from pybridge.models.formulas.r_syntax import Refused, parse
+from pybridge.models.formulas.r_terms import Terms
+from pybridge.models.formulas.r_values import Categories, is_text
+
+MAX_COLUMNS = 10_000
 
 
 def read_models(models: Mapping[Any, str] | Sequence[str] | str | None) -> dict[str, str]:
@@ -54,24 +61,32 @@ class MainEffects:
 
 
 class FormulaTerms:
-    """The columns of a formula in Python's or R's spelling, which may use only `variables`."""
+    """The columns that R's model.matrix() gives for a formula, which may use only `variables`.
+
+    A variable may be named like a call, as nb(A) is. Splines, scales and levels are fixed by the rows `values`.
+    """
 
     def __init__(self, variables: Sequence[Variable], response: str, text: str, values: Array) -> None:
-        import formulaic
-
         self._variables, self._response, self.text = variables, response, text
         self._names = [variable.name for variable in variables]
+        self._states: dict[Any, dict[str, Any]] = {}
         with self._explained():
-            code = r_syntax.translate(text, self._names)
-            matrix = formulaic.model_matrix(code, self._frame(values), context=r_syntax.FUNCTIONS, na_action="ignore")
-            self._spec = matrix.model_spec
-        self.labels = [r_syntax.with_names(label, self._names) for label in self._spec.column_names]
+            self._terms = terms = Terms(parse(text), self._names)
+            found, used = self._evaluate(values)
+            levels = {i: value.levels for i, value in found.items() if isinstance(value, Categories)}
+            self._coding = terms.coding(levels, [i for i in levels if levels[i] == ("FALSE", "TRUE")])
+            self.labels = ["Intercept"] * terms.intercept
+            for term in self._coding:
+                parts = [_labels(terms.expressions[i].text, found[i])[dropping:] for i, dropping in term]
+                if len(self.labels) + prod(map(len, parts)) > MAX_COLUMNS:
+                    raise Refused(f"It has more than {MAX_COLUMNS:,} columns.")
+                self.labels += [":".join(reversed(labels)) for labels in product(*reversed(parts))]
         if not self.labels:
             raise QueryError(f"The model for {response!r} has no terms. Write 1 for an intercept alone.")
-        used = r_syntax.aliased_positions(" ".join(self._spec.column_names))
-        self.omitted = [variable.name for i, variable in enumerate(variables) if i not in used]
+        self.omitted = [name for name in self._names if name not in used]
         few = slice(0, None, max(len(values) // 3, 2))
-        if not np.allclose(self(values[few]), self(values)[few], rtol=1e-9, atol=0):
+        whole = {i: value._replace(codes=value.codes[few]) if i in levels else value[few] for i, value in found.items()}
+        if not np.allclose(self(values[few]), self._columns(whole, len(values[few])), rtol=1e-9, atol=1e-12):
             raise QueryError(
                 f"A term of the model for {response!r} depends on other rows, as a mean does, so it would change "
                 "under the intervention. Use center() or scale(), or write the number."
@@ -79,8 +94,7 @@ class FormulaTerms:
 
     def __call__(self, values: Array) -> Array:
         with self._explained():
-            matrix = self._spec.get_model_matrix(self._frame(values), context=r_syntax.FUNCTIONS)
-            x = np.asfortranarray(matrix, dtype=float)
+            x = self._columns(self._evaluate(values)[0], len(values))
         for i in np.flatnonzero(~np.isfinite(x).all(axis=0))[:1]:
             raise DataError(
                 f"The term {self.labels[i]} in the model for {self._response!r} is undefined at some observed or "
@@ -88,31 +102,67 @@ class FormulaTerms:
             )
         return x
 
-    def _frame(self, values: Array) -> pd.DataFrame:
-        columns: dict[str, Any] = {}
-        for i, (column, variable) in enumerate(zip(values.T, self._variables)):
-            if variable.kind == "discrete" and all(isinstance(level, bool) for level in variable.levels):
-                columns[r_syntax.alias(i)] = np.array(variable.levels, float)[column.astype(int)]
-            elif variable.kind == "discrete":
-                columns[r_syntax.alias(i)] = pd.Categorical.from_codes(column.astype(int), pd.Index(variable.levels))
-            else:
-                columns[r_syntax.alias(i)] = Design([variable]).expand(column[:, None])[:, 0]
-        return pd.DataFrame(columns, index=pd.RangeIndex(len(values)))
+    def _evaluate(self, values: Array) -> tuple[dict[int, Any], set[str]]:
+        """Each expression that is in a term, as categories or as columns of numbers; and the variables used."""
+        evaluation = Evaluation(
+            {v.name: _as_in_r(column, v) for column, v in zip(values.T, self._variables)}, self._states
+        )
+        found = {}
+        for i in sorted(frozenset().union(*self._terms.terms)):
+            node = self._terms.expressions[i]
+            value = evaluation(node)
+            if not isinstance(value, Categories):
+                value = np.asarray(value)
+                if value.shape[:1] != (len(values),):
+                    raise Refused(f"{node.text} does not give one value for each row.")
+                if value.dtype == bool:
+                    value = Categories(value.reshape(len(values)).astype(int), ("FALSE", "TRUE"))
+                elif is_text(value):
+                    value = factor(self._states.setdefault(i, {}), value)
+                else:
+                    value = value.astype(float, copy=False).reshape(len(values), prod(value.shape[1:]))
+            found[i] = value
+        return found, evaluation.used
+
+    def _columns(self, found: Mapping[int, Any], size: int) -> Array:
+        def block(value: Any, dropping: bool) -> Any:
+            is_factor = isinstance(value, Categories)
+            return np.equal(value.codes[:, None], np.arange(dropping, len(value.levels))) * 1.0 if is_factor else value
+
+        blocks = [[block(found[i], dropping) for i, dropping in reversed(term)] for term in self._coding]
+        crossed = [reduce(products, parts) for parts in blocks if all(part.size for part in parts)]
+        return np.asfortranarray(side_by_side(np.ones((size, int(self._terms.intercept))), *crossed))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        from formulaic.errors import DataMismatchWarning
-
         try:
-            with warnings.catch_warnings(), np.errstate(all="ignore"):
-                warnings.simplefilter("error", DataMismatchWarning)
+            with np.errstate(all="ignore"):
                 yield
         except PybridgeError:
             raise
         except Exception as error:  # a formula runs the user's expressions, which can raise anything
-            cause = re.sub(r"\x1b\[[\d;]*m", "", r_syntax.with_names(str(error), self._names)).partition("\n")[0]
-            allowed = listing(self._names) or "no variable"
+            cause = re.sub(r"^[\w.<>]*\(\) (?=got|takes|missing)", "A function ", str(error)).partition("\n")[0]
+            advice = (
+                f" By the graph, it may use {listing(self._names) or 'no variable'}; put unusual names in backticks."
+            )
+            about_names = "none of its variables" in cause or "not understood" in cause
             raise QueryError(
-                f"The model {self._response} ~ {self.text} cannot be used: {cause} By the graph, it may use "
-                f"{allowed}; put unusual names in backticks."
+                f"The model {self._response} ~ {self.text} cannot be used. {cause.rstrip('.')}.", advice * about_names
             ) from None
+
+
+def _as_in_r(column: Array, variable: Variable) -> Any:
+    if variable.continuous:
+        return column
+    if variable.kind == "binary" or all(isinstance(level, bool) for level in variable.levels):
+        return np.array(variable.levels, float if variable.kind == "binary" else bool)[column.astype(int)]
+    source_codes = {label: code for code, label in getattr(variable, "codes", ())}
+    numbers = tuple(source_codes.get(level, level) for level in variable.levels)
+    are_numbers = all(isinstance(number, int | float) for number in numbers)
+    return Categories(column.astype(int), variable.levels, getattr(variable, "ordered", False), numbers * are_numbers)
+
+
+def _labels(text: str, value: Any) -> list[str]:
+    if isinstance(value, Categories):
+        return [f"{text}[{level_text(level)}]" for level in value.levels]
+    return [text] if value.shape[1] == 1 else [f"{text}[{i + 1}]" for i in range(value.shape[1])]

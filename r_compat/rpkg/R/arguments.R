@@ -65,10 +65,14 @@ encode_edges <- function(x, name) {
   if (!is.null(x)) lapply(unname(x), function(pair) encode(as.vector(pair), name))
 }
 
-# Formulas go as text, with 2L written as 2 and splines::bs as bs.
+# Formulas go as text.
 encode_models <- function(x) {
   as_text <- function(model) {
-    if (inherits(model, "formula")) gsub("\\b(splines|stats|base)::", "", deparse1(model, control = NULL)) else model
+    if (!inherits(model, "formula")) return(model)
+    if ("." %in% all.vars(model)) {
+      abort("QueryError", "In a formula, . stands for every column, and the graph may allow fewer. Name the variables.")
+    }
+    deparse1(model, control = NULL)
   }
   if (inherits(x, "formula")) x <- list(x)
   if (!is.null(x)) encode(lapply(x, as_text), "models")

@@ -1,0 +1,1 @@
+"""Model formulas, which mean what they mean in R."""
