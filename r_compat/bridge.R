@@ -18,9 +18,10 @@ guarded <- function(name, ...) {
 
 has_package <- function(package) requireNamespace(package, quietly = TRUE)
 
-# Tables are encoded by data.R, with these two in place of its own, since rpy2 reads plain vectors.
+# Tables are encoded by data.R, with these in place of its own, since rpy2 reads plain vectors.
 as_numpy <- identity
 strings <- utf8
+scalars <- identity
 
 table_names <- function(x) {
   if (!is.list(x) && !is.matrix(x)) abort("DataError", "The data, of class ", quoted(class(x)[1]), ", are no R table.")

@@ -44,8 +44,14 @@ def _read_table(table: Any) -> RTable:
     def fetch(position: int) -> dict[str, Any]:
         with session.LOCK:
             column = session.fields(session.call("table_column", table, position))
-            values = np.array(column["values"].memoryview()) if "values" in column else None
-            return {"kind": column["kind"][0], "values": values, "levels": list(column.get("levels", ()))}
+            values = column.get("values", ())
+            labelled = session.fields(column["labelled"]) if "labelled" in column else {}
+            return {
+                "kind": column["kind"][0],
+                "values": np.array(values.memoryview()) if len(values) else np.empty(0, int),
+                "levels": list(column.get("levels", ())),
+                "labelled": {key: list(part) for key, part in labelled.items()},
+            }
 
     with session.LOCK:
         return RTable(list(session.call("table_names", table)), fetch)

@@ -21,7 +21,7 @@ def add_command(
     parser: argparse.ArgumentParser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
     parser.set_defaults(run=run)
     if data:
-        parser.add_argument("data", help="a CSV, Excel or Parquet file, or a folder of Parquet files")
+        parser.add_argument("data", help="a CSV, Excel, Parquet, Stata, SPSS, SAS or RDS file, or a Parquet folder")
     parser.add_argument("graph", help="a graph file")
     parser.add_argument("--kind", type=str.lower, choices=EDGES_OF_KIND, help="needed if the graph has -- edges")
     parser.add_argument("--convention", choices=("from-to", "pcalg"), help="needed if the graph is a 0/1 matrix")

@@ -1,8 +1,8 @@
-"""One column of any table, as numbers or as labels."""
+"""One column of any table, as numbers or as labels. What its text means is settled in `levels`."""
 
 from __future__ import annotations
 
-import re
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pybridge.data.dates import as_days, date_text
 from pybridge.data.missing_codes import Code, as_code
 from pybridge.errors import DataError
-from pybridge.remedies import Option
 
-_QUANTITY = re.compile(r"\s*[<>~$€£]?\s*[-+]?[\d.,]+\s*\D{0,6}")
 _R_MISSING = np.iinfo(np.int32).min  # R's integer NA, as reticulate and rpy2 pass it on
 _NUMBER_TYPES = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
+_TIME_TYPES = ("date", "datetime", "datetime64", "timedelta", "timedelta64")
 
 
 class Labels(NamedTuple):
@@ -25,6 +25,14 @@ class Labels(NamedTuple):
     codes: NDArray[np.integer[Any]]
     levels: Sequence[Any]
     declared: bool
+
+
+class Days(np.ndarray[Any, Any]):
+    """Numbers that were dates."""
+
+
+class Durations(np.ndarray[Any, Any]):
+    """Numbers of days that were spans of time."""
 
 
 Column = NDArray[Any] | Labels
@@ -36,8 +44,7 @@ def read_column(values: Any, name: str, *, as_labels: bool = False) -> Column:
         return values
     library = type(values).__module__.partition(".")[0]
     if library == "polars":
-        # The order of a polars Categorical is an accident of reading; only an Enum declares one.
-        values = (values.cast(str) if str(values.dtype).startswith("Categorical") else values).to_arrow()
+        values = _from_polars(values, as_labels)
     if library in ("polars", "pyarrow") and hasattr(values.type, "ordered"):
         coded = values.combine_chunks() if hasattr(values, "chunks") else values
         codes = coded.indices.cast("int64").fill_null(-1).to_numpy()
@@ -55,6 +62,8 @@ def read_column(values: Any, name: str, *, as_labels: bool = False) -> Column:
 
     if values.dtype == np.int32 and len(values) and values.min() == _R_MISSING:
         values = pd.arrays.IntegerArray(np.asarray(values), np.asarray(values) == _R_MISSING)
+    if values.dtype == object and "rpy2" in sys.modules:
+        values = _without_r_missing(values)
 
     dtype = values.dtype
     if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith("dictionary"):
@@ -62,14 +71,46 @@ def read_column(values: Any, name: str, *, as_labels: bool = False) -> Column:
     if isinstance(dtype, pd.CategoricalDtype):
         categorical = pd.Categorical(values)
         return Labels(categorical.codes, categorical.categories.tolist(), declared=True)
+    inferred = pd.api.types.infer_dtype(values) if dtype.kind == "O" else ""
+    if dtype.kind in "mM" or inferred in _TIME_TYPES or isinstance(dtype, pd.PeriodDtype):
+        return _times(values, dtype.kind == "m" or inferred.startswith("timedelta"), as_labels)
     if not as_labels:
         if dtype.kind in "fiu":
             plain = isinstance(dtype, np.dtype)
             return np.asarray(getattr(values, "values", values)) if plain else values.to_numpy(float, na_value=np.nan)
-        if dtype.kind in "mMc":
+        if dtype.kind == "c":
             raise DataError(f"The column {name!r} has the type {dtype}. Convert it to numbers or to labels.")
-        if dtype.kind == "O" and pd.api.types.infer_dtype(values) in _NUMBER_TYPES:
+        if inferred in _NUMBER_TYPES:
             return pd.Series(values).astype(object).to_numpy(float, na_value=np.nan)
+    return _labels(values, name)
+
+
+def _from_polars(values: Any, as_labels: bool) -> Any:
+    kind = str(values.dtype)
+    if kind.startswith("Categorical"):  # its order is an accident of reading; only an Enum declares one
+        values = values.cast(str)
+    elif kind.endswith("Int128"):  # Arrow has no such type
+        short = values.cast(int, strict=False)
+        values = short if short.null_count() == values.null_count() else values.cast(str if as_labels else float)
+    return values.to_arrow()
+
+
+def _without_r_missing(values: Any) -> Any:
+    """rpy2's converter to pandas leaves R's NA among text and truth values as objects of its own."""
+    foreign = {kind for kind in set(map(type, values)) if kind.__module__.startswith("rpy2") and "NA" in kind.__name__}
+    return np.array([None if type(v) in foreign else v for v in values], object) if foreign else values
+
+
+def _times(values: Any, spans: bool, as_labels: bool) -> Column:
+    days = as_days(values, spans=spans)
+    if not as_labels:
+        return days.view(Durations if spans else Days)
+    codes, levels = pd.factorize(days)
+    return Labels(codes, levels.tolist() if spans else date_text(levels), declared=False)
+
+
+def _labels(values: Any, name: str) -> Labels:
+    dtype = values.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "iu" and len(values) and 0 <= values.min() <= values.max() < 256:
         return Labels(np.asarray(values, np.uint8), range(int(values.max()) + 1), declared=False)
     try:
@@ -84,12 +125,16 @@ def read_column(values: Any, name: str, *, as_labels: bool = False) -> Column:
 
 
 def without_codes(column: Column, codes: frozenset[Code]) -> Column:
-    if not codes:
+    """Return the column with `codes` as missing values."""
+    if not codes or isinstance(column, Days):
         return column
     if isinstance(column, Labels):
         missing = np.array([*(as_code(level) in codes for level in column.levels), False])
         return column._replace(codes=np.where(missing[column.codes], -1, column.codes.astype(np.intp)))
-    return np.where(np.isin(column, [code for code in codes if isinstance(code, float)]), np.nan, column)
+    numbers = np.array([code for code in codes if isinstance(code, float)])
+    if column.dtype == np.float32:  # which holds 99.9 as another number
+        numbers = numbers.astype(np.float32)
+    return np.where(np.isin(column, numbers), np.nan, column).view(type(column))
 
 
 def column_length(column: Column) -> int:
@@ -98,30 +143,3 @@ def column_length(column: Column) -> int:
 
 def mixed_types(name: str) -> DataError:
     return DataError(f"The column {name!r} holds numbers in some parts and text in others. Give it one type.")
-
-
-def sorted_levels(levels: Sequence[Any]) -> list[Any]:
-    """Sort levels by value, numbers before text."""
-    return sorted(levels, key=lambda v: (0, v, "") if isinstance(v, int | float) else (1, 0, str(v)))
-
-
-def check_no_stray_words(name: str, levels: Sequence[Any]) -> None:
-    """Refuse a text column that is meant as numbers, since one typo or unit would turn it into categories."""
-    words = [level for level in levels if not _reads_as_number(level)]
-    stray = len(levels) - len(words) >= max(len(words), 2)
-    with_units = len(levels) > 10 and 2 * sum(bool(_QUANTITY.fullmatch(str(word))) for word in words) > len(levels)
-    if words and (stray or with_units):
-        raise DataError(
-            f"The column {name!r} holds numbers, but also {words[0]!r:.50}. Write plain numbers, and leave a "
-            "missing cell empty; if the values are categories, pass ",
-            Option("discrete", [name]),
-            ".",
-        )
-
-
-def _reads_as_number(level: Any) -> bool:
-    try:
-        float(level)
-    except (TypeError, ValueError):
-        return False
-    return True

@@ -9,12 +9,15 @@ from copy import copy
 from typing import Any, NamedTuple, TypeVar
 
 from pybridge.data.columns import Column, read_column, without_codes
+from pybridge.data.levels import Meaning
 from pybridge.data.missing_codes import Code, MissingCodes
+from pybridge.data.value_labels import Declared
 from pybridge.errors import DataError, suggestion
 
 T = TypeVar("T")
 Part = dict[str, Column]
 Wanted = Mapping[str, bool]  # column name -> whether to read it as labels
+_NOTHING = Declared()
 
 
 class Request(NamedTuple):
@@ -22,10 +25,15 @@ class Request(NamedTuple):
 
     key: Any
     as_labels: bool
-    missing_codes: frozenset[Code]
+    missing_codes: frozenset[Code] = frozenset()
+    meaning: Meaning | None = None
 
     def read(self, values: Any, name: str) -> Column:
-        return without_codes(read_column(values, name, as_labels=self.as_labels), self.missing_codes)
+        return self.recode(read_column(values, name, as_labels=self.as_labels))
+
+    def recode(self, column: Column) -> Column:
+        column = without_codes(column, self.missing_codes)
+        return self.meaning.apply(column) if self.meaning else column
 
 
 class Source(ABC):
@@ -33,7 +41,11 @@ class Source(ABC):
 
     in_memory = False
     from_file = False
+    frame: Any = None
+    """The pandas table, if the source is one."""
     missing_codes = MissingCodes({})
+    declared: Mapping[str, Declared] = {}
+    meanings: Mapping[str, Meaning] = {}
     categorical: Container[str] = ()
     """Columns that were stored as categories, though they are read as numbers."""
 
@@ -80,11 +92,29 @@ class Source(ABC):
         other.missing_codes = codes
         return other
 
+    def meaning(self, meanings: Mapping[str, Meaning]) -> Source:
+        """Return this source with the labels of some columns read as `meanings` say."""
+        other = copy(self)
+        other.meanings = {**self.meanings, **meanings}
+        return other
+
+    def about(self, name: str) -> Declared:
+        """What the source declares of a column."""
+        return self.declared.get(str(self._by_name[name]), _NOTHING)
+
     def _keys(self, wanted: Wanted) -> dict[str, Request]:
+        if not (self.missing_codes.by_column or self.meanings):
+            return {name: Request(self._by_name[name], as_labels) for name, as_labels in wanted.items()}
         return {
-            name: Request(self._by_name[name], as_labels, self.missing_codes.of(name.partition("\0")[0]))
+            name: Request(self._by_name[name], as_labels, self._codes_of(name), self.meanings.get(name))
             for name, as_labels in wanted.items()
         }
+
+    def _codes_of(self, name: str) -> frozenset[Code]:
+        """Codes for all columns leave weights and ids alone, where 9 or 99 is as good as any other number."""
+        if name in self.missing_codes.spared or name != plain_name(name):
+            return self.about(name).with_synonyms(self.missing_codes.by_column.get(plain_name(name), frozenset()))
+        return self.about(name).with_synonyms(self.missing_codes.of(name))
 
     @abstractmethod
     def first(self, wanted: Wanted) -> Part:
@@ -93,6 +123,11 @@ class Source(ABC):
     @abstractmethod
     def map(self, wanted: Wanted, function: Callable[[Part], T]) -> Iterable[T]:
         """Apply `function` to each part, in order."""
+
+
+def plain_name(name: str) -> str:
+    """The name of the column that an alias stands for."""
+    return name.partition("\0")[0]
 
 
 def _folded(name: Any) -> str:

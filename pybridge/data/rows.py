@@ -62,12 +62,19 @@ class Tally:
     dropped: int = 0
     weight: float = 0.0
     missing: Counter[str] = field(default_factory=Counter)
+    ranges: tuple[Array, Array] | None = None
+    """The least and the greatest value of each column, if the reader notes them."""
 
     def add(self, other: Tally) -> None:
         self.kept += other.kept
         self.dropped += other.dropped
         self.weight += other.weight
         self.missing += other.missing
+        if other.ranges:
+            self.widen(*other.ranges)
+
+    def widen(self, low: Array, high: Array) -> None:
+        self.ranges = (np.fmin(self.ranges[0], low), np.fmax(self.ranges[1], high)) if self.ranges else (low, high)
 
 
 @dataclass(frozen=True)
@@ -80,6 +87,7 @@ class Reader:
     cluster: str | None = None
     weight_unit: float = 1.0
     may_be_missing: str | None = None
+    note_ranges: bool = False
 
     def blocks(self, part: Part, tally: Tally, size: int | None = None) -> Iterator[Rows]:
         """Yield the complete rows of positive weight, and count the others in `tally`."""
@@ -96,7 +104,12 @@ class Reader:
             values = np.array([array[start : start + size] for array in arrays], dtype=float).T
             for i, recoder in recode:
                 values[:, i] = recoder(values[:, i])
-            finite = isfinite(np.vdot(values.T, values.T))  # the quickest test; a false alarm costs only time
+            if self.note_ranges:
+                low, high = values.min(axis=0), values.max(axis=0)
+                finite = isfinite(np.vdot(low, high))
+                tally.widen(*((low, high) if finite else (np.fmin.reduce(values), np.fmax.reduce(values))))
+            else:
+                finite = isfinite(np.vdot(values.T, values.T))  # the quickest test; a false alarm costs only time
             rows = self._split(values if finite else _complete(values, names, tally, self.may_be_missing))
             tally.kept += rows.size
             tally.weight += rows.size if rows.weights is None else float(rows.weights.sum())

@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from pybridge.data.columns import Column, Labels, check_no_stray_words, mixed_types, sorted_levels
+from pybridge.arrays import Array
+from pybridge.data.columns import Column, Days, Durations, Labels, mixed_types
+from pybridge.data.dates import date_text
+from pybridge.data.levels import Seen, interpret
 from pybridge.data.missing_codes import MissingCodes, NaValues
-from pybridge.data.parts import Part, Source
+from pybridge.data.parts import Part, Source, plain_name
 from pybridge.data.rows import Reader, Rows, Tally
-from pybridge.data.variables import Variable
+from pybridge.data.stray_codes import COMMON_CODES, Ends, deserves_a_look, stray_values
+from pybridge.data.variables import Variable, level_text
 from pybridge.errors import DataError, QueryError, require_option
 from pybridge.graph.names import Names, as_name, as_names
 from pybridge.remedies import Call, Code, Option, say
 
 T = TypeVar("T")
 MAX_COLLECTED_BYTES = 2 << 30
+_TELLING = COMMON_CODES | {0, 1}
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,8 @@ class Sample:
         if options.missing == "adjust" and options.adjustable is None:
             raise QueryError(Option("missing", "adjust"), " is offered only by ", Call("estimate"), ".")
         if options.na_values is not None:
-            source = source.declaring(MissingCodes.read(options.na_values))
+            spared = tuple(name for name in (options.weights, options.cluster) if name not in self.column)
+            source = source.declaring(MissingCodes.read(options.na_values, spared))
         self.options, self.source, self.tally = options, source, Tally()
         stated = as_names(options.discrete, DataError)
         self.source.require(self.names, " A node that was not measured must be marked as hidden.")
@@ -78,9 +84,15 @@ class Sample:
         self._wanted |= {self._weights: False} if self._weights else {}
         self._wanted |= {self._cluster: True} if self._cluster else {}
 
-        first = self.source.first(self._wanted)
+        self.notes: list[str] = []
+        """What the result must say of how the columns were read."""
         self.known_levels: dict[str, list[Any]] = {}
+        self._unchecked: set[str] = set()
+        first = self.source.first(self._wanted)
+        self._dates = {name for name, column in first.items() if isinstance(column, Days)}
+        self.notes += [f"{name!r} is counted in days." for name in first if isinstance(first[name], Durations)]
         levels = self._labels([name for name, column in first.items() if self._may_hold_labels(column)])
+        self._head = first = first if not self.source.meanings else self.source.first(self._wanted)
         self._weight_unit = 1.0
         if self._weights in levels:
             raise DataError(f"The weights in {options.weights!r} are not numbers. Convert or correct them.")
@@ -88,12 +100,16 @@ class Sample:
             largest = np.nanmax(np.asarray(first[self._weights], float)[:1024], initial=0)
             self._weight_unit = largest if 0 < largest < np.inf else 1.0
         self._reader = self._reader_of(levels)
+        if self.source.declared:
+            self._heed_labels(levels, stated)
         kinds = dict.fromkeys(levels, "discrete")
         found = self._survey(first, levels)
         kinds |= {name: "binary" for name in found if name not in levels}
-        self._reader = self._reader_of(levels | found)
         levels |= found
-        self.variables = {n: Variable(n, kinds.get(n, "continuous"), tuple(levels.get(n, ()))) for n in self.names}
+        self._reader = self._reader_of(levels)
+        self.variables = {n: self._variable(n, kinds.get(n, "continuous"), levels.get(n, ())) for n in self.names}
+        self.notes += [f"The dates in {n!r} are a quantity, in days." for n in sorted(self._dates - levels.keys())]
+        self._unchecked = set(self.names).difference(levels, self._dates, self.source.missing_codes.literal)
 
     @property
     def n(self) -> float:
@@ -111,7 +127,9 @@ class Sample:
         if self.tally.dropped and self.options.missing != "drop":
             raise self._missing_values()
         if not total:
-            raise DataError("The data have no rows to use: none is complete and of positive weight.")
+            empty = [plain_name(name) for name, count in self.tally.missing.items() if count == self.tally.dropped]
+            cause = f"{empty[0]!r} has no values" if empty else "none is complete and of positive weight"
+            raise DataError(f"The data have no rows to use: {cause}.")
         return total[0]
 
     def fold_columns(self, names: Sequence[str], summarise: Callable[[Rows], T], merge: Callable[[T, T], T]) -> T:
@@ -136,6 +154,14 @@ class Sample:
 
         return Rows.join(self.fold(lambda rows: [rows], merge))
 
+    def with_gaps(self, name: str) -> Array:
+        """Return every row of one column as `fold` would hold it, and NaN where it is missing."""
+        reader = replace(self._reader, names=(name,), weights=None, cluster=None, may_be_missing=name)
+        blocks, _ = self._fold(reader, lambda rows: [rows.values[:, 0]], lambda a, b: a + b)
+        if not blocks or np.isnan(column := np.concatenate(blocks[0])).all():
+            raise DataError(f"The column {name!r} has no values. Fill it in, or leave it out.")
+        return column
+
     def diagnostics(self) -> dict[str, Any]:
         """Say how rows and variables were treated."""
         said: dict[str, Any] = {"variables": {name: v.describe() for name, v in self.variables.items()}}
@@ -144,10 +170,10 @@ class Sample:
             said["columns"] = ", ".join(f"{column!r} as {name!r}" for name, column in self.source.respelt.items())
         if self.options.weights:
             said["weights"] = f"{self.options.weights} ({self.options.weight_type})"
-        return said
+        return said | ({"notes": self.notes.copy()} if self.notes else {})
 
     def _missing_values(self) -> DataError:
-        shown = {name.partition("\0")[0]: n for name, n in self.tally.missing.items()}
+        shown = {plain_name(name): n for name, n in self.tally.missing.items()}
         counts = ", ".join(f"{count:,} in {name!r}" for name, count in sorted(shown.items()))
         drop = Option("missing", "drop")
         if shown.keys() == {self.options.adjustable}:
@@ -160,7 +186,8 @@ class Sample:
             )
         else:
             advice = say("Fill them in, or pass ", drop, " for an answer about the complete rows alone.")
-        return DataError(f"Values are missing: {counts}. ", advice)
+        causes = [f" {note}" for note in self.notes if note.endswith(" missing.")]
+        return DataError(f"Values are missing: {counts}.", *causes, " ", advice)
 
     def _own_name(self, column: str | None, role: str) -> str | None:
         """A second name for a column that has another role too, in which it may be read differently."""
@@ -183,30 +210,98 @@ class Sample:
     ) -> tuple[list[T], Tally]:
         wanted = {name: self._wanted[name] for name in (*reader.names, reader.weights, reader.cluster) if name}
         total: list[T] = []
+        if watch := not self._unchecked.isdisjoint(reader.names):
+            reader = replace(reader, note_ranges=True)
         tally = Tally()
         for summary, seen in self.source.map(wanted, partial(_fold_part, reader, summarise, merge, size)):
             total = [reduce(merge, total + summary)] if total or summary else []
             tally.add(seen)
+        if watch:
+            self._check_codes(reader.names, tally)
         return total, tally
 
     def _labels(self, names: list[str]) -> dict[str, list[Any]]:
-        """The levels of the columns that hold labels: in their declared order, else sorted."""
+        """Settle what the columns that hold labels mean, and return the levels of those that stay categories."""
         if not names:
             return {}
-        parts = list(self.source.map({name: self._wanted[name] for name in names}, _levels_in_part))
-        found = {}
+        parts = list(self.source.map({name: self._wanted[name] for name in names}, _labels_in_part))
+        found, meanings = {}, {}
         for name in names:
-            seen = [levels for part in parts if (levels := part.get(name))]
-            if seen:
-                if len(seen) < sum(name in part for part in parts):
-                    raise mixed_types(name)
-                present = {level for levels in seen for level in levels.used}
-                agreed = seen[0].declared if all(levels.declared == seen[0].declared for levels in seen) else []
-                self.known_levels[name] = agreed or sorted_levels(list(present))
-                found[name] = [level for level in self.known_levels[name] if level in present]
-                if not (self._wanted[name] or seen[0].declared):
-                    check_no_stray_words(name, found[name])
+            if seen := [labels for part in parts if (labels := part.get(name))]:
+                column = plain_name(name)
+                meaning = interpret(
+                    column,
+                    Seen.join(seen),
+                    as_labels=self._wanted[name],
+                    literal=column in self.source.missing_codes.literal,
+                    merged=self.source.about(column).spellings,
+                )
+                self.notes += [note for note in meaning.notes if note not in self.notes]
+                self._dates |= {name} if meaning.dates else set()
+                meanings |= {name: meaning} if meaning.changes else {}
+                if meaning.levels is not None:
+                    if len(seen) < sum(name in part for part in parts):
+                        raise mixed_types(name)
+                    self.known_levels[name], found[name] = meaning.levels, meaning.used
+        if meanings:
+            self.source = self.source.meaning(meanings)
         return found
+
+    def _heed_labels(self, levels: Mapping[str, list[Any]], stated: Sequence[str]) -> None:
+        """Report what value labels and declared codes did, and ask about the codes that they leave in doubt."""
+        doubts = {}
+        for name in self.names:
+            about, column = self.source.about(name), self._head[name]
+            if about.missing:
+                self.notes.append(f"In {name!r}, {', '.join(about.missing)} is declared missing.")
+            labelled = [code for code, _ in about.labels]
+            if name in levels:
+                present = [code for code in about.doubtful if level_text(code) in levels[name]]
+            else:
+                present = [code for code in labelled if np.any(column == code)]
+            asked = name not in stated and name not in self.source.missing_codes.literal
+            if asked and (doubtful := [code for code in present if code in about.doubtful]):
+                doubts[name] = {code: about.shown(code) for code in doubtful}
+            elif present and name not in levels:
+                self.notes.append(f"{name!r} is a quantity, including {', '.join(map(about.shown, present[:6]))}.")
+        self._ask(doubts)
+
+    def _check_codes(self, names: Sequence[str], tally: Tally) -> None:
+        """Raise if a quantity holds what looks like a code for a missing value. Each column is checked once."""
+        ranges = zip(names, *np.asarray(tally.ranges).tolist()) if tally.ranges is not None else ()
+        suspects = [
+            name
+            for name, low, high in ranges
+            if (low in _TELLING or high in _TELLING)
+            and name in self._unchecked
+            and deserves_a_look(low, high, np.asarray(self._head[name])[:1024])
+        ]
+        self._unchecked.difference_update(names)
+        if not suspects:
+            return
+        ends = self.fold_columns(suspects, partial(_ends, len(suspects)), lambda a, b: [*map(Ends.merge, a, b)])
+        doubts = {
+            name: {code: f"{level_text(code)} in {rows:,} row{'s' * (rows > 1)}" for code, rows in strays.items()}
+            for name, strays in zip(suspects, map(stray_values, ends))
+            if strays
+        }
+        self._ask(doubts, ", apart from its other values")
+
+    def _ask(self, doubts: Mapping[str, Mapping[Any, str]], evidence: str = "") -> None:
+        """Raise for doubtful values, or only report them in a column whose codes the user has listed."""
+        codes = self.source.missing_codes
+        if unlisted := {name: values for name, values in doubts.items() if name not in codes.by_column}:
+            self._unchecked.update(unlisted)
+            raise codes.doubt(unlisted, evidence)
+        for name, values in doubts.items():
+            self.notes.append(f"{name!r} has {', '.join(values.values())}{evidence}, which is taken as a real value.")
+
+    def _variable(self, name: str, kind: str, levels: Sequence[Any]) -> Variable:
+        if kind == "continuous":
+            return Variable(name, dates=name in self._dates)
+        if name in self._dates:  # two dates are known by their names
+            return Variable(name, "discrete", tuple(date_text(levels)))
+        return Variable(name, kind, tuple(levels), tuple(self.source.about(name).labels))
 
     def _survey(self, first: Part, labels: dict[str, list[Any]]) -> dict[str, list[Any]]:
         """Find the numeric columns with at most two values, and the labels of the rows that count."""
@@ -239,23 +334,20 @@ def _fold_part(
     return [reduce(merge, summaries, first) for first in summaries], tally
 
 
-class _Levels(NamedTuple):
-    declared: list[Any]
-    used: list[Any]
-
-
-def _levels_in_part(part: Part) -> dict[str, _Levels | None]:
-    """The levels of each column of labels, and None for one of numbers. One with no values is left out."""
-    found: dict[str, _Levels | None] = {}
+def _labels_in_part(part: Part) -> dict[str, Seen | None]:
+    """The labels in each column of labels, and None for one of numbers. One with no values is left out."""
+    found: dict[str, Seen | None] = {}
     for name, column in part.items():
         if isinstance(column, Labels):
-            used = np.bincount(column.codes.astype(np.intp) + 1, minlength=len(column.levels) + 1)[1:]
-            if used.any():
-                declared = list(column.levels) if column.declared else []
-                found[name] = _Levels(declared, [level for level, count in zip(column.levels, used) if count])
+            if (seen := Seen.of(column)).counts:
+                found[name] = seen
         elif not np.isnan(column).all():
             found[name] = None
     return found
+
+
+def _ends(count: int, rows: Rows) -> list[Ends]:
+    return [Ends.of(rows.values[:, i]) for i in range(count)]
 
 
 def _distinct(columns: list[tuple[int, bool]], rows: Rows) -> list[set[float]]:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from pybridge.data.columns import Column, column_length
 from pybridge.data.parts import Part, Request, Source, T, Wanted, read_part
+from pybridge.data.value_labels import Declared, attached
 from pybridge.errors import DataError
 
 
@@ -21,13 +22,22 @@ class MemorySource(Source):
     def __init__(self, table: Any, labels: Iterable[Any]) -> None:
         super().__init__(labels)
         self._table = table
+        if isinstance(table, LabelledTable):
+            self.declared = table.declared
         self._read: dict[Request, Column] = {}
 
     def first(self, wanted: Wanted) -> Part:
         part, new = {}, False
+        if isinstance(self._table, LabelledTable):  # a missing code may be given by its label
+            for name in wanted:
+                self._column(self._by_name[name])
         for name, request in self._keys(wanted).items():
             if request not in self._read:
-                self._read[request], new = request.read(self._column(request.key), name), True
+                raw, new = Request(request.key, request.as_labels), True
+                if raw not in self._read:
+                    self._read[raw] = raw.read(self._column(request.key), name)
+                if request != raw:
+                    self._read[request] = request.recode(self._read[raw])
             part[name] = self._read[request]
         if new and isinstance(self._table, Mapping):
             self._check_aligned(part)
@@ -54,11 +64,20 @@ class PandasSource(MemorySource):
 
     def __init__(self, table: pd.DataFrame) -> None:
         super().__init__(table, np.asarray(table.columns, dtype=object).tolist())
+        self.frame = table
+        if "declared" in table.attrs:
+            self.declared = attached(table.attrs["declared"])
         self._position = {label: i for i, label in enumerate(self._labels)}
 
     def _column(self, key: Any) -> Any:
         array_at = getattr(self._table, "_get_column_array", None)  # private, but in every pandas that we support
         return array_at(self._position[key]) if array_at else self._table[key]
+
+
+class LabelledTable(Mapping[str, Any]):
+    """A table of columns that fills in `declared` for each one that is asked for."""
+
+    declared: dict[str, Declared]
 
 
 class DaskSource(Source):

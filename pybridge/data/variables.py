@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from math import isfinite
+from numbers import Real
 from typing import Any, NamedTuple
 
+from pybridge.data.dates import date_text, looks_like_date, read_dates
+from pybridge.data.spellings import lookalikes
 from pybridge.errors import DataError, QueryError, listing
 
 
@@ -15,6 +18,9 @@ class Variable(NamedTuple):
     name: str
     kind: str = "continuous"
     levels: tuple[Any, ...] = ()
+    codes: tuple[tuple[Any, str], ...] = ()
+    """The source's code for each label, by which a level can be named too."""
+    dates: bool = False
 
     @property
     def continuous(self) -> bool:
@@ -27,10 +33,18 @@ class Variable(NamedTuple):
                 return self.levels.index(value)
             if _spelling(value) in (spellings := [_spelling(level) for level in self.levels]):
                 return spellings.index(_spelling(value))
+            for code, label in self.codes:
+                if _spelling(code) == _spelling(value) and label in self.levels:
+                    return self.levels.index(label)
+            for group in lookalikes({value, *map(str, self.levels)}) if isinstance(value, str) else ():
+                if value in group and len(group) == 2:
+                    return list(map(str, self.levels)).index(group[group[0] == value])
             raise DataError(
                 f"No row has {self.name} = {value!r:.50}, so positivity fails for that cell. "
                 f"The levels in the data are {listing(self.levels)}."
             )
+        if self.dates and not isinstance(value, Real) and looks_like_date(str(value)):
+            return float(read_dates(self.name, [str(value)])[0])
         try:
             number = float(value)
         except (TypeError, ValueError):
@@ -41,6 +55,8 @@ class Variable(NamedTuple):
 
     def label(self, value: float) -> str:
         """Write a value that rows hold as the user knows it."""
+        if self.dates:
+            return date_text([value])[0]
         return level_text(value if self.continuous else self.levels[int(value)])
 
     def describe(self) -> str:

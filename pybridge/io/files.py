@@ -10,7 +10,7 @@ from pathlib import Path
 from pybridge.errors import PybridgeError
 
 FilePath = str | os.PathLike[str]
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+MAX_TABLE_BYTES = 2_000_000_000
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 
 
@@ -43,11 +43,9 @@ def read_bytes(path: FilePath, limit: int) -> bytes:
 
 def as_utf8(raw: bytes) -> bytes:
     """Return UTF-8, UTF-16 or Windows-1252 text as UTF-8, without a byte-order mark or Markdown's code fence."""
-    if not raw.isascii():
-        from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
-        match = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=9, preemptive_behaviour=False).best()
-        raw = str(match).removeprefix("\ufeff").encode() if match else b"\0\0"
+    raw = (UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
     if b"\0\0" in raw[:4096]:
         raise Unreadable("It is not a text file. Save it as text in UTF-8.")
     return re.sub(rb"\A```[^\r\n]*+|```\s*+\Z", b"", raw) if raw.startswith(b"```") else raw

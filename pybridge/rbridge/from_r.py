@@ -2,30 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import pybridge
+from pybridge.data.sources import LabelledTable
+from pybridge.data.value_labels import Declared, apply_labels, attached
 from pybridge.errors import DataError
 from pybridge.rbridge.graph_parts import from_parts
 
 TAG = ""  # the key that gives a dict's type, since no node or argument has this name
 
 
-class RTable(Mapping[str, Any]):
+class RTable(LabelledTable):
     """An R data frame. `fetch(position)` brings one column across, when it is first asked for."""
 
-    def __init__(self, names: list[str], fetch: Callable[[int], dict[str, Any]]) -> None:
+    def __init__(self, names: list[str], fetch: Callable[[int], dict[str, Any]], declared: str | None = None) -> None:
         self._names, self._fetch = names, fetch
         self._position = {name: i for i, name in enumerate(names, 1)}
         self._fetched: dict[str, Any] = {}
+        self.declared = attached(declared)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._fetched:
-            self._fetched[name] = _column(name, **self._fetch(self._position[name]))
+            self._fetched[name], about = _labelled(name, **self._fetch(self._position[name]))
+            self.declared.update({name: about} if about else {})
         return self._fetched[name]
 
     def __contains__(self, name: object) -> bool:
@@ -36,6 +40,15 @@ class RTable(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._names)
+
+
+def _labelled(name: str, labelled: dict[str, Any] | None = None, **column: Any) -> tuple[Any, Declared | None]:
+    """haven's labelled vectors come with their `codes` and `labels`, and with SPSS's missing codes and range."""
+    values = _column(name, **column)
+    if not labelled:
+        return values, None
+    ranges = [labelled["na_range"]] if len(labelled["na_range"]) else []
+    return apply_labels(values, dict(zip(labelled["codes"], labelled["labels"])), labelled["na_values"], ranges)
 
 
 def _column(name: str, kind: str, values: Any = None, levels: Any = ()) -> Any:
@@ -62,7 +75,7 @@ def _linear_model(graph: Any, tails: list[str], heads: list[str], coefficients: 
 
 
 def _frame(names: list[str], columns: list[dict[str, Any]]) -> Any:
-    frame = pd.DataFrame({i: _column(name, **column) for i, (name, column) in enumerate(zip(names, columns))})
+    frame = pd.DataFrame({i: _labelled(name, **column)[0] for i, (name, column) in enumerate(zip(names, columns))})
     return frame.set_axis(names, axis=1)
 
 

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import Any
 from unicodedata import normalize
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pybridge.io.spellings import lookalikes
+from pybridge.data.spellings import MISSING, MISSING_NUMBER, MOST_CATEGORIES
 
 Cells = Any  # an Arrow array
 
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "#NA", "#NV", "<NA>", "NaN", "nan", "NULL", "null", r"\N", ".", "?")
-_MISSING_NUMBER = (*map(str.lower, MISSING), "none", "n.a.", "-nan", "-", "–", "—")
 _TRUTHS = ("false", "true"), ("falsch", "wahr"), ("faux", "vrai"), ("falso", "verdadero")
-_MOST_CATEGORIES = 100  # more are ids or free text
 _SPACES = " '’\u00a0\u202f\u2009"
 
 
@@ -50,7 +46,7 @@ def decimal_marks(cells: Cells) -> str:
     """The decimal marks, of "." and ",", with which every cell is a number or missing. Very long ids are text."""
     marks = ".,"
     for part in cells[:50], cells:
-        part = _blank(pc.utf8_lower(trimmed(part)), _MISSING_NUMBER)
+        part = _blank(pc.utf8_lower(trimmed(part)), MISSING_NUMBER)
         marks = "".join(mark for mark in marks if _all(pc.match_substring_regex(part, _number_pattern(mark))))
         if not marks:
             return ""
@@ -59,20 +55,20 @@ def decimal_marks(cells: Cells) -> str:
 
 def as_numbers(cells: Cells, decimal: str) -> Cells:
     """Convert cells that `decimal_marks` accepted."""
-    cells = _blank(pc.utf8_lower(trimmed(cells)), _MISSING_NUMBER)
+    cells = _blank(pc.utf8_lower(trimmed(cells)), MISSING_NUMBER)
     cells = pc.replace_substring_regex(cells, "^[+]|[" + _SPACES + ("," if decimal == "." else ".") + "]", "")
     cells = pc.replace_substring(pc.replace_substring(cells, decimal, "."), "−", "-")
     return cells.cast(pa.int64() if _all(pc.match_substring_regex(cells, r"^-?\d{1,18}$")) else pa.float64())
 
 
 def as_words(cells: Cells) -> Cells:
-    """Return truth values or categories. A category typed in several ways gets its commonest spelling."""
-    if len(pc.unique(cells[: 4 * _MOST_CATEGORIES])) > _MOST_CATEGORIES:
+    """Return truth values or trimmed text."""
+    if len(pc.unique(cells[: 4 * MOST_CATEGORIES])) > MOST_CATEGORIES:
         return _tidy(cells)
     coded = cells.dictionary_encode().combine_chunks()
     words = _tidy(coded.dictionary)
-    if len(words) <= _MOST_CATEGORIES:
-        words = _unified(words.to_pylist(), coded.indices)
+    if len(words) <= MOST_CATEGORIES:
+        words = _as_truths(words)
     return cells if words.equals(coded.dictionary) else words.take(coded.indices)
 
 
@@ -84,13 +80,7 @@ def _tidy(cells: Cells) -> Cells:
     return pc.if_else(pc.equal(pc.binary_length(words), pc.binary_length(cells)), words, _blank(words, MISSING))
 
 
-def _unified(words: list[str | None], codes: Cells) -> Cells:
-    present = set(filter(None, words))
-    for truths in _TRUTHS:
-        if {word.lower() for word in present} <= set(truths):
-            return pa.array([word and word.lower() == truths[1] for word in words], pa.bool_())
-    groups, uses = lookalikes(present), Counter[str | None]()
-    for level in pc.value_counts(codes.drop_null()).to_pylist() if groups else ():
-        uses[words[level["values"]]] += level["counts"]
-    usual = {word: max(group, key=lambda w: (uses[w], w)) for group in groups for word in group}
-    return pa.array([word and usual.get(word, word) for word in words], pa.string())
+def _as_truths(words: Cells) -> Cells:
+    lower = pc.utf8_lower(words)
+    present = set(lower.drop_null().to_pylist())
+    return next((pc.equal(lower, truths[1]) for truths in _TRUTHS if present <= set(truths)), words)

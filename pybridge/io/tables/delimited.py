@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from pybridge.data.spellings import MISSING
 from pybridge.io.files import Unreadable
 from pybridge.io.tables import cells
 from pybridge.io.tables.cells import Cells
@@ -23,6 +24,7 @@ _SUMMARY = re.compile(r"(grand )?totals?|sum|summe|gesamt|mean|average|mittelwer
 
 def read_columns(sheet: Sheet, verbatim: Collection[int], decimal: str | None) -> list[Cells]:
     """Return one column for each of the sheet's names. Those at the positions `verbatim` stay text."""
+    decimal = sheet.decimal or decimal
     on_top = _marks_on_top(sheet)
     assumed = decimal or ("," if on_top == {","} else ".")
     body = _Body(sheet, assumed)
@@ -89,7 +91,7 @@ class _Body:
         first = zip(self._keys, sheet.head[0].cells if sheet.head else ())
         floats = {key: pa.float64() for key, cell in first if fraction.fullmatch(cell)}
         table = self._read(
-            floats, None, null_values=cells.MISSING, quoted_strings_can_be_null=all_quoted, decimal_point=decimal
+            floats, None, null_values=MISSING, quoted_strings_can_be_null=all_quoted, decimal_point=decimal
         )
         self._kept = self._data_rows(table)
         self._guessed = (table if self._kept is None else table.filter(self._kept)).columns

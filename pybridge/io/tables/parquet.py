@@ -6,12 +6,13 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from glob import glob
 from typing import Any, NamedTuple
 
 from pybridge.data.parts import Part, Source, T, Wanted, read_part
 from pybridge.errors import DataError
 from pybridge.io.tables.memory import reuse_freed_memory
-from pybridge.io.tables.table_files import stored_categories
+from pybridge.io.tables.stored_types import partition_keys, stored_categories, without_accidental_order
 
 _MOST_THREADS = 8
 
@@ -31,20 +32,19 @@ class ParquetSource(Source):
     _BATCH_CELLS = 1_000_000
 
     def __init__(self, paths: list[str]) -> None:
+        import pyarrow as pa
         import pyarrow.parquet as pq
 
-        with _readable(paths[0]):
-            if len(paths) == 1 and os.path.isdir(paths[0]):
-                import pyarrow.dataset as ds
-
-                folder = ds.dataset(paths[0], format="parquet", partitioning="hive")
-                self._files = {f.path: ds.get_partition_keys(f.partition_expression) for f in folder.get_fragments()}
-                self._schema = folder.schema
-            else:
-                self._files = {path: {} for path in paths}
-                self._schema = pq.read_schema(paths[0])
-        if not self._files:
-            raise DataError(f"The folder {paths[0]!r} holds no Parquet files.")
+        files = [file for path in paths for file in _files_at(path)]
+        if not files:
+            raise DataError(f"Cannot read {paths[0]!r}: there are no Parquet files there.")
+        with _readable(files[0]):
+            self._schema = pq.read_schema(files[0])
+        self._files: dict[str, dict[str, Any]] = {file: {} for file in files}
+        for name, keys in partition_keys(files, self._schema).items() if files != paths[:1] else ():
+            self._schema = self._schema.append(pa.field(name, keys.type))
+            for file, key in zip(files, keys):
+                self._files[file][name] = key
         super().__init__(self._schema.names)
         self.categorical = stored_categories(self._schema)
 
@@ -96,10 +96,27 @@ class ParquetSource(Source):
             if absent := set(stored).difference(file.schema_arrow.names):
                 raise DataError(f"The file {path!r} has no column {min(absent)!r}. Give each file the same columns.")
             for batch in file.iter_batches(rows, stretch.groups, stored, use_threads=False):
-                columns = {name: batch[name] for name in stored}
+                columns = dict(zip(batch.schema.names, without_accidental_order(batch).columns))
                 for name in constants.keys() & names.keys():
-                    columns[name] = pa.repeat(pa.scalar(constants[name], self._schema.field(name).type), len(batch))
+                    columns[name] = pa.repeat(constants[name], len(batch))
                 yield read_part(columns, keys)
+
+
+def _files_at(path: str) -> list[str]:
+    """The files that a path or a pattern names, or that its folders hold."""
+    import pyarrow.fs as fs
+
+    files = []
+    for match in [path] if os.path.exists(path) else sorted(glob(path, recursive=True)):
+        if not os.path.isdir(match):
+            files.append(match)
+            continue
+        for entry in fs.LocalFileSystem().get_file_info(fs.FileSelector(os.path.abspath(match), recursive=True)):
+            if entry.is_file and not entry.base_name.startswith((".", "_")):
+                inside = os.path.relpath(entry.path, match)
+                if not any(part[0] in "._" and "=" not in part for part in inside.split(os.sep)):
+                    files.append(os.path.join(match, inside))
+    return sorted(set(files))
 
 
 @contextmanager

@@ -43,6 +43,7 @@ class Sheet(NamedTuple):
     header: Record
     names: list[str]
     head: list[Record]
+    decimal: str | None = None
 
     def body(self) -> Iterator[Record]:
         """The rows below the header that are not empty."""

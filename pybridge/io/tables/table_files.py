@@ -1,31 +1,41 @@
-"""Tables saved as files: delimited text, workbooks and Parquet."""
+"""Tables saved as files: delimited text, workbooks, Parquet and the formats of statistical programs."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
+from pybridge.data.missing_codes import MissingCodes, NaValues
+from pybridge.data.variables import level_text
 from pybridge.errors import DataError, require_option
-from pybridge.io.files import FilePath, Unreadable, as_utf8, read_bytes, suffix_of
+from pybridge.io.files import MAX_TABLE_BYTES, FilePath, Unreadable, as_utf8, read_bytes, suffix_of
+from pybridge.io.tables.cleaning import cleaned
+from pybridge.io.tables.r_files import R_FILES, read_r_file
 from pybridge.io.tables.sheets import Sheet, find_table
+from pybridge.io.tables.statistical_files import STATISTICAL, read_statistical_file
+from pybridge.io.tables.stored_types import stored_categories, without_accidental_order
 from pybridge.io.tables.workbooks import WORKBOOKS, find_in_workbook
 
-MAX_TABLE_BYTES = 2_000_000_000
-_OTHER_PROGRAMS = (".rds", ".rda", ".rdata", ".dta", ".sav", ".sas7bdat", ".feather", ".json", ".pkl", ".zip")
+_OTHER_PROGRAMS = (".feather", ".json", ".pkl", ".zip", ".sas7bcat")
+_TYPED = (".parquet", ".pq", *STATISTICAL, *R_FILES)
 
 
 def read_table(
-    path: FilePath, *, text: bool | str | Iterable[str] = False, decimal: str | None = None, sheet: str | None = None
+    path: FilePath,
+    *,
+    text: bool | str | Iterable[str] = False,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    na_values: NaValues = None,
 ) -> pd.DataFrame:
-    """Read a CSV or other delimited file, a workbook or a Parquet file, as people save them.
+    """Read a delimited file, a workbook, or a Parquet, Stata, SPSS, SAS or R file, as people save them.
 
     The separator, decimal mark, header row and spellings of a missing value are found from the
     file; where it is ambiguous, a `DataError` says why. Row names become the index, and repeated
-    column names stay as they are.
+    column names stay as they are. Value labels give categories, and declared missing codes give gaps.
 
     Parameters
     ----------
@@ -37,6 +47,8 @@ def read_table(
         The decimal mark, where the file leaves it open.
     sheet : str, optional
         The sheet of a workbook that holds the table.
+    na_values : number, str, list or dict, optional
+        Codes for a missing value: in all columns, or by column as in `{"age": [98, 99]}`.
 
     Returns
     -------
@@ -55,15 +67,31 @@ def read_table(
     """
     require_option("decimal", decimal, (None, ".", ","))
     wanted = text if isinstance(text, bool) else [text] if isinstance(text, str) else list(text)
+    codes = MissingCodes.read(na_values)
+    frame = load_table(path, wanted, decimal, sheet)
+    return cleaned(
+        frame, codes, _text_positions(list(map(str, frame.columns)), wanted), merge=suffix_of(path) not in _TYPED
+    )
+
+
+def load_table(
+    path: FilePath, text: bool | list[str], decimal: str | None = None, sheet: str | None = None
+) -> pd.DataFrame:
+    """Read a file and leave its spellings as they are, for an estimator to settle and report."""
     suffix = suffix_of(path)
     try:
-        if suffix in (".parquet", ".pq"):
-            return _read_parquet(path, wanted)
         if suffix in _OTHER_PROGRAMS:
             raise Unreadable(f"{suffix} files are not read. Save it as CSV or Parquet, or pass it as a data frame.")
-        if suffix in WORKBOOKS:
-            return _frame(find_in_workbook(read_bytes(path, MAX_TABLE_BYTES), sheet), wanted, decimal)
-        return _frame(find_table(as_utf8(read_bytes(path, MAX_TABLE_BYTES))), wanted, decimal)
+        if suffix in (".parquet", ".pq"):
+            return _read_parquet(path, text)
+        if suffix in STATISTICAL or suffix in R_FILES:
+            frame = read_r_file(path) if suffix in R_FILES else read_statistical_file(path)
+            for i in _text_positions(list(frame.columns), text):
+                frame.isetitem(i, frame.iloc[:, i].astype(object).map(level_text, na_action="ignore"))  # type: ignore[arg-type]
+            return frame
+        raw = read_bytes(path, MAX_TABLE_BYTES)
+        found = find_in_workbook(raw, sheet, decimal=decimal) if suffix in WORKBOOKS else find_table(as_utf8(raw))
+        return _frame(found, text, decimal)
     except Unreadable as error:
         raise DataError(f"Cannot read {os.fspath(path)!r}: ", error.message) from None
 
@@ -93,19 +121,12 @@ def _frame(sheet: Sheet, text: bool | list[str], decimal: str | None) -> pd.Data
     return frame
 
 
-def stored_categories(schema: Any) -> set[str]:
-    """The columns of a Parquet file that were categories of numbers in pandas. Arrow restores only those of text."""
-    columns = (schema.pandas_metadata or {}).get("columns", ())
-    marked = {column.get("field_name") for column in columns if column.get("pandas_type") == "categorical"}
-    return {field.name for field in schema if field.name in marked and not hasattr(field.type, "ordered")}
-
-
 def _read_parquet(path: FilePath, text: bool | list[str]) -> pd.DataFrame:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
-        table = pq.read_table(Path(path).expanduser())
+        table = without_accidental_order(pq.read_table(Path(path).expanduser()))
         frame: pd.DataFrame = table.to_pandas()
         frame = frame.astype(dict.fromkeys(stored_categories(table.schema).intersection(frame.columns), "category"))
         for i in _text_positions(list(map(str, frame.columns)), text):

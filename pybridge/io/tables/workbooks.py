@@ -14,24 +14,33 @@ from pybridge.remedies import Code
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MAX_CELLS = 50_000_000
 MAX_UNPACKED_BYTES = 2_000_000_000
+_TYPED_NUMBER = re.compile(r"\s*[-+−]?\d[\d ]*[.,][\d.,]+\s*")
+_EITHER_MARK = re.compile(r"[-+−]?[1-9]\d?\d?[.,]\d\d\d")
+_DECIMAL = re.compile(r"^[^,]*,\d+$|^[^.]*\.\d+$")  # the last mark stands only once
 
 
-def find_in_workbook(raw: bytes, sheet: str | None = None, is_header: HeaderTest | None = None) -> Sheet:
-    """Find the table on the named sheet, or else on the first that holds one."""
+def find_in_workbook(
+    raw: bytes, sheet: str | None = None, is_header: HeaderTest | None = None, decimal: str | None = None
+) -> Sheet:
+    """Find the table on the named sheet, or else on the first visible one that holds one."""
     from zipfile import BadZipFile
     from zlib import error as BadStream
 
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     def table_on(page: Any, rows: int | None = None) -> Sheet:
-        return find_table(as_text(page.to_python(nrows=rows)), ",", is_header)
+        cells = page.to_python(nrows=rows)
+        mark = decimal or _decimal_mark(cells)
+        if mark == ",":  # the true numbers are written as those that were typed as text
+            cells = [[str(v).replace(".", ",") if type(v) is float and v % 1 else v for v in row] for row in cells]
+        return find_table(as_text(cells), ",", is_header)._replace(decimal=mark)
 
     try:
         _check_size(raw)
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         if sheet is not None and sheet not in book.sheet_names:
             raise Unreadable(f"It has no sheet {sheet!r}. Its sheets are {listing(book.sheet_names)}.")
-        names = [sheet] if sheet else book.sheet_names
+        names = [sheet] if sheet else [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         pages = [page for name in names if (page := book.get_sheet_by_name(name, load_merged_cells=False)).height]
     except (CalamineError, BadZipFile, BadStream, NotImplementedError, RuntimeError, EOFError) as error:
         raise Unreadable(f"It is not a workbook that can be opened ({error}). Save it again, or as CSV.") from None
@@ -48,6 +57,23 @@ def find_in_workbook(raw: bytes, sheet: str | None = None, is_header: HeaderTest
                 " also chooses.",
             )
     return found
+
+
+def _decimal_mark(cells: list[list[Any]]) -> str:
+    """The mark in numbers that were typed as text. True numbers have none, and so tell nothing about it."""
+    typed = [v.strip() for row in cells for v in row if type(v) is str and _TYPED_NUMBER.fullmatch(v)]
+    marks = {
+        re.findall("[.,]", text)[-1] for text in typed if not _EITHER_MARK.fullmatch(text) and _DECIMAL.search(text)
+    }
+    for text in typed if not marks else ():
+        if "," in text and _EITHER_MARK.fullmatch(text):
+            raise Unreadable(
+                f"The cell {text!r} is text, whose comma may be a decimal mark or may group thousands. "
+                "Make it a number, or use ",
+                Code("read_table(path, decimal=...)", "read_data(path, decimal = ...)"),
+                ".",
+            )
+    return "," if "," in marks else "."
 
 
 def _check_size(raw: bytes) -> None:

@@ -22,7 +22,7 @@ encode_data <- function(x) {
 encode_table <- function(x, names) {
   force(x)
   fetch <- function(position) encode_column(if (is.matrix(x)) x[, position] else .subset2(x, position))
-  tagged("table", names = strings(ifelse(is.na(names), "", names)), fetch = fetch)
+  tagged("table", names = strings(ifelse(is.na(names), "", names)), fetch = fetch, declared = attr(x, "declared", TRUE))
 }
 
 # A whole table at once.
@@ -40,6 +40,7 @@ encode_column <- function(x) {
     levels <- levels(x)[!is.na(levels(x))]
     return(coded(if (is.ordered(x)) "ordered" else "factor", match(levels(x), levels)[unclass(x)], levels))
   }
+  if (inherits(x, "haven_labelled") || !is.null(names(attr(x, "labels", TRUE)))) return(encode_labelled(x))
   if (inherits(x, "integer64") && any(abs(x) >= 2^53, na.rm = TRUE)) x <- as.character(x)
   if (is.character(x)) {
     levels <- unique(as.vector(x[!is.na(x)]))
@@ -51,6 +52,20 @@ encode_column <- function(x) {
   list(kind = "number", values = as_numpy(x))
 }
 
+# haven's value labels and missing codes. Stata's tagged NA are NA like any other.
+encode_labelled <- function(x) {
+  values <- as.vector(unclass(x))
+  codes <- function(x) scalars(if (is.character(values)) utf8(x) else as.double(x))
+  labels <- attr(x, "labels", TRUE)
+  labels <- labels[!is.na(labels)]
+  c(encode_column(values), list(labelled = list(
+    codes = codes(unname(labels)), labels = strings(names(labels)),
+    na_values = codes(attr(x, "na_values", TRUE)), na_range = codes(attr(x, "na_range", TRUE))
+  )))
+}
+
+scalars <- function(x) as.list(x)
+
 # reticulate's exported converters all copy a vector; the one behind its data frames shares R's memory.
 as_numpy <- function(x) {
   share <- get0("r_convert_dataframe", asNamespace("reticulate"), inherits = FALSE)
@@ -60,7 +75,7 @@ as_numpy <- function(x) {
 #' Data other than a data frame
 #'
 #' `covariance()` lets a covariance matrix stand in for the rows, in the linear estimators. `read_data()`
-#' reads a CSV or Excel file as the other functions do when they are given its path.
+#' reads a CSV, Excel, Parquet, Stata, SPSS, SAS or R file as the other functions do when they are given its path.
 #'
 #' @param matrix A covariance matrix with the variables' names.
 #' @param n The number of rows behind it. Without it there are no standard errors.
@@ -68,6 +83,7 @@ as_numpy <- function(x) {
 #' @param text `TRUE`, or the names of columns to keep as they are written, such as ids.
 #' @param decimal The decimal mark, where the file leaves it in doubt.
 #' @param sheet The name of a workbook's sheet.
+#' @param na_values Codes for a missing value: a vector for all columns, or a list by column.
 #' @return An object to pass as `data`.
 #' @examples
 #' g_regression(covariance(cov(mtcars), n = 32), "cyl -> wt; cyl -> mpg; wt -> mpg", "wt", "mpg")
@@ -82,4 +98,4 @@ covariance <- function(matrix, n = NULL) {
 
 #' @rdname covariance
 #' @export
-read_data <- function(path, text = FALSE, decimal = NULL, sheet = NULL) forward("read_table")
+read_data <- function(path, text = FALSE, decimal = NULL, sheet = NULL, na_values = NULL) forward("read_table")

@@ -7,7 +7,7 @@
 \usage{
 covariance(matrix, n = NULL)
 
-read_data(path, text = FALSE, decimal = NULL, sheet = NULL)
+read_data(path, text = FALSE, decimal = NULL, sheet = NULL, na_values = NULL)
 }
 \arguments{
 \item{matrix}{A covariance matrix with the variables' names.}
@@ -21,13 +21,15 @@ read_data(path, text = FALSE, decimal = NULL, sheet = NULL)
 \item{decimal}{The decimal mark, where the file leaves it in doubt.}
 
 \item{sheet}{The name of a workbook's sheet.}
+
+\item{na_values}{Codes for a missing value: a vector for all columns, or a list by column.}
 }
 \value{
 An object to pass as \code{data}.
 }
 \description{
 \code{covariance()} lets a covariance matrix stand in for the rows, in the linear estimators. \code{read_data()}
-reads a CSV or Excel file as the other functions do when they are given its path.
+reads a CSV, Excel, Parquet, Stata, SPSS, SAS or R file as the other functions do when they are given its path.
 }
 \examples{
 g_regression(covariance(cov(mtcars), n = 32), "cyl -> wt; cyl -> mpg; wt -> mpg", "wt", "mpg")

@@ -50,7 +50,7 @@ test_that("only the columns needed cross the bridge, and none is changed", {
 })
 
 test_that("a column that cannot be read is refused only if it is used", {
-  for (column in list(as.list(1:8), matrix(1:16, 8), Sys.Date() + 1:8, complex(real = 1:8))) {
+  for (column in list(as.list(1:8), matrix(1:16, 8), complex(real = 1:8))) {
     d <- D
     d$Z <- column
     expect_equal(coef(g_regression(d, CONFOUNDED, "A", "Y")), c(A = 2))

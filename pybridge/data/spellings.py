@@ -1,0 +1,36 @@
+"""One word typed in several ways, and the spellings of a missing value."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from unicodedata import normalize
+
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "#NA", "#NV", "<NA>", "NaN", "nan", "NULL", "null", r"\N", ".", "?")
+MISSING_NUMBER = (*map(str.lower, MISSING), "none", "n.a.", "-nan", "-", "–", "—")
+MOST_CATEGORIES = 100  # more are ids or free text
+
+# Letter case tells these apart: single letters, short symbols such as Co and CO, and genotypes such as AaBb.
+_CASE_MATTERS = re.compile(r"(?!no$|[mf]$)(?:..?|(?:(\w)/?\1[ /;]?)+)")
+
+
+def lookalikes(words: Iterable[str]) -> list[list[str]]:
+    """Group the words that differ only in letter case, width, spacing, invisible signs or a last full stop."""
+    groups: dict[str, list[str]] = {}
+    for word in words:
+        plain = re.sub("[\u00ad\u200b\u2060\ufeff]", "", normalize("NFC", word))
+        plain = narrow(" ".join(plain.split()))
+        folded = re.sub(r"(?<=[^\W\d])\.$", "", plain.casefold())
+        groups.setdefault(plain if _CASE_MATTERS.fullmatch(folded) else folded, []).append(word)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def merged_spellings(uses: Mapping[str, int]) -> list[list[str]]:
+    """Group the spellings of each category that has several, with the commonest first."""
+    groups = lookalikes(sorted(uses)) if len(uses) <= MOST_CATEGORIES else []
+    return [sorted(group, key=lambda word: (uses[word], word), reverse=True) for group in groups]
+
+
+def narrow(text: str) -> str:
+    """Replace full-width letters, digits and signs by the usual ones."""
+    return re.sub("[\uff01-\uff5e]", lambda wide: normalize("NFKC", wide[0]), text)
