@@ -7,13 +7,14 @@ from typing import Any
 
 from pybridge.api.arguments import as_query
 from pybridge.api.docstrings import documented
-from pybridge.api.tasks import as_contrast, as_data, as_errors, as_values
+from pybridge.api.tasks import as_contrast, as_data, as_errors, as_group, as_learners, as_values
+from pybridge.data.missing_codes import NaValues
 from pybridge.data.sample import RowOptions
 from pybridge.estimators.choice import choose
 from pybridge.estimators.methods import run
 from pybridge.estimators.task import Task
 from pybridge.graph.names import Names
-from pybridge.models.predictors import read_models
+from pybridge.questions.query import make_query
 from pybridge.questions.question import Population, Question
 from pybridge.results.estimates import Estimate
 
@@ -29,6 +30,11 @@ def estimate(
     seed: int | None = None,
     scale: str = "difference",
     models: Mapping[Any, str] | Sequence[str] | str | None = None,
+    method: str = "auto",
+    population: str = "all",
+    by: str | None = None,
+    at: Any = None,
+    learner: Any = None,
     *,
     se: str | None = "robust",
     missing: str = "error",
@@ -36,9 +42,13 @@ def estimate(
     weight_type: str = "sampling",
     cluster: str | None = None,
     discrete: Names | None = None,
+    na_values: NaValues = None,
     draws: int = 1000,
 ) -> Estimate:
     """Estimate an effect on any graph, by the estimator that suits the data; the result names it.
+
+    Where the graph allows it, the estimator is doubly robust, with flexible models that need no choice from you.
+    With `missing="adjust"`, rows whose outcome is missing are counted in.
 
     Parameters
     ----------
@@ -51,7 +61,18 @@ def estimate(
     scale : {"difference", "ratio", "odds_ratio"}
         How the two means are compared.
     models : dict, optional
-        Formulas for the factors, as in `{"Y": "A * age + I(age**2)"}`.
+        Your own formulas, as in `{"Y": "A * age + I(age**2)"}`. They make the fit parametric, unless the method is
+        "doubly_robust"; then they are its models of the outcome and of the treatment.
+    method : {"auto", "doubly_robust", "parametric"}
+        "parametric" uses main effects or your `models`. It is more precise where they are right, and biased elsewhere.
+    population : {"all", "treated", "untreated", "overlap"}
+        Whose effect is averaged. "overlap" weights each row by how well it could have had either treatment.
+    by : str, optional
+        A node that the treatment does not affect. Each of its levels, or quartiles, gets its own terms.
+    at : list of numbers, optional
+        Doses of a continuous treatment. `means` has a row for each, and each is compared with the first.
+    learner : scikit-learn regressor, or a pair of a regressor and a classifier, optional
+        Replaces the default flexible models.
     se : {"robust", "model", "bootstrap", None}
         The kind of standard error. A `Covariance` as `data` gets "model".
     {rows}
@@ -68,11 +89,11 @@ def estimate(
     >>> pb.estimate(data, graph, "A", "Y", contrast=(1, 0)).terms
     ('A: 1 vs 0',)
     """
-    given = as_values(given, "given")
-    query, rows = (
-        as_query(graph, treatment, outcome, list(given), data=data),
-        RowOptions(missing, weights, weight_type, cluster, discrete),
-    )
-    question = Question(query, as_contrast(contrast, query, scale), Population(given))
+    given, by = as_values(given, "given"), as_group(by)
+    query = as_query(graph, treatment, outcome, list(given), data=data)
+    if by is not None:
+        make_query(query.graph, query.treatment, query.outcome, [*given, by])  # checks its role
+    rows = RowOptions(missing, weights, weight_type, cluster, discrete, na_values)
+    question = Question(query, as_contrast(contrast, query, scale, at), Population(given, population, by))
     task = Task(as_data(data), question, rows, as_errors(se, data, rows), draws, seed)
-    return run(*choose(task, read_models(models)))
+    return run(*choose(task, method, as_learners(learner, models)))

@@ -9,13 +9,16 @@ from pybridge.data.covariance import Covariance
 from pybridge.data.parts import Source
 from pybridge.data.sample import RowOptions
 from pybridge.errors import QueryError, listing, require_option
-from pybridge.graph.names import as_name
+from pybridge.estimators.task import Learners
+from pybridge.graph.names import as_name, as_names
 from pybridge.io.opening import open_source
+from pybridge.models.predictors import read_models
 from pybridge.questions.query import Query
 from pybridge.questions.question import Contrast
 from pybridge.remedies import Code, Option
 
 ERRORS = ("robust", "model", "bootstrap", None)
+MAX_DOSES = 200
 
 
 def as_data(data: Any) -> Source | Covariance:
@@ -47,10 +50,36 @@ def as_values(values: Mapping[Any, Any] | None, keyword: str) -> dict[str, Any]:
     return {as_name(name, QueryError): value for name, value in (values or {}).items()}
 
 
-def as_contrast(contrast: Any, query: Query, scale: str) -> Contrast:
+def as_group(by: Any) -> str | None:
+    names = as_names(by, QueryError)
+    if len(names) > 1:
+        raise QueryError(Option("by"), f" takes one node, not {listing(names)}. Combine them into one column.")
+    return names[0] if names else None
+
+
+def as_learners(learner: Any, models: Any) -> Learners:
+    regressor = classifier = None
+    if learner is not None:
+        from pybridge.models.learners.supplied import read_learner
+
+        regressor, classifier = read_learner(learner)
+    return Learners(regressor, classifier, read_models(models))
+
+
+def as_doses(at: Any, query: Query) -> tuple[Any, ...]:
+    at = at.tolist() if hasattr(at, "tolist") else at
+    doses = () if at is None else at if isinstance(at, list | tuple | range) else [at]
+    if at is not None and not 0 < len(doses) <= MAX_DOSES:
+        raise QueryError(Option("at"), f" takes from 1 to {MAX_DOSES} doses, not {len(doses):,}.")
+    if doses and len(query.treatment) > 1:
+        raise QueryError(Option("at"), " names doses of one treatment. With several, use ", Option("contrast"), ".")
+    return tuple(doses)
+
+
+def as_contrast(contrast: Any, query: Query, scale: str, at: Any = None) -> Contrast:
     """Read a pair of values, or of dicts with a value for each treatment."""
     if contrast is None:
-        return Contrast(scale=scale)
+        return Contrast(scale=scale, at=as_doses(at, query))
     contrast, names = contrast.tolist() if hasattr(contrast, "tolist") else contrast, query.treatment
     if not isinstance(contrast, list | tuple) or len(contrast) != 2:
         raise QueryError(f"contrast={contrast!r:.60} must be a pair (a, b), for the effect of a against b.")
@@ -61,4 +90,4 @@ def as_contrast(contrast: Any, query: Query, scale: str) -> Contrast:
     for side in high, low:
         if side.keys() != set(names):
             raise QueryError(f"The contrast sets {listing(side)}, but the treatment is {listing(names)}.")
-    return Contrast(high, low, scale)
+    return Contrast(high, low, scale, as_doses(at, query))

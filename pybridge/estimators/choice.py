@@ -2,43 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
 
 from pybridge.data.covariance import Covariance
-from pybridge.data.sample import RowOptions, Sample
-from pybridge.data.variables import Variable
-from pybridge.errors import DataError, QueryError
-from pybridge.estimators.task import Task
+from pybridge.data.sample import Sample
+from pybridge.errors import QueryError, require_option
+from pybridge.estimators.columns_used import formula_fields
+from pybridge.estimators.robust_choice import acting_treatments, robust_task
+from pybridge.estimators.task import FormulaTask, Learners, Task
+from pybridge.graph.walks import reach
 from pybridge.identification.factorization import Factorization
 from pybridge.identification.mpdag import obstacle_to_regression
 from pybridge.identification.verdict import Identification, decide
-from pybridge.questions.comparison import require_variation
+from pybridge.remedies import Call, Option, say
+
+METHODS = ("auto", "doubly_robust", "parametric")
 
 
-@dataclass(frozen=True, kw_only=True)
-class FormulaTask(Task):
-    """A task with its formula, and the columns of that. `given` holds the subgroup's values as the rows hold them."""
-
-    identification: Identification
-    effect: Factorization
-    columns: Sample | Covariance
-    variables: Mapping[str, Variable]
-    given: Mapping[str, float]
-    models: Mapping[str, str]
-
-
-def choose(task: Task, models: Mapping[str, str]) -> tuple[str, FormulaTask]:
+def choose(task: Task, method: str, learners: Learners) -> tuple[str, FormulaTask]:
     """Return the name of the method, and its task."""
-    query = task.query
-    identification = decide(query).require()
-    columns, effect = _read(task, identification, bool(models))
-    variables = _variables(columns, effect.variables, query.treatment, task.rows)
-    _check_outcome(variables[query.only_outcome], task)
-    given = {n: variables[n].value_of(value) for n, value in task.question.population.given.items() if n in variables}
+    require_option("method", method, METHODS)
+    identification, models = decide(task.query).require(), learners.formulas
+    _check_groups(task)
+    if not acting_treatments(task.query):  # the graph gives the answer
+        rows = replace(task.rows, missing="drop") if task.rows.missing == "adjust" else task.rows
+        name, chosen = _parametric(replace(task, rows=rows), identification, models)
+        return name, replace(chosen, rows=task.rows)
+    needs, obstacle = _needs_robust(task, method, learners), _obstacle(task, method, models)
+    if not obstacle and (found := robust_task(task, identification, learners, cells_first=not needs)):
+        return found
+    if needs:
+        obstacle = obstacle or "no valid adjustment set exists for this question. Leave it out."
+        raise QueryError(needs, " needs the doubly robust estimator, but ", obstacle)
+    return _parametric(task, identification, models)
 
-    continuous = {name for name in effect.variables if variables[name].continuous}
+
+def _needs_robust(task: Task, method: str, learners: Learners) -> Option | None:
+    """The first option that the parametric estimators lack."""
+    population = task.question.population
+    asked = [
+        (population.whom != "all", Option("population", population.whom)),
+        (population.by, Option("by", population.by)),
+        (task.rows.missing == "adjust", Option("missing", "adjust")),
+        (learners.regressor is not None or learners.classifier is not None, Option("learner")),
+        (method == "doubly_robust", Option("method", method)),
+    ]
+    return next((option for used, option in asked if used), None)
+
+
+def _obstacle(task: Task, method: str, models: Mapping[str, str]) -> str | None:
+    """What asks for a parametric estimator, with the remedy."""
+    if isinstance(task.data, Covariance):
+        return "that needs the rows, not a covariance matrix. Pass the table."
+    if method == "parametric":
+        return say(Option("method", method), " was asked for. Leave out one of them.")
+    if task.se in ("model", "bootstrap"):
+        return say("that has only robust errors. Leave out ", Option("se", task.se), ".")
+    if models and method == "auto":
+        return say(Option("models"), " alone gives a parametric fit. Add ", Option("method", "doubly_robust"), ".")
+    return None
+
+
+def _check_groups(task: Task) -> None:
+    query, by = task.query, task.question.population.by
+    if by is None:
+        return
+    if by in reach(query.treatment, query.graph.children):
+        raise QueryError(
+            f"The treatment affects {by!r}, so its groups are not the same units under each treatment. Group by "
+            "something that comes before the treatment. For the part of the effect that runs through it, use ",
+            Call("mediation"),
+            ".",
+        )
+    decide(replace(query, given=(*query.given, by))).require()
+
+
+def _parametric(task: Task, identification: Identification, models: Mapping[str, str]) -> tuple[str, FormulaTask]:
+    query = task.query
+    columns, effect = _read(task, identification, bool(models))
+    chosen = FormulaTask(**formula_fields(task, identification, effect, columns, models))
+    continuous = {name for name in effect.variables if chosen.variables[name].continuous}
     regression = query.graph.kind in ("dag", "cpdag", "mpdag") and not query.given and not obstacle_to_regression(query)
     suits = {
         "cell_frequencies": not continuous,
@@ -47,9 +91,7 @@ def choose(task: Task, models: Mapping[str, str]) -> tuple[str, FormulaTask]:
     }
     if models and isinstance(columns, Covariance):
         raise QueryError("models= needs the rows, not a covariance matrix. Pass the table.")
-    method = next((name for name, fits in suits.items() if fits and not models), "factor_models")
-    read = {"identification": identification, "effect": effect, "columns": columns, "variables": variables}
-    return method, FormulaTask(**{**vars(task), **read}, given=given, models=models)
+    return next((name for name, fits in suits.items() if fits and not models), "factor_models"), chosen
 
 
 def _read(task: Task, identification: Identification, has_models: bool) -> tuple[Sample | Covariance, Factorization]:
@@ -62,32 +104,3 @@ def _read(task: Task, identification: Identification, has_models: bool) -> tuple
         if not any(variable.continuous for variable in sample.variables.values()):
             return sample, shortest
     return Sample(task.data, whole.variables, task.rows), whole
-
-
-def _variables(
-    columns: Sample | Covariance, used: Sequence[str], treatment: Sequence[str], options: RowOptions
-) -> dict[str, Variable]:
-    """The variables' types. A treatment without effect needs no column, but one that it has names its levels."""
-    variables = {name: Variable(name) for name in (*used, *treatment)}
-    if isinstance(columns, Sample):
-        for name in treatment:
-            if name not in used and name in columns.source:
-                with suppress(DataError):
-                    found = Sample(columns.source, [name], RowOptions("drop", discrete=options.discrete)).variables
-                    variables |= found if len(found[name].levels) > 1 else {}
-        variables |= columns.variables
-    return variables
-
-
-def _check_outcome(outcome: Variable, task: Task) -> None:
-    require_variation(outcome, "outcome")
-    scale = task.question.contrast.scale
-    if len(outcome.levels) > 2:
-        raise QueryError(
-            f"The outcome {outcome.name!r} has {len(outcome.levels)} levels, and so no mean. Use distribution() "
-            "for the probability of each, or recode it to two levels or to numbers."
-        )
-    if scale == "odds_ratio" and outcome.continuous:
-        raise QueryError(f"An odds ratio needs an outcome with two levels, but {outcome.name!r} is continuous.")
-    if scale != "difference" and isinstance(task.data, Covariance):
-        raise QueryError("A ratio needs means, which a covariance matrix lacks. Pass the table.")

@@ -14,7 +14,7 @@ from pybridge.data.variables import Variable
 from pybridge.errors import DataError, QueryError
 from pybridge.questions.interventions import Intervention
 from pybridge.questions.question import Contrast
-from pybridge.remedies import Code
+from pybridge.remedies import Code, Option
 
 MAX_INTERVENTIONS = 1_000
 _HALF_STEP = 0.05  # standard deviations on either side of the mean, for a slope
@@ -44,15 +44,20 @@ class Comparison:
         self, treatment: Sequence[Variable], contrast: Contrast, typical: Mapping[str, tuple[float, float]]
     ) -> None:
         self.treatment, self.scale = treatment, contrast.scale
+        doses = [Intervention({v.name: v.value_of(dose)}) for v in treatment for dose in contrast.at]
+        doses = list(dict.fromkeys(doses))
         if contrast.high is None or contrast.low is None:
             low = Intervention({v.name: typical[v.name][0] if v.continuous else 0 for v in treatment})
-            self.terms = [term for variable in treatment for term in self._default_terms(variable, low, typical)]
+            if doses:
+                low, *others = doses if len(doses) > 1 else [low, *doses]
+                self.terms = [self._named_term(dose, low) for dose in others]
+            else:
+                self.terms = [term for variable in treatment for term in self._default_terms(variable, low, typical)]
         else:
             sides = contrast.high, contrast.low
             high, low = (Intervention({v.name: v.value_of(side[v.name]) for v in treatment}) for side in sides)
-            labels = (f"{v.name}: {v.label(high[v.name])} vs {v.label(low[v.name])}" for v in treatment)
-            self.terms = [Term(", ".join(labels), high, low)]
-        self.shown = list(dict.fromkeys([low, *(term.high for term in self.terms if term.per is None)]))
+            self.terms = [self._named_term(high, low)]
+        self.shown = doses or list(dict.fromkeys([low, *(term.high for term in self.terms if term.per is None)]))
         self.interventions = list(dict.fromkeys([*self.shown, *(s for t in self.terms for s in (t.high, t.low))]))
         if len(self.interventions) > MAX_INTERVENTIONS:
             raise QueryError(
@@ -60,6 +65,10 @@ class Comparison:
                 f"the limit is {MAX_INTERVENTIONS:,}. Name two with contrast=, or convert the column to numbers if "
                 "it is a quantity."
             )
+
+    def _named_term(self, high: Intervention, low: Intervention) -> Term:
+        labels = (f"{v.name}: {v.label(high[v.name])} vs {v.label(low[v.name])}" for v in self.treatment)
+        return Term(", ".join(labels), high, low)
 
     def _default_terms(
         self, variable: Variable, reference: Intervention, typical: Mapping[str, tuple[float, float]]
@@ -101,24 +110,35 @@ class Comparison:
         """For each term, the levels in which its two interventions differ."""
         return [sorted(set(self.levels(term.high)) ^ set(self.levels(term.low))) for term in self.terms]
 
+    def varied(self) -> list[list[str]]:
+        """For each term, the treatments in which its two interventions differ."""
+        return [[name for name in term.high if term.high[name] != term.low[name]] for term in self.terms]
+
     def effects(self, means: Means) -> tuple[Array, Array]:
         """Return each term's estimate and their covariance, by the delta method."""
-        row = {setting: means.loadings[i] for i, setting in enumerate(self.interventions)}
+        values, gradient = self.linearised(means.loadings, means.parameters)
+        return values, gradient @ means.covariance @ gradient.T
+
+    def linearised(self, loadings: Array, parameters: Array) -> tuple[Array, Array]:
+        """Return each term's estimate, and its gradient in the parameters."""
+        row = {setting: loadings[i] for i, setting in enumerate(self.interventions)}
         high, low = (np.array([row[getattr(term, side)] for term in self.terms]) for side in ("high", "low"))
         if self.scale == "difference":
             gradient = (high - low) / np.array([[term.per or 1.0] for term in self.terms])
-            return gradient @ means.parameters, gradient @ means.covariance @ gradient.T
-        a, b = high @ means.parameters, low @ means.parameters
+            return gradient @ parameters, gradient
+        a, b = high @ parameters, low @ parameters
         odds = self.scale == "odds_ratio"
         if min(a.min(), b.min()) <= 0 or (odds and max(a.max(), b.max()) >= 1):
             raise DataError(
                 f"The means compared run from {min(a.min(), b.min()):.4g} to {max(a.max(), b.max()):.4g}, so their "
-                f"{self.scale.replace('_', ' ')} has no meaning or no interval. Use scale='difference'."
+                f"{self.scale.replace('_', ' ')} has no meaning or no interval. Use ",
+                Option("scale", "difference"),
+                ".",
             )
         rest_a, rest_b = (1 - a, 1 - b) if odds else (np.ones_like(a), np.ones_like(b))
         values = (a / rest_a) / (b / rest_b)
         gradient = values[:, None] * (high / (a * rest_a)[:, None] - low / (b * rest_b)[:, None])
-        return values, gradient @ means.covariance @ gradient.T
+        return values, gradient
 
 
 def require_variation(variable: Variable, role: str) -> None:

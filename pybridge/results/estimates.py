@@ -16,6 +16,7 @@ from pybridge.arrays import Array
 from pybridge.errors import QueryError
 from pybridge.identification.formula import Formula
 from pybridge.identification.verdict import Identification
+from pybridge.inference.anderson_rubin import AndersonRubin
 from pybridge.remedies import Interface
 from pybridge.results import printing
 
@@ -82,6 +83,16 @@ class Estimate:
         return self.tables.get("means")
 
     @property
+    def balance(self) -> pd.DataFrame | None:
+        """Each confounder's standardised difference between the arms, or correlation with the dose: before, after."""
+        return self.tables.get("balance")
+
+    @property
+    def dose_response(self) -> pd.DataFrame | None:
+        """With named doses: the outcome's mean along the treatment's range."""
+        return self.tables.get("dose_response")
+
+    @property
     def coefficients(self) -> pd.DataFrame | None:
         """The fitted conditional models, where the estimator has any."""
         return self.tables.get("coefficients")
@@ -99,7 +110,9 @@ class Estimate:
         """The columns of `tidy`, as arrays."""
         return {
             "term": list(self.terms),
-            **inference_columns(self.values, self._errors, self.df, level, self.scale),
+            **inference_columns(
+                self.values, self._errors, self.df, level, self.scale, self.diagnostics.get("reduced_form")
+            ),
         }
 
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
@@ -154,6 +167,7 @@ def inference_columns(
     df: float | tuple[float, ...] | None = None,
     level: float = 0.95,
     scale: str = "difference",
+    reduced_form: Mapping[str, Any] | None = None,
 ) -> dict[str, Array]:
     """Return estimate, std_error, statistic, p_value, conf_low and conf_high."""
     if not (isinstance(level, float) and 0 < level < 1):
@@ -175,7 +189,8 @@ def inference_columns(
     if scale != "difference":
         low, high = np.exp(low), np.exp(high)
     names = "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"
-    return dict(zip(names, (values, errors, statistic, p_value, low, high)))
+    columns = dict(zip(names, (values, errors, statistic, p_value, low, high)))
+    return columns | AndersonRubin(reduced_form).columns(values, level) if reduced_form else columns
 
 
 def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:

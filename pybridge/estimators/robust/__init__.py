@@ -1,0 +1,1 @@
+"""Doubly robust estimation: nested regressions, corrected by weights."""

@@ -1,0 +1,84 @@
+"""Discrete treatments: the outcome's mean in each arm, by the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from pybridge.errors import DataError
+from pybridge.estimators.finish import Draft
+from pybridge.estimators.robust.analysis import Analysis, FittedMeans
+from pybridge.estimators.robust.engine import got, score
+from pybridge.estimators.robust.equations import Equation, Solved
+from pybridge.estimators.robust.nuisances import Fits
+from pybridge.estimators.robust.plans import EVERYONE, Arm, Plan, Whom, drawn_at, with_outcome_observed
+from pybridge.estimators.robust.subgroups import Subgroups
+from pybridge.estimators.robust.weight_checks import arm_label, check_weights
+from pybridge.questions.comparison import Comparison
+from pybridge.remedies import Option
+
+
+def compare_arms(analysis: Analysis) -> Draft:
+    comparison = analysis.comparison()
+    plans = adjustment_plans(analysis, comparison)
+    distinct = list(dict.fromkeys(plans))
+    for plan in distinct:
+        require_rows(analysis, plan.steps[0].at)
+    means = planned_means(analysis, plans)
+    draft = analysis.draft("doubly robust adjustment" if analysis.task.adjusted else "plain means", comparison, means)
+    check_weights(analysis, distinct, draft)
+    return draft
+
+
+def adjustment_plans(analysis: Analysis, comparison: Comparison) -> list[Plan]:
+    """A plan for each of the comparison's interventions."""
+    task = analysis.task
+
+    def arm(intervention: Mapping[str, float]) -> Arm:
+        return tuple((name, intervention[name]) for name in task.acting)
+
+    untreated = arm(comparison.terms[0].low)
+    treated = tuple(dict.fromkeys(arm(term.high) for term in comparison.terms if arm(term.high) != untreated))
+    whom = {
+        "all": EVERYONE,
+        "treated": Whom(treated or (untreated,)),
+        "untreated": Whom((untreated,)),
+        "overlap": Whom((untreated, *treated), overlap=True),
+    }[task.question.population.whom]
+    plans = [drawn_at(analysis.outcome, [task.adjusted], [arm(setting)], whom) for setting in comparison.interventions]
+    return [*map(with_outcome_observed, plans)] if analysis.lost_outcomes else plans
+
+
+def planned_means(analysis: Analysis, plans: Sequence[Plan]) -> FittedMeans:
+    """The outcome's mean under each plan. Each step's weights are scaled to a mean of 1 in each subgroup."""
+    distinct, groups = list(dict.fromkeys(plans)), len(analysis.groups.labels)
+    solved = Solved(analysis.learning, partial(_equations, distinct, analysis.groups))
+    owner = np.repeat(np.arange(len(distinct)), [1 + len(plan.steps) for plan in distinct])
+    summed = owner == np.array([[distinct.index(plan)] for plan in plans])
+    loadings = np.array([np.kron(summed, group) for group in np.eye(groups)])
+    return FittedMeans(solved, loadings, solved.values)
+
+
+def require_rows(analysis: Analysis, arm: Arm) -> None:
+    """Raise unless each subgroup has rows in this arm."""
+    counts = got(analysis.learning, arm) @ analysis.groups.members(analysis.learning)
+    for count, group in zip(counts, analysis.groups.labels):
+        if not count:
+            given = [f"{name} = {analysis.variables[name].label(x)}" for name, x in analysis.groups.exact.items()]
+            raise DataError(
+                f"Positivity fails: no row has {', '.join(filter(None, [arm_label(analysis, arm), *given, group]))}. "
+                "Merge levels, ask about other ones, or extrapolate by giving ",
+                Option("models"),
+                ".",
+            )
+
+
+def _equations(plans: Sequence[Plan], groups: Subgroups, fits: Fits) -> list[Equation]:
+    x, readout, equations = groups.basis(fits), groups.readout, []
+    for plan in plans:
+        member, start, weights, residuals = score(plan, fits)
+        equations.append(Equation(x, start, readout, member, noisy=False))
+        equations += [Equation(x, residual, readout, weight) for weight, residual in zip(weights, residuals)]
+    return equations

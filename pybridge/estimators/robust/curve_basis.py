@@ -1,0 +1,52 @@
+"""A few smooth functions of one number, on which scores are regressed."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pybridge.arrays import Array
+
+_HEAP = 0.1  # a value that this share of the rows has, such as a dose of 0, need not lie on the curve
+
+
+class CurveBasis(NamedTuple):
+    """Natural cubic splines with a constant, and an indicator for each of the `heaps`."""
+
+    knots: Array
+    heaps: Array
+
+    @classmethod
+    def of(cls, values: Array, weights: Array, observations: float) -> CurveBasis:
+        """The knots grow in number with the sample, faster than is best for the error, so that bias stays small."""
+        distinct, index = np.unique(values, return_inverse=True)
+        shares = np.bincount(index, weights) / weights.sum()
+        heaped = shares >= _HEAP
+        count = min(max(round(1.25 * observations**0.2), 3), int((~heaped).sum()))
+        if count < 2:
+            return cls(np.empty(0), distinct[1:])
+        knots = quantiles(distinct[~heaped], shares[~heaped], np.linspace(0.02, 0.98, count))
+        return cls(np.unique(knots), distinct[heaped])
+
+    def __call__(self, values: Array) -> Array:
+        columns = [np.ones(len(values)), *(values == self.heaps[:, None])]
+        if len(self.knots) > 1:
+            x, knots = ((v - self.knots[0]) / np.ptp(self.knots) for v in (values, self.knots))
+            beyond = np.maximum(x - knots[:, None], 0)
+            cubes = beyond * beyond * beyond
+            bends = (cubes[:-1] - cubes[-1]) / (1 - knots[:-1, None])
+            columns += [x, *(bends[:-1] - bends[-1])]
+        return np.array(columns).T
+
+
+def quantiles(values: Array, weights: Array, shares: Array) -> Array:
+    """The smallest values at or below which these shares of the weight lie."""
+    order = np.argsort(values)
+    reached = np.cumsum(weights[order])
+    return np.asarray(values[order][np.searchsorted(reached, shares * reached[-1] * (1 - 1e-12))])
+
+
+def crossed(left: Array, right: Array) -> Array:
+    """Each row's Kronecker product."""
+    return np.asarray((left.T[:, None] * right.T[None]).reshape(-1, len(left)).T)

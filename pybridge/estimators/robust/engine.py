@@ -1,0 +1,91 @@
+"""Nested regressions: each row's score under a plan.
+
+Working backward from Q[K+1] = Y, each step fits Q[k] = E[Q[k+1] | history, its levels]. A row then scores
+member × Q[1] + Σ w[k] (Q[k+1] − Q[k]). The mean of that is right if all the Q or all the w are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from pybridge.arrays import Array
+from pybridge.estimators.robust.plans import Arm, Chance, Plan, Whom, chances
+
+
+class Regression(NamedTuple):
+    """A model of the column `of`, or of what the steps `after` made of it. Equal ones are fitted once."""
+
+    of: str
+    history: tuple[str, ...]
+    treatments: tuple[str, ...] = ()
+    after: Hashable = ()
+    within: str | None = None
+    """A variable of the history whose every level gets its own mean."""
+
+
+class Nuisances(Protocol):
+    """Some rows, with the models' predictions for each."""
+
+    def column(self, name: str) -> Array:
+        """A variable's values, with 0 for a missing one."""
+
+    def mean(self, regression: Regression, target: Array, at: Mapping[str, float | Array]) -> Array:
+        """E[target | history, treatments], with the treatments in `at` set."""
+
+    def chance(self, chance: Chance) -> Array: ...
+
+
+class Score(NamedTuple):
+    """`member` is each row's share in the population, and `start` is Q[1]. Each step has a weight and a residual."""
+
+    member: Array
+    start: Array
+    weights: list[Array]
+    residuals: list[Array]
+
+    @property
+    def total(self) -> Array:
+        """Its mean, over that of `member`, is the outcome's mean under the plan."""
+        return self.member * self.start + sum(w * r for w, r in zip(self.weights, self.residuals))
+
+
+def score(plan: Plan, fits: Nuisances) -> Score:
+    own = [got(fits, step.at) * product(fits, step.above) / product(fits, step.below) for step in plan.steps]
+    target = later = fits.column(plan.outcome)
+    residuals: list[Array] = []
+    for k, step in reversed(list(enumerate(plan.steps))):
+        after = (plan.steps[k + 1 :], plan.sequential) if residuals else ()
+        fitted = fits.mean(Regression(plan.outcome, step.history, tuple(dict(step.at)), after), target, dict(step.at))
+        residuals.insert(0, later - fitted)
+        # In a sequence the score is regressed, not the bare Q, so that each step is robust by itself.
+        target, later = fitted + own[k] * (target - fitted) if plan.sequential else fitted, fitted
+    member, tilt = population(plan.whom, plan.steps[0].history, fits, len(later))
+    weights = np.cumprod(own, axis=0) if plan.sequential else own
+    return Score(member, later, [tilt * weight for weight in weights], residuals)
+
+
+def population(whom: Whom, baseline: tuple[str, ...], fits: Nuisances, size: int) -> tuple[Array, Array | float]:
+    """Each row's share in the population, and the share that its baseline variables lead one to expect."""
+    if not whom.arms:
+        return np.ones(size), 1.0
+    received = np.array([got(fits, arm) for arm in whom.arms])
+    expected = np.array([product(fits, chances(arm, baseline)) for arm in whom.arms])
+    if not whom.overlap:
+        return received.sum(axis=0), expected.sum(axis=0)
+    tilt = 1 / (1 / expected).sum(axis=0)
+    return (received * (tilt / expected) ** 2).sum(axis=0), tilt  # the tilt, plus the row's influence on it
+
+
+def got(fits: Nuisances, arm: Arm) -> Array:
+    """1 for the rows that are at these levels."""
+    return np.asarray(np.all([fits.column(name) == level for name, level in arm], axis=0), float)
+
+
+def product(fits: Nuisances, factors: Iterable[Chance]) -> Array | float:
+    total: Array | float = 1.0
+    for chance in factors:
+        total = total * fits.chance(chance)
+    return total

@@ -1,0 +1,146 @@
+"""The partially linear model: regress what the confounders leave of the outcome on what they leave of the treatment.
+
+Its slope is a weighted average of the true ones, and the usual coefficient under a linear model.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pybridge.arrays import Array
+from pybridge.data.variables import Variable
+from pybridge.errors import DataError, listing
+from pybridge.estimators.finish import Draft
+from pybridge.estimators.robust.analysis import Analysis, FittedMeans
+from pybridge.estimators.robust.curve_basis import crossed
+from pybridge.estimators.robust.engine import Regression
+from pybridge.estimators.robust.equations import Equation, Solved
+from pybridge.estimators.robust.nuisances import Fits
+from pybridge.estimators.robust.residuals import filled_outcome, outcome_model
+from pybridge.estimators.robust.subgroups import Subgroups
+from pybridge.estimators.robust.weight_checks import check_dose
+from pybridge.remedies import Option, say
+
+_LITTLE_LEFT = 0.02  # of the treatment's variance
+_NONE_LEFT = 1e-6
+
+
+@dataclass(frozen=True)
+class PartiallyLinear:
+    """`model` names the outcome, the confounders and the treatments. Numbers among those have their `centres`."""
+
+    model: Regression
+    treatments: Sequence[Variable]
+    centres: Mapping[str, float]
+    groups: Subgroups
+    within: str | None
+    has_formula: bool
+
+    def columns(self, values: Mapping[str, Array]) -> list[Array]:
+        """Each number and each level but the first, with the products of different treatments, unless all are numbers."""
+        columns: list[Array] = []
+        numbers: list[Array] = []
+        for v in self.treatments:
+            if v.continuous:
+                numbers.append(values[v.name] - self.centres[v.name])
+            else:
+                own = [1.0 * (values[v.name] == level) for level in range(1, len(v.levels))]
+                columns += [*own, *(earlier * new for earlier in columns for new in own)]
+        return [*numbers, *columns, *(number * level for number in numbers for level in columns)]
+
+    def residuals(self, fits: Fits) -> tuple[Array, Array, Array]:
+        """The treatments' columns, what the confounders leave of those, and what they leave of the outcome."""
+        adjusted, names = self.model.history, [v.name for v in self.treatments]
+        columns = self.columns({name: fits.column(name) for name in names})
+        rests = []
+        for i, column in enumerate(columns):
+            if (len(columns) == len(names) and all(v.continuous for v in self.treatments)) or len(columns) == 1:
+                column, model = fits.column(names[i]), Regression(names[i], adjusted, within=self.within)
+            else:
+                model = Regression(", ".join(names), adjusted, after=i + 1, within=self.within)
+            rests.append(column - fits.mean(model, column, {}))
+        outcome = filled_outcome(fits, self.model)
+        if self.has_formula:  # it holds the treatment, which is set to its own prediction
+            expected = {name: fits.column(name) - rest for name, rest in zip(self.centres, rests)}
+            fitted = fits.mean(self.model, fits.column(self.model.of), expected)
+        else:
+            fitted = fits.mean(Regression(self.model.of, adjusted, within=self.within), outcome, {})
+        return np.array(columns).T, np.array(rests).T, outcome - fitted
+
+    def equations(self, fits: Fits) -> list[Equation]:
+        """The slopes, then the mean of each column, then that of the outcome; each for every group."""
+        columns, rests, outcome = self.residuals(fits)
+        x, readout = self.groups.basis(fits), self.groups.readout
+        return [
+            Equation(crossed(rests, x), outcome, np.kron(np.eye(rests.shape[1]), readout)),
+            *(Equation(x, column, readout, noisy=False) for column in columns.T),
+            Equation(x, filled_outcome(fits, self.model), readout),
+        ]
+
+
+def partially_linear(analysis: Analysis, within: str | None = None) -> PartiallyLinear:
+    task = analysis.task
+    treatments = [analysis.variables[name] for name in task.acting]
+    centres = {v.name: analysis.typical(v.name)[0] for v in treatments if v.continuous}
+    model = outcome_model(analysis.outcome, task.adjusted, task.acting, analysis.lost_outcomes)
+    return PartiallyLinear(
+        model, treatments, centres, analysis.groups, within, analysis.outcome in task.learners.formulas
+    )
+
+
+def compare_slopes(analysis: Analysis, within: str | None) -> Draft:
+    """With `within`, rows are compared only with others at the same level of that confounder."""
+    model, comparison, task = partially_linear(analysis, within), analysis.comparison(), analysis.task
+    columns, rests, _ = model.residuals(analysis.learning)
+    warnings = _check_variation(analysis, columns, rests)
+    solved = Solved(analysis.learning, model.equations)
+    settings = {name: np.array([s[name] for s in comparison.interventions], float) for name in task.acting}
+    means = linear_means(solved, solved.values, np.array(model.columns(settings)).T)
+    draft = analysis.draft("doubly robust regression (partially linear)", comparison, means)
+    draft.warnings += warnings
+    check_dose(analysis, columns[:, 0], rests[:, 0], None, draft)
+    if within:
+        draft.notes.append(
+            f"{within} has few rows for each level, so rows are compared only within a level. If the effect differs "
+            "between levels, this is its average over those in which the treatment varies, by how much it does."
+        )
+    if model.centres and task.question.contrast.names_values:
+        draft.notes.append(f"Assumed: the outcome is linear in {listing(model.centres)}.")
+    elif len(task.acting) == 1 and model.centres:
+        draft.notes.append(
+            say("If the effect is not a straight line, this is an average slope; ", Option("at"), " shows the curve.")
+        )
+    return draft
+
+
+def linear_means(solved: Solved, values: Array, settings: Array, jacobian: Array | None = None) -> FittedMeans:
+    """E Y(a) = the outcome's mean + slopes · (a − the treatments' mean).
+
+    `values` are the slopes, the treatments' means and the outcome's, each for every group.
+    """
+    count = settings.shape[1]
+    table = values.reshape(2 * count + 1, -1)
+    loadings = []
+    for group, own in zip(np.eye(table.shape[1]), table.T):
+        fixed = np.tile([*-own[:count], 1], (len(settings), 1))
+        loadings.append(np.kron(np.hstack([settings - own[count:-1], fixed]), group))
+    parameters = table.copy()
+    parameters[count:-1] = 0  # the loadings hold these means already; only their errors are still to count
+    return FittedMeans(solved, np.array(loadings), parameters.ravel(), jacobian)
+
+
+def _check_variation(analysis: Analysis, columns: Array, rests: Array) -> list[str]:
+    weights, names = analysis.learning.rows.weights, listing(analysis.task.acting)
+    spread = np.average((columns - np.average(columns, 0, weights)) ** 2, 0, weights)
+    left = float((np.average(rests**2, 0, weights) / np.where(spread > 0, spread, 1)).min())
+    if left < _NONE_LEFT:
+        raise DataError(
+            f"Positivity fails: {names} is collinear with the confounders {listing(analysis.task.adjusted)}, so their "
+            "effects cannot be told apart. Check the graph, or add rows in which it varies by itself."
+        )
+    if left < _LITTLE_LEFT:
+        return [f"Poor overlap: the confounders predict all but {left:.2%} of the variance of {names}."]
+    return []
