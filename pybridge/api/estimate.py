@@ -14,6 +14,7 @@ from pybridge.estimators.choice import choose
 from pybridge.estimators.methods import run
 from pybridge.estimators.task import Task
 from pybridge.graph.names import Names
+from pybridge.identification.representative import settled
 from pybridge.questions.query import make_query
 from pybridge.questions.question import Population, Question
 from pybridge.results.estimates import Estimate
@@ -30,11 +31,6 @@ def estimate(
     seed: int | None = None,
     scale: str = "difference",
     models: Mapping[Any, str] | Sequence[str] | str | None = None,
-    method: str = "auto",
-    population: str = "all",
-    by: str | None = None,
-    at: Any = None,
-    learner: Any = None,
     *,
     se: str | None = "robust",
     missing: str = "error",
@@ -42,8 +38,13 @@ def estimate(
     weight_type: str = "sampling",
     cluster: str | None = None,
     discrete: Names | None = None,
-    na_values: NaValues = None,
     draws: int = 1000,
+    method: str = "auto",
+    population: str = "all",
+    by: str | None = None,
+    at: Any = None,
+    learner: Any = None,
+    na_values: NaValues = None,
 ) -> Estimate:
     """Estimate an effect on any graph, by the estimator that suits the data; the result names it.
 
@@ -93,6 +94,7 @@ def estimate(
     query = as_query(graph, treatment, outcome, list(given), data=data)
     if by is not None:
         make_query(query.graph, query.treatment, query.outcome, [*given, by])  # checks its role
+    query = settled(query, by)
     rows = RowOptions(missing, weights, weight_type, cluster, discrete, na_values)
     question = Question(query, as_contrast(contrast, query, scale, at), Population(given, population, by))
     task = Task(as_data(data), question, rows, as_errors(se, data, rows), draws, seed)

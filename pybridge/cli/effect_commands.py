@@ -31,6 +31,20 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--models", "--model", action="append", metavar="FORMULA", help="such as 'Y ~ A * age'; can be repeated"
     )
+    parser.add_argument(
+        "--method",
+        choices=("auto", "doubly_robust", "parametric"),
+        default="auto",
+        help="parametric uses main effects, or your models",
+    )
+    parser.add_argument(
+        "--population",
+        choices=("all", "treated", "untreated", "overlap"),
+        default="all",
+        help="whose effect to average",
+    )
+    parser.add_argument("--by", metavar="NAME", help="a node whose levels, or quartiles, each get their own terms")
+    parser.add_argument("--at", nargs="+", metavar="DOSE", help="doses, each to be compared with the first")
     parser.add_argument("--se", choices=("robust", "model", "bootstrap", "none"), default="robust")
     parser.add_argument("--draws", type=int, default=1000, help="the number of bootstrap resamples")
     parser.add_argument("--seed", type=int)
@@ -61,6 +75,10 @@ def estimate(options: argparse.Namespace) -> pb.Estimate:
         options.models,
         se=None if options.se == "none" else options.se,
         draws=options.draws,
+        method=options.method,
+        population=options.population,
+        by=options.by,
+        at=options.at and [dose for doses in options.at for dose in doses.split(",")],
         **row_keywords(options),
     )
 

@@ -102,11 +102,8 @@ def _cells_task(task: Task, identification: Identification, query: Query, best: 
 def _paths_task(
     task: Task, identification: Identification, query: Query, learners: Learners
 ) -> tuple[str, RobustTask] | None:
-    if (
-        query.graph.kind not in ("dag", "cpdag", "mpdag")
-        or obstacle_to_regression(query)
-        or task.rows.missing == "adjust"
-    ):
+    regression = query.graph.kind in ("dag", "cpdag", "mpdag") and not obstacle_to_regression(query)
+    if not regression or task.rows.missing == "adjust":
         return None
     effect = identification.factorization
     sample = _sample(task, effect, effect.baseline)
@@ -130,7 +127,5 @@ def _named_in(formulas: Mapping[str, str], query: Query) -> set[str]:
     named -= {*query.treatment, *query.outcome}
     if named and adjustment_set(query) is not None and adjustment_set(query, named) is None:
         harmful = [name for name in sorted(named) if adjustment_set(query, [name]) is None] or sorted(named)
-        raise QueryError(
-            f"By the graph, adjusting for {listing(harmful)} would bias this effect. Leave it out of the models."
-        )
+        raise QueryError(f"By the graph, adjusting for {listing(harmful)} would bias this effect. Leave it out.")
     return named

@@ -68,10 +68,8 @@ class _Curve:
         residual, equations = filled_outcome(fits, self.model) - self.predicted(fits), []
         width = x.shape[1] // len(self.plain)
         for g, plain in enumerate(self.plain):
-            own, readout = (
-                x[:, g * width : (g + 1) * width],
-                self.groups.readout[g : g + 1, g * width : (g + 1) * width],
-            )
+            span = slice(g * width, (g + 1) * width)
+            own, readout = x[:, span], self.groups.readout[g : g + 1, span]
             smoothed = residual + np.interp(dose, self.nodes, plain)
             equations.append(
                 Equation(crossed(self.basis(dose), own), smoothed, np.kron(self.basis(self.doses), readout), weights)
@@ -117,9 +115,9 @@ def compare_doses(analysis: Analysis) -> Draft:
         labels = ", ".join(map(analysis.variables[name].label, unlikely))
         draft.warnings.append(
             say(
-                f"Poor overlap: for up to {max(unlikely.values()):.0%} of the rows, {name} near {labels} is very unlikely "
-                "given the confounders, so the estimate leans on extrapolation. Name commoner doses, or leave out ",
-                *(Option("contrast"), " and ", Option("at"), " for the slope."),
+                f"Poor overlap: for up to {max(unlikely.values()):.0%} of the rows, {name} near {labels} is very "
+                "unlikely given the confounders, so the estimate leans on extrapolation. Name commoner doses, or leave",
+                *(" out ", Option("contrast"), " and ", Option("at"), " for the slope."),
             )
         )
     return draft

@@ -26,7 +26,7 @@ def doubly_robust(task: RobustTask) -> Draft:
         with suppress(DataError):  # a cell that the formula needs is empty
             return _cell_frequencies(task)
     analysis, whom = Analysis(task), task.question.population.whom
-    if task.question.contrast.names_values:
+    if task.question.contrast.names_values and not task.learners.formulas:
         _take_doses_as_levels(analysis)
     numbers = [name for name in task.acting if analysis.variables[name].continuous]
     if numbers and whom != "all":
@@ -67,11 +67,7 @@ def _take_doses_as_levels(analysis: Analysis) -> None:
     contrast = analysis.task.question.contrast
     for name in analysis.task.acting:
         variable = analysis.variables[name]
-        if (
-            variable.continuous
-            and not analysis.task.learners.formulas
-            and (doses := few_doses(analysis, name)) is not None
-        ):
+        if variable.continuous and (doses := few_doses(analysis, name)) is not None:
             named = [*contrast.at, *(side[name] for side in (contrast.high, contrast.low) if side)]
             if all(variable.value_of(dose) in doses for dose in named):
                 analysis.variables[name] = Variable(name, "discrete", tuple(doses.tolist()))

@@ -40,7 +40,7 @@ class PartiallyLinear:
     has_formula: bool
 
     def columns(self, values: Mapping[str, Array]) -> list[Array]:
-        """Each number and each level but the first, with the products of different treatments, unless all are numbers."""
+        """Each number and each level but the first, with the products of a level and another treatment."""
         columns: list[Array] = []
         numbers: list[Array] = []
         for v in self.treatments:
@@ -110,9 +110,8 @@ def compare_slopes(analysis: Analysis, within: str | None) -> Draft:
     if model.centres and task.question.contrast.names_values:
         draft.notes.append(f"Assumed: the outcome is linear in {listing(model.centres)}.")
     elif len(task.acting) == 1 and model.centres:
-        draft.notes.append(
-            say("If the effect is not a straight line, this is an average slope; ", Option("at"), " shows the curve.")
-        )
+        average = "If the effect is not a straight line, this is an average slope; "
+        draft.notes.append(say(average, Option("at"), " gives the curve."))
     return draft
 
 

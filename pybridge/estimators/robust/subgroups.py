@@ -26,7 +26,7 @@ _FEW_VALUES = 12  # a number with no more values than this is taken as levels
 
 @dataclass(frozen=True)
 class Subgroups:
-    """Rows have the `exact` values, and fall into the levels of `by`. Scores are smoothed on the other given numbers."""
+    """Rows have the `exact` values, and fall into the levels of `by`. Scores are smoothed on other given numbers."""
 
     exact: Mapping[str, float]
     smoothed: Mapping[str, tuple[CurveBasis, float]]

@@ -56,7 +56,7 @@ def check_weights(analysis: Analysis, plans: Sequence[Plan], draft: Draft, warn:
 
 
 def check_dose(analysis: Analysis, dose: Array, rest: Array, weight: Array | None, draft: Draft) -> None:
-    """For a number: its correlation with each confounder, and that of its `rest`, under the `weight` if there is one."""
+    """For a number: its correlation with each confounder, and that of its `rest`, under any `weight`."""
     fits = analysis.learning
     inside = analysis.groups.members(fits).sum(axis=1) * fits.rows.full_weights
     weights = inside if weight is None else inside * weight

@@ -48,7 +48,13 @@ def possibilities_forest(fields: Fields) -> Chart:
     terms = as_names(fields.get("terms", list(table.columns[: len(estimates)])))
     if len(terms) != len(estimates):
         raise QueryError("Some columns of the possible effects are missing. Plot rows with all their columns.")
-    degrees = np.broadcast_to(np.array(fields.get("df"), object), len(terms))  # None, one number, or one a term
+    by_case = fields.get("df_by_case") or {}  # by the text in `assumes`; else None, one number, or one a term
+    cases = [
+        np.broadcast_to(np.array(by_case.get(text, fields.get("df")), float), len(terms)) for text in table.iloc[:, -1]
+    ]
+    degrees = [
+        None if np.isnan(column).all() else tuple(np.nan_to_num(column, nan=np.inf)) for column in np.transpose(cases)
+    ]
     series = {label(term, 60): inference_columns(*numbers) for term, *numbers in zip(terms, estimates, errors, degrees)}
     rows = [_wrapped(text) or "identified" for text in table.iloc[:, -1].fillna("")]
     title = f"Possible effects of {', '.join(map(label, as_names(fields.get('treatment', terms))))}"

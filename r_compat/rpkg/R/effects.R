@@ -21,7 +21,8 @@
 #' @export
 estimate_effect <- function(data, graph, treatment = NULL, outcome = NULL, contrast = NULL, given = NULL, seed = NULL,
                             scale = "difference", models = NULL, se = "robust", missing = "error", weights = NULL,
-                            weight_type = "sampling", cluster = NULL, discrete = NULL, draws = 1000) {
+                            weight_type = "sampling", cluster = NULL, discrete = NULL, draws = 1000, method = "auto",
+                            population = "all", by = NULL, at = NULL, learner = NULL, na_values = NULL) {
   forward("estimate")
 }
 
