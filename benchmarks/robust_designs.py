@@ -280,7 +280,7 @@ def heavy_tails(random: Generator) -> Case:
 @design("unseen")
 def three_arms(random: Generator) -> Case:
     x = random.normal(size=(4, N))
-    a = np.argmax([0 * x[0], 0.7 * x[0], 0.6 * np.abs(x[1]) - 0.5] + random.gumbel(size=(3, N)), axis=0)
+    a = np.argmax(np.array([0 * x[0], 0.7 * x[0], 0.6 * np.abs(x[1]) - 0.5]) + random.gumbel(size=(3, N)), axis=0)
     y = x[0] + 2 * np.abs(x[1]) + (a == 1) + (a == 2) * (2 + x[2]) + random.normal(size=N)
     return Case(table(x, np.array(["a", "b", "c"])[a], y), 2, {"contrast": ("c", "a")})
 

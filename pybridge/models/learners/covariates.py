@@ -14,7 +14,7 @@ from pybridge.models.learners.splines import Tabulation, fit_spline, fit_warp
 MAX_CODES = 50
 """A number with at most so many distinct values may be a code for categories, and is offered indicators."""
 
-_SURFACE_BENDS = (2, 5)
+_SURFACE_BENDS = (2, 5, 9)
 
 
 @dataclass(eq=False)
@@ -34,9 +34,8 @@ class Covariate:
     shapes: list[Feature] = field(default_factory=list)
     ordered: bool = False
 
-
-def knot_count(observations: float) -> int:
-    return int(np.clip(2.5 * observations**0.2, 4, 20))
+    def side(self, detail: int) -> Feature:
+        return self.sides[min(detail, len(self.sides) - 1)]
 
 
 def describe(column: int, variable: Variable, seen: Tabulation) -> Covariate:
@@ -58,7 +57,7 @@ def describe(column: int, variable: Variable, seen: Tabulation) -> Covariate:
     found = Covariate(column, seen, raw, line, source, [line], ordered=True)
 
     distinct = Table(np.broadcast_to(seen.values[:, None], (len(shares), column + 1)))
-    spline = fit_spline(source, Tabulation.of(distinct[source][:, 0], seen.counts), knot_count(seen.counts.sum()))
+    spline = fit_spline(source, Tabulation.of(distinct[source][:, 0], seen.counts))
     if spline:
         found.shapes += [Joined((*straight, spline)), warp] if warp else [spline]
         for bends in sorted({min(bends, spline.width) for bends in _SURFACE_BENDS}):

@@ -78,14 +78,15 @@ class Line:
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """Whether a column is above `cut`, as -1 or 1."""
+    """An indicator for each side of a `cut` in a column."""
 
     column: int
     cut: float
-    width = 1
+    width = 2
 
     def evaluate(self, table: Table) -> Array:
-        return np.where(table.values[:, self.column, None] > self.cut, 1.0, -1.0)
+        above = table.values[:, self.column] > self.cut
+        return np.array([~above, above], float).T
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,16 +9,16 @@ from itertools import combinations
 import numpy as np
 
 from pybridge.arrays import Array
-from pybridge.models.learners.covariates import MAX_CODES, Covariate, describe, knot_count
+from pybridge.models.learners.covariates import MAX_CODES, describe
 from pybridge.models.learners.equations import blocks
-from pybridge.models.learners.features import Combined, Feature, Grouping, Joined, Table, Term, width
+from pybridge.models.learners.features import Feature, Grouping, Joined, Table, Term, width
 from pybridge.models.learners.leave_out import Effects, LeftOut
 from pybridge.models.learners.links import Link, Logit
 from pybridge.models.learners.problem import Problem
 from pybridge.models.learners.proposals import Proposer
 from pybridge.models.learners.ridge import Penalised, Ridge, Training
 from pybridge.models.learners.selection import grow
-from pybridge.models.learners.splines import Tabulation, fit_spline
+from pybridge.models.learners.splines import Spline, Tabulation, spline_of_sum
 
 _MAX_INDICATORS = 30  # for the variable with the most levels; the others may have three times as many
 _SEARCHED_ROWS, _SEARCHED_CELLS = 25_000, 1_500_000
@@ -88,7 +88,9 @@ class Members:
             return None
         table, terms = Table(rows.values), [*self._fit.terms, *self._modifiers()]
         fit = Ridge(rows, terms, table.matrix([term.term for term in terms]), self._fit.levels, self._fit.solution)
-        fit = grow(fit, table, Proposer(table, predictors.covariates, predictors.treatments, self._bent_index(table)))
+        fit = grow(
+            fit, table, Proposer(table, predictors.covariates, predictors.treatments, self._bent_sum(table, rows))
+        )
         if len(fit.terms) == len(self._fit.terms):
             return None
         del table
@@ -127,18 +129,12 @@ class Members:
             terms += products if sum(map(width, products)) <= _MAX_MODIFIERS else []
         return [Penalised(term, penalty, self._fit.terms[-1].caution or 1.0) for term in terms]
 
-    def _bent_index(self, table: Table) -> list[Feature]:
+    def _bent_sum(self, table: Table, rows: Training) -> list[Spline]:
         """A spline in the sum of the main effects, which mends a wrong link."""
         if len(self._predictors.others) < 2 or self._fit.freedom * 15 > self._information():
             return []
-        lines = self._fit.terms[-1].term[0]
-        coefficients = self._fit.solution.coefficients[-lines.width :, None]
-        copies = self._problem.folds.copies if table.size == len(self._rows.target) else np.ones(table.size)
-        spread = float(np.sqrt(np.average((table[lines] @ coefficients)[:, 0] ** 2, weights=copies)))
-        if spread < 1e-3:
-            return []
-        index = Combined(lines, coefficients / spread)
-        spline = fit_spline(index, Tabulation.of(table[index][:, 0], copies), knot_count(copies.sum()))
+        (lines,), coefficients = self._fit.coefficients_by_term()[-1]
+        spline = spline_of_sum(table, lines, coefficients, rows.weights)
         return [spline] if spline else []
 
     def _information(self) -> float:

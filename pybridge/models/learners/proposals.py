@@ -10,13 +10,15 @@ import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.models.learners.covariates import Covariate
-from pybridge.models.learners.features import Feature, Joined, Pairs, Step, Table, Term, width
+from pybridge.models.learners.features import Combined, Feature, Joined, Pairs, Step, Table, Term, width
 from pybridge.models.learners.ridge import Ridge
+from pybridge.models.learners.splines import Slope, Spline, spline_of_sum
 
-_SHAPES, _PAIRS, _TRIPLES = 12, 8, 3  # how many of each are proposed in a round
-_MAX_PROBED = 120  # variables whose pairs are screened
-_MAX_CROSSED = 12  # variables whose triples are screened
-_MAX_WIDTH = 250
+_SHAPES, _PAIRS, _FEW = 12, 8, 3  # how many of each kind are proposed in a round
+_MAX_PROBED = 100  # variables whose pairs are screened
+_MAX_CROSSED = 12  # variables whose triples and sums are screened
+_MAX_WIDTH = 200
+_CUTS = 30  # the cuts of one variable are about as many independent chances
 
 
 class Proposal(NamedTuple):
@@ -30,12 +32,13 @@ class Proposer:
     """Proposes curves, steps and products of the `covariates`, among which are the `treatments`."""
 
     def __init__(
-        self, table: Table, covariates: Sequence[Covariate], treatments: Sequence[Covariate], extra: Sequence[Feature]
+        self, table: Table, covariates: Sequence[Covariate], treatments: Sequence[Covariate], sums: Sequence[Spline]
     ) -> None:
-        self._table, self._covariates, self._treatments, self._extra = table, covariates, treatments, extra
+        self._table, self._covariates, self._treatments, self._sums = table, covariates, treatments, sums
         self._owner = {f: c for c in covariates for f in (c.raw, *c.sides, *c.shapes)}
         self._places = {c: np.searchsorted(c.seen.values, table.values[:, c.column]) for c in covariates if c.ordered}
         self._steps: dict[tuple[int, float], Step] = {}
+        self._slopes: set[Spline] = set()
         lines = [c.line for c in covariates if c not in treatments and c.line.width == 1]
         self._all_pairs = Pairs(Joined(tuple(lines))) if len(lines) > 2 else None
         self._strength = dict.fromkeys(covariates, 0.0)
@@ -45,61 +48,58 @@ class Proposer:
         self._scores, self._information = rows.weights * (rows.target - fit.mean), fit.working_rows()[0]
         present = [term.term for term in fit.terms]
         seen, found = set(map(frozenset, present)), []
-        for proposal in (*self._shapes(fit), *self._pairs(), *self._triples(present), *self._refinements(present)):
+        kinds = self._shapes(fit), self._pairs(), self._triples(present), self._bends(fit), self._refinements(present)
+        for proposal in (proposal for kind in kinds for proposal in kind):
             if frozenset(proposal.term) not in seen and width(proposal.term) <= min(_MAX_WIDTH, rows.observations / 2):
                 seen.add(frozenset(proposal.term))
                 found.append(proposal)
         return found
 
-    def _signal(self, x: Array) -> float:
+    def _signal(self, feature: Feature, scores: Array) -> float:
         """The largest squared score statistic of a column, up to the dispersion."""
-        return float(((self._scores @ x) ** 2 / (self._information @ (x * x) + 1e-300)).max())
+        x = self._table[feature]
+        return float(((scores @ x) ** 2 / (self._information @ (x * x) + 1e-300)).max())
 
-    def _shapes(self, fit: Ridge) -> Iterator[Proposal]:
-        count = len(self._covariates)
-        shapes = [(c, shape) for c in self._covariates for shape in (c.line, *c.shapes)]
-        signals = [self._signal(self._table[shape]) for _, shape in shapes]
-        for (covariate, shape), signal in zip(shapes, signals):
-            if shape is covariate.line and not self._strength[covariate]:
-                x = self._table[shape]
-                signal = float((((fit.training.weights * (fit.mean - fit.mean.mean())) @ x) ** 2).max())
-                signal /= float(fit.training.weights.sum())
-            self._strength[covariate] = max(self._strength[covariate], signal)
-        curved = [(shape, signal) for (c, shape), signal in zip(shapes, signals) if shape is not c.line]
-        for shape, _ in sorted(curved, key=lambda pair: -pair[1])[:_SHAPES]:
-            yield Proposal((shape,), count)
-        straight = [(shape, signal) for (c, shape), signal in zip(shapes, signals) if shape is c.line]
-        for shape, _ in sorted(straight, key=lambda pair: -pair[1])[:_SHAPES] if count > 1 else ():
-            yield Proposal((shape,), count)
-        steps = sorted((self._step(covariate) for covariate in self._places), key=lambda pair: -pair[1])
-        yield from (Proposal((step,), 50 * count) for step, _ in steps[:_SHAPES])
-        yield from (Proposal((feature,), 2) for feature in self._extra)
-        if self._all_pairs:
-            yield Proposal((self._all_pairs,), 2)
-
-    def _step(self, covariate: Covariate) -> tuple[Step, float]:
-        """The cut at which the running sum of the residuals peaks, as it does at a jump that a curve has smoothed."""
-        values, places = covariate.seen.values, self._places[covariate]
-        sums = np.cumsum(np.bincount(places, self._scores, len(values)))[:-1]
-        information = np.cumsum(np.bincount(places, self._information, len(values)))
-        shares = information[:-1] / information[-1]
-        sums -= shares * self._scores.sum()
-        peaks = sums**2 / np.sqrt(np.abs(shares * (1 - shares)) + 0.01)
-        tied = np.flatnonzero(peaks >= peaks.max() * (1 - 1e-9))
-        cut = float(values[tied[0]] + (values[tied[-1] + 1] - values[tied[0]]) / 2)
-        step = self._steps.setdefault((covariate.column, cut), Step(covariate.column, cut))
-        self._owner[step] = covariate
-        return step, float(peaks.max())
+    def _crossed(self, left: Array, right: Array) -> Array:
+        """The same for each column of `left` times each of `right`."""
+        information = ((left * left).T * self._information) @ (right * right)
+        return np.asarray(((left.T * self._scores) @ right) ** 2 / (information + 1e-9 * information.max() + 1e-300))
 
     def _strongest(self, count: int) -> list[Covariate]:
         return sorted(self._covariates, key=lambda c: (c not in self._treatments, -self._strength[c]))[:count]
 
-    def _crossed(self, left: Array, right: Array) -> Array:
-        """The squared score statistic of each column of `left` times each of `right`."""
-        information = ((left * left).T * self._information) @ (right * right)
-        return np.asarray(((left.T * self._scores) @ right) ** 2 / (information + 1e-9 * information.max() + 1e-300))
+    def _shapes(self, fit: Ridge) -> Iterator[Proposal]:
+        """Each variable by itself: a curve, indicators, a step, or a line freed from the others' penalty."""
+        count, fitted = len(self._covariates), fit.training.weights * (fit.mean - fit.mean.mean())
+        curves = {shape: self._signal(shape, self._scores) for c in self._covariates for shape in c.shapes}
+        lines = {c.line: self._signal(c.line, self._scores) for c in self._covariates}
+        for c in self._covariates:
+            before = self._strength[c] or self._signal(c.line, fitted)
+            self._strength[c] = max(before, lines[c.line], *(curves[shape] for shape in c.shapes))
+        for signals in curves, lines if count > 1 else {}:
+            yield from (Proposal((f,), count) for f in sorted(signals, key=lambda f: -signals[f])[:_SHAPES])
+        steps = dict(self._step(covariate) for covariate in self._places)
+        yield from (Proposal((step,), _CUTS * count) for step in sorted(steps, key=lambda f: -steps[f])[:_PAIRS])
+        if self._all_pairs:
+            yield Proposal((self._all_pairs,), 2)
+
+    def _step(self, covariate: Covariate, *partners: Feature) -> tuple[Step, float]:
+        """The cut at which the running sum of the residuals peaks, as it does at a jump that a curve has smoothed."""
+        values, places = covariate.seen.values, self._places[covariate]
+        peaks = np.zeros(len(values) - 1)
+        for x in self._table.matrix([partners]).T:
+            sums = np.cumsum(np.bincount(places, self._scores * x, len(values)))
+            information = np.cumsum(np.bincount(places, self._information * x * x, len(values))) + 1e-300
+            shares = information[:-1] / information[-1]
+            peaks += (sums[:-1] - shares * sums[-1]) ** 2 / np.sqrt(shares * (1 - shares) + 0.01) / information[-1]
+        tied = np.flatnonzero(peaks >= peaks.max() * (1 - 1e-9))
+        cut = float(values[tied[0]] + (values[tied[-1] + 1] - values[tied[0]]) * 0.5)
+        step = self._steps.setdefault((covariate.column, cut), Step(covariate.column, cut))
+        self._owner[step] = covariate
+        return step, float(peaks.max())
 
     def _pairs(self) -> Iterator[Proposal]:
+        """Products of two variables' lines, curves or steps."""
         probed = self._strongest(_MAX_PROBED)
         if len(probed) < 2:
             return
@@ -109,28 +109,66 @@ class Proposer:
         first, second = np.triu_indices(len(probed), 1)
         order, count = np.argsort(-signals[first, second], kind="stable"), len(self._covariates)
         treated = first[order] < len(self._treatments)
-        for chosen, rivals in (order[treated][: _PAIRS // 2], count), (order[~treated][:_PAIRS], count**2 / 2):
-            for i in chosen:
+        for chosen, rivals in (order[treated][:_FEW], count), (order[~treated][:_PAIRS], count**2 / 2):
+            for rank, i in enumerate(chosen):
                 a, b = probed[first[i]], probed[second[i]]
                 yield Proposal((a.line, b.line), rivals)
-                yield Proposal((a.sides[:2][-1], b.sides[:2][-1]), rivals)
+                yield Proposal((a.side(1), b.side(1)), rivals)
+                if rank < _FEW:
+                    yield from self._stepped(a, b, rivals)
+
+    def _stepped(self, a: Covariate, b: Covariate, rivals: float) -> Iterator[Proposal]:
+        for one, other in (a, b), (b, a):
+            if one.ordered and other.line.width <= _MAX_CROSSED:
+                step = self._step(one, other.line)[0]
+                yield Proposal((step, other.line), rivals * _CUTS)
+                if other.ordered and one is a:
+                    second = self._step(other, step)[0]
+                    step = self._step(one, second)[0]
+                    yield Proposal((step, self._step(other, step)[0]), rivals * _CUTS**2)
 
     def _triples(self, present: list[Term]) -> Iterator[Proposal]:
-        lines = [c.line for c in self._strongest(_MAX_PROBED) if c.line.width == 1]
-        parents: list[Term] = list(combinations(lines[:_MAX_CROSSED], 2))
-        parents += [t for t in present if width(t) == 1 and 0 < len(t) < 4 and (t[1:] or isinstance(t[0], Step))]
-        if not parents or not lines:
+        """A third variable's line or step, times a product that is in the model or is one of strong variables."""
+        thirds = [c for c in self._strongest(_MAX_PROBED) if c.line.width == 1]
+        parents: list[Term] = list(combinations([c.line for c in thirds[:_MAX_CROSSED]], 2))
+        parents += [t for t in present if 1 < len(t) < 4 and width(t) <= 4 and all(f in self._owner for f in t)]
+        if not parents or not thirds:
             return
-        x = self._table.matrix(parents)
-        signals = self._crossed(x - self._information @ x / self._information.sum(), self._table[Joined(tuple(lines))])
-        found: dict[frozenset[Feature], Term] = {}
+        x, starts = self._table.matrix(parents), np.cumsum([0, *map(width, parents[:-1])])
+        signals = np.maximum.reduceat(self._crossed(x, self._table.matrix([(c.line,) for c in thirds])), starts)
+        found: set[frozenset[Feature]] = set()
         for i in np.argsort(-signals, axis=None, kind="stable"):
-            parent, line = parents[i // len(lines)], lines[i % len(lines)]
-            if self._owner[line] not in map(self._owner.get, parent):
-                found.setdefault(frozenset((*parent, line)), (*parent, line))
-            if len(found) == _TRIPLES:
+            parent, third = parents[i // len(thirds)], thirds[i % len(thirds)]
+            if third not in map(self._owner.get, parent) and frozenset((*parent, third.line)) not in found:
+                found.add(frozenset((*parent, third.line)))
+                yield Proposal((*parent, third.line), 2 * signals.size)
+                if third.ordered and parent in present:
+                    yield Proposal((*parent, self._step(third, *parent)[0]), _CUTS * signals.size)
+            if len(found) == _FEW:
                 break
-        yield from (Proposal(term, 2 * signals.size) for term in found.values())
+
+    def _bends(self, fit: Ridge) -> Iterator[Proposal]:
+        """A curve in a weighted sum of variables, along the residuals' principal Hessian direction (Li 1992).
+
+        Once such a curve is in the model, its slope times the variables lets the fit turn the direction.
+        """
+        yield from (Proposal((spline,), 2) for spline in self._sums)
+        for term, coefficients in fit.coefficients_by_term():
+            spline = term[0] if len(term) == 1 else None
+            if isinstance(spline, Spline) and isinstance(spline.source, Combined) and spline not in self._slopes:
+                self._slopes.add(spline)
+                yield Proposal((Slope(spline, coefficients), spline.source.source), 2)
+        lines = Joined(tuple(c.line for c in self._strongest(_MAX_CROSSED) if c.ordered and c not in self._treatments))
+        if lines.width < 2 or fit.training.observations < 30 * lines.width:
+            return
+        x = self._table[lines]
+        sizes, rotation = np.linalg.eigh((x.T * self._information) @ x / self._information.sum())
+        whiten = rotation[:, sizes > 1e-6] / np.sqrt(sizes[sizes > 1e-6])
+        curvatures, directions = np.linalg.eigh(whiten.T @ ((x.T * self._scores) @ x) @ whiten)
+        best = np.abs(curvatures).argmax()
+        if curvatures[best] ** 2 / (2 * self._information.sum() * fit.dispersion) > 3 * lines.width:
+            spline = spline_of_sum(self._table, lines, whiten @ directions[:, best], fit.training.weights)
+            yield from [Proposal((spline,), np.exp(2 * lines.width))] if spline else []
 
     def _refinements(self, present: list[Term]) -> Iterator[Proposal]:
         """More detail for each product in the model, products of its steps, and each term's change with a treatment."""
@@ -138,9 +176,14 @@ class Proposer:
         for term in present:
             owners = [self._owner.get(feature) for feature in term]
             if len(term) == 2 and (a := owners[0]) and (b := owners[1]):
-                for i in range(1, max(len(a.sides), len(b.sides))):
-                    yield Proposal((a.sides[: i + 1][-1], b.sides[: i + 1][-1]), rivals)
-            if term and (all(owners) or term[0] in self._extra):
+                steps = tuple(feature for feature in term if isinstance(feature, Step))
+                smooth = [c for c, feature in zip((a, b), term) if feature not in steps]
+                detail = 1 + max((c.sides.index(f) for c, f in zip((a, b), term) if f in c.sides), default=0)
+                for level in {min(detail, 3), max(detail, 2)}:
+                    yield Proposal((*steps, *(c.side(level) for c in smooth)), rivals)
+                    if len(steps) == 1:
+                        yield Proposal((*steps, a.side(level - 1), b.side(level - 1)), rivals)
+            if term and (all(owners) or isinstance(term[0], Spline)):
                 yield from (Proposal((*term, t.line), rivals) for t in self._treatments if t not in owners)
-        steps = [term[0] for term in present if len(term) == 1 and isinstance(term[0], Step)]
+        steps = tuple(term[0] for term in present if len(term) == 1 and isinstance(term[0], Step))
         yield from (Proposal(pair, rivals) for pair in combinations(steps, 2))

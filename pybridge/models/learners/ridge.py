@@ -114,6 +114,10 @@ class Ridge:
     def levels(self) -> Penalised:
         return self._terms[-1]._replace(penalty=float(self.penalties[-1]))
 
+    def coefficients_by_term(self) -> list[tuple[Term, Array]]:
+        parts = np.split(self.solution.coefficients, np.cumsum(self._widths[:-1]))
+        return [(term.term, part) for term, part in zip(self._terms, parts)]
+
     def extended(self, added: Sequence[Penalised], table: Table) -> Ridge:
         terms = [*self.terms, *added]
         return Ridge(self.training, terms, table.matrix([term.term for term in terms]), self.levels, self.solution)
@@ -127,6 +131,7 @@ class Ridge:
         weights = rows.weights * rows.link.variance(self.mean)
         return weights, weights * (self.eta - rows.offset) + rows.weights * (rows.target - self.mean)
 
+    @cached_property
     def gradient(self) -> Array:
         """What is left of the penalised score of each column, which is 0 at the exact optimum."""
         scores = self.training.weights * (self.training.target - self.mean)

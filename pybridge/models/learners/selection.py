@@ -2,34 +2,63 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from pybridge.arrays import Array
-from pybridge.models.learners.features import Table, width
+from pybridge.models.learners.features import Table, Term, width
 from pybridge.models.learners.links import Logit
 from pybridge.models.learners.proposals import Proposal, Proposer
 from pybridge.models.learners.ridge import EXACT, Penalised, Ridge
 
 _ROUNDS = 6
 _MAX_ADDED_COLUMNS = 300
+_BATCH_COLUMNS = 100
 _SIGNAL_TO_NOISE = 2.0 ** np.arange(-2, 30)[:, None]
 
 
 def grow(fit: Ridge, table: Table, propose: Proposer) -> Ridge:
     """Add the proposed terms that the data clearly support, until there are none."""
     most = fit.x.shape[1] + _MAX_ADDED_COLUMNS
+    hopeless: dict[Term, float] = {}  # with the dispersion at the time: less noise may bring a term to light
     for _ in range(_ROUNDS):
-        proposals = propose(fit) if fit.dispersion > 100 * EXACT else []
-        if not proposals or not (added := _select(fit, table, proposals, most - fit.x.shape[1])):
+        room = most - fit.x.shape[1]
+        if fit.dispersion < 100 * EXACT or room <= 0:
+            break
+        proposals = [p for p in propose(fit) if fit.dispersion < 0.6 * hopeless.get(p.term, np.inf)]
+        margins = {}
+        for batch in _batches([p for p in proposals if width(p.term) <= room]):
+            candidates = _Candidates(fit, table, batch)
+            for proposal, span in zip(batch, candidates.spans):
+                gain = _evidence(candidates.scores[span], candidates.information(span), fit.dispersion)[0]
+                if gain > 0.7 * _needed(proposal):
+                    margins[proposal] = gain - _needed(proposal)
+                elif gain < 0.3 * _needed(proposal):
+                    hopeless[proposal.term] = fit.dispersion
+        ranked = sorted(margins, key=lambda proposal: -margins[proposal])
+        if not ranked or not (added := _select(fit, table, next(_batches(ranked, _MAX_ADDED_COLUMNS)), room)):
             break
         fit = fit.extended(added, table)
     return fit
 
 
+def _batches(proposals: Sequence[Proposal], columns: int = _BATCH_COLUMNS) -> Iterator[list[Proposal]]:
+    batch: list[Proposal] = []
+    taken = 0
+    for proposal in proposals:
+        if batch and taken + width(proposal.term) > columns:
+            yield batch
+            batch, taken = [], 0
+        batch.append(proposal)
+        taken += width(proposal.term)
+    yield from [batch] if batch else []
+
+
 def _evidence(scores: Array, information: Array, dispersion: float) -> tuple[float, float]:
     """Twice the log Bayes factor of a term at its best penalty, and that penalty."""
     sizes, rotation = np.linalg.eigh(information) if len(scores) > 1 else (information[0], np.ones((1, 1)))
-    if sizes[-1] <= 1e-7:
+    if sizes[-1] <= 1e-5:
         return 0.0, 1.0
     penalties, sizes = sizes[-1] / _SIGNAL_TO_NOISE, np.maximum(sizes, 0)
     gains = ((scores @ rotation) ** 2 / dispersion / (penalties + sizes) - np.log1p(sizes / penalties)).sum(axis=1)
@@ -41,39 +70,38 @@ def _needed(proposal: Proposal) -> float:
     return float(1 + 2 * np.log(proposal.rivals))
 
 
-def _spans(proposals: list[Proposal]) -> list[slice]:
-    ends = np.cumsum([width(proposal.term) for proposal in proposals]).tolist()
-    return list(map(slice, [0, *ends], ends))
+class _Candidates:
+    """The scores and the information of the proposals' columns, beyond what `fit` already explains."""
+
+    def __init__(self, fit: Ridge, table: Table, proposals: Sequence[Proposal]) -> None:
+        rows, solution = fit.training, fit.solution
+        ends = np.cumsum([width(proposal.term) for proposal in proposals]).tolist()
+        self.spans = list(map(slice, [0, *ends], ends))
+        self._fit, self._x = fit, table.matrix([proposal.term for proposal in proposals])
+        self._weighted = self._x * fit.working_rows()[0][:, None]
+        self._level_sums = rows.levels.sums(self._weighted)
+        self._level_means = self._level_sums / solution.level_precision[:, None]
+        self._shared = fit.x.T @ self._weighted - solution.level_means.T @ self._level_sums
+        self._explained = solution.inverse @ self._shared
+        self.scores = (rows.weights * (rows.target - fit.mean)) @ self._x - fit.gradient @ self._explained
+
+    def information(self, span: slice) -> Array:
+        own = self._weighted[:, span].T @ self._x[:, span] - self._level_sums[:, span].T @ self._level_means[:, span]
+        return np.asarray(own - self._shared[:, span].T @ self._explained[:, span])
+
+    def change(self, coefficients: Array) -> Array:
+        """How the predictor moves if the columns enter with these `coefficients`, and the rest is fitted again."""
+        fit, others = self._fit, self._explained @ coefficients
+        effects = self._level_means @ coefficients - fit.solution.level_means @ others
+        return np.asarray(self._x @ coefficients - fit.x @ others - fit.training.levels.spread(effects))
 
 
 def _select(fit: Ridge, table: Table, proposals: list[Proposal], room: int) -> list[Penalised]:
     """Take the best supported proposal, update the others' evidence as if it were fitted, and repeat."""
-    rows, solution = fit.training, fit.solution
-    weights, residuals, dispersion = fit.working_rows()[0], rows.target - fit.mean, fit.dispersion
-    x, spans = table.matrix([proposal.term for proposal in proposals]), _spans(proposals)
-    weighted = x * weights[:, None]
-    level_sums = rows.levels.sums(weighted)
-    level_means = level_sums / solution.level_precision[:, None]
-    shared = fit.x.T @ weighted - solution.level_means.T @ level_sums
-    explained = solution.inverse @ shared
-    scores = (rows.weights * residuals) @ x
-    scores -= fit.gradient() @ explained
-
-    def information_of(a: slice | list[int]) -> Array:
-        own = weighted[:, a].T @ x[:, a]
-        return np.asarray(own - shared[:, a].T @ explained[:, a] - level_sums[:, a].T @ level_means[:, a])
-
-    passed = [
-        (proposal, span)
-        for proposal, span in zip(proposals, spans)
-        if _evidence(scores[span], information_of(span), dispersion)[0] > 0.7 * _needed(proposal)
-    ]
-    kept = [column for _, span in passed for column in range(span.start, span.stop)]
-    proposals = [proposal for proposal, _ in passed]
-    waiting = list(zip(proposals, _spans(proposals)))
-    information, scores, mixture = information_of(kept), scores[kept], np.eye(len(kept))
-    x, explained, level_means = x[:, kept], explained[:, kept], level_means[:, kept]
-
+    rows, candidates = fit.training, _Candidates(fit, table, proposals)
+    residuals, dispersion = rows.target - fit.mean, fit.dispersion
+    scores, information = candidates.scores, candidates.information(slice(None))
+    waiting, mixture = list(zip(proposals, candidates.spans)), np.eye(len(scores))
     added = []
     while waiting := [(proposal, span) for proposal, span in waiting if width(proposal.term) <= room]:
         found = [_evidence(scores[span], information[span, span], dispersion) for _, span in waiting]
@@ -85,17 +113,15 @@ def _select(fit: Ridge, table: Table, proposals: list[Proposal], room: int) -> l
         waiting = [pair for i, pair in enumerate(waiting) if i != best and margins[i] > -0.5 * _needed(pair[0])]
         inverse = np.linalg.inv(information[span, span] + penalty * np.eye(span.stop - span.start))
         step = inverse @ scores[span]
-        blend = mixture[:, span] @ step
-        refit = explained @ blend
-        change = x @ blend - fit.x @ refit - rows.levels.spread(level_means @ blend - solution.level_means @ refit)
+        change = candidates.change(mixture[:, span] @ step)
         remaining = residuals - rows.link.variance(fit.mean) * change
-        robust, design_effect = _robust_dispersion(fit, weights, change, remaining)
+        robust, design_effect = _robust_dispersion(fit, change, remaining)
         if robust > dispersion and _evidence(scores[span], information[span, span], robust)[0] <= _needed(proposal):
             continue
         added.append(Penalised(proposal.term, penalty, design_effect))
         room -= width(proposal.term)
         if not isinstance(rows.link, Logit):
-            dispersion *= max(float(rows.weights @ remaining**2 / (rows.weights @ residuals**2)), 0.25)
+            dispersion *= float(np.clip(rows.weights @ remaining**2 / (rows.weights @ residuals**2), 0.25, 1))
         residuals, overlap = remaining, inverse @ information[span]
         scores = scores - information[:, span] @ step
         mixture = mixture - mixture[:, span] @ overlap
@@ -103,13 +129,13 @@ def _select(fit: Ridge, table: Table, proposals: list[Proposal], room: int) -> l
     return added
 
 
-def _robust_dispersion(fit: Ridge, weights: Array, change: Array, residuals: Array) -> tuple[float, float]:
+def _robust_dispersion(fit: Ridge, change: Array, residuals: Array) -> tuple[float, float]:
     """The jackknife's dispersion along a `change` in the fit, and the part of it that is due to clusters.
 
     It keeps a term from being chosen for one outlier, a noisy region or a few clusters.
     """
     rows = fit.training
-    information = weights * change**2
+    information = fit.working_rows()[0] * change**2
     total = information.sum() + 1e-300
     shares = information / total
     if rows.clusters is None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pybridge.arrays import Array, Index
-from pybridge.models.learners.features import Feature, Table
+from pybridge.models.learners.features import Combined, Feature, Table
 
 _NORMAL_SCORES = np.linspace(-2.25, 2.25, 19)
 _PROBABILITIES = np.array([NormalDist().cdf(score) for score in _NORMAL_SCORES])
@@ -104,8 +104,9 @@ class Spline:
         return (self.coefficients.T @ _radial(table[self.source][:, 0], self.knots)).T
 
 
-def fit_spline(source: Feature, seen: Tabulation, count: int) -> Spline | None:
-    """Return a spline with up to `count` knots in `source`, whose values are `seen`, if it can bend at all."""
+def fit_spline(source: Feature, seen: Tabulation) -> Spline | None:
+    """Return a spline in `source`, whose values are `seen`, if it can bend at all."""
+    count = int(np.clip(2.8 * seen.counts.sum() ** 0.2, 4, 20))
     if len(seen.values) <= count:
         knots = seen.values
     else:  # between even spacing, which serves the tails, and quantiles, which serve the bulk
@@ -128,6 +129,31 @@ def fit_spline(source: Feature, seen: Tabulation, count: int) -> Spline | None:
     return Spline(
         source, knots, bends @ rotation[:, order] / np.sqrt(variances[-1]), np.sqrt(variances[order] / variances[-1])
     )
+
+
+def spline_of_sum(table: Table, parts: Feature, coefficients: Array, copies: Array) -> Spline | None:
+    """Return a spline in a weighted sum of the columns of `parts`, which are centred."""
+    spread = float(np.sqrt(np.average((table[parts] @ coefficients) ** 2, weights=copies)))
+    if spread < 1e-3:
+        return None
+    source, used = Combined(parts, coefficients[:, None] / spread), copies > 0
+    return fit_spline(source, Tabulation.of(table[source][used, 0].round(9), copies[used]))
+
+
+@dataclass(frozen=True, eq=False)
+class Slope:
+    """The derivative of a `spline` with these `coefficients`, up to a factor."""
+
+    spline: Spline
+    coefficients: Array
+    width = 1
+
+    def evaluate(self, table: Table) -> Array:
+        blend = self.spline.coefficients @ (
+            self.coefficients / (np.linalg.norm(self.coefficients * self.spline.sizes) + 1e-300)
+        )
+        distances = table[self.spline.source] - self.spline.knots
+        return np.asarray(3 * (distances * np.abs(distances)) @ blend[:-2, None] + blend[-1])
 
 
 def _radial(x: Array, knots: Array) -> Array:
