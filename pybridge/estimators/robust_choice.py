@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -19,9 +20,10 @@ from pybridge.identification.factorization import Factorization, factorize
 from pybridge.identification.formula import probability
 from pybridge.identification.mpdag import obstacle_to_regression
 from pybridge.identification.verdict import Identification
-from pybridge.models import r_syntax
 from pybridge.questions.query import Query
 from pybridge.remedies import Option
+
+_NAME = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|[\w.]++(?!\s*(?:\(|=[^=]))""")  # or text; no function or keyword
 
 
 def acting_treatments(query: Query) -> tuple[str, ...]:
@@ -121,10 +123,8 @@ def _named_in(formulas: Mapping[str, str], query: Query) -> set[str]:
             Option("method", "doubly_robust"),
             f" has models for the outcome and the treatment, and none for {listing(others)}. Leave that out.",
         )
-    nodes, named = list(query.graph.nodes), set[str]()
-    for text in formulas.values():
-        named.update(nodes[i] for i in r_syntax.aliased_positions(r_syntax.translate(text, nodes)))
-    named -= {*query.treatment, *query.outcome}
+    words = (word.strip("`") for text in formulas.values() for word in _NAME.findall(text))
+    named = set(words).intersection(query.graph.nodes).difference(query.treatment, query.outcome)
     if named and adjustment_set(query) is not None and adjustment_set(query, named) is None:
         harmful = [name for name in sorted(named) if adjustment_set(query, [name]) is None] or sorted(named)
         raise QueryError(f"By the graph, adjusting for {listing(harmful)} would bias this effect. Leave it out.")
