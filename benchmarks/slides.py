@@ -93,12 +93,13 @@ def learn(tables: list[pd.DataFrame], learner: str) -> list[pb.Graph]:
 
 
 def draw_query(rng: np.random.Generator, dag: pb.Graph, cpdag: pb.Graph, size: int) -> tuple[list[str], str] | None:
-    """Draw an outcome, and treatments among its ancestors, until the CPDAG identifies the effect."""
-    for _ in range(_TRIES):
-        outcome = dag.nodes[rng.integers(len(dag.nodes))]
-        ancestors = sorted(reach([outcome], dag.parents) - {outcome})
-        if len(ancestors) >= size:
-            treatment = rng.choice(ancestors, size, replace=False).tolist()
+    """Draw treatments that have children, then a descendant that all share, until the CPDAG identifies the effect."""
+    later = {node: reach(dag.children[node], dag.children) for node in dag.nodes if dag.children[node]}
+    causes = list(later)
+    for _ in range(_TRIES if len(causes) >= size else 0):
+        treatment = [causes[i] for i in rng.choice(len(causes), size, replace=False)]
+        if shared := sorted(set.intersection(*map(later.get, treatment))):
+            outcome = shared[rng.integers(len(shared))]
             if pb.identify(cpdag, treatment, outcome):
                 return treatment, outcome
     return None
@@ -120,12 +121,6 @@ def log_ratios(data: pb.Covariance, graph: pb.Graph, treatment: list[str], outco
     return {rival: log_error(fits[rival]) - ours if rival in fits else np.nan for rival in RIVALS}
 
 
-def is_sequential(dag: pb.Graph, treatment: list[str]) -> bool:
-    """Whether some other node lies on a directed path from one treatment to another."""
-    between = reach(treatment, dag.children).difference(treatment)
-    return any(dag.parents[node] & between for node in treatment)
-
-
 def simulate(nodes: int, indices: range, seed: int, learner: str | None) -> list[dict]:
     """Run some models. Each has a seed of its own, so the split into tasks changes nothing."""
     runs = []
@@ -135,16 +130,16 @@ def simulate(nodes: int, indices: range, seed: int, learner: str | None) -> list
         dag = pb.simulate.random_dag(nodes, degree, seed=rng)
         model, cpdag = pb.simulate.linear_model(dag, str(rng.choice(pb.simulate.ERROR_TYPES)), seed=rng), dag.cpdag()
         queries = [query for size in TREATMENTS if (query := draw_query(rng, dag, cpdag, size))]
-        runs += [(model, queries, model.sample(rows, seed=rng), cpdag, degree) for rows in ROWS]
+        runs += [(model, queries, model.sample(rows, seed=rng), cpdag) for rows in ROWS]
     graphs = learn([run[2] for run in runs], learner) if learner else [run[3] for run in runs]
     records = []
-    for (model, queries, table, _, degree), graph in zip(runs, graphs):
+    for (model, queries, table, _), graph in zip(runs, graphs):
         data = pb.Covariance(table.cov())
         for treatment, outcome in queries:
             if pb.identify(graph, treatment, outcome):
                 ratios = log_ratios(data, graph, treatment, outcome, model.effect(treatment, outcome).to_numpy())
-                cell = {"nodes": nodes, "rows": len(table), "treatments": len(treatment), "degree": degree}
-                records.append(cell | ratios | {"sequential": is_sequential(model.graph, treatment)})
+                cell = {"nodes": nodes, "rows": len(table), "treatments": len(treatment)}
+                records.append(cell | ratios)
     return records
 
 
@@ -182,19 +177,9 @@ def ratio_table(instances: pd.DataFrame, slides: dict) -> str:
 
 
 def share_table(instances: pd.DataFrame) -> str:
-    marks = instances[list(RIVALS)].isna().assign(sequential=instances["sequential"])
+    marks = instances[list(RIVALS)].isna()
     shares = marks.groupby([instances["treatments"], instances["nodes"]]).mean()
-    slides = SLIDES["not estimable"] | {"sequential": SLIDES["not estimable"]["adj.O"]}
-    return markdown(100 * shares, slides, {nodes: f"{nodes} nodes" for nodes in NODES}, 0)
-
-
-def degree_table(instances: pd.DataFrame) -> str:
-    """How much the results depend on the graph's density, which the slides do not state."""
-    lines = ["| Mean degree | adj.O | IDA.M | IDA.R | No adj.O | No IDA |", "|--:" * 6 + "|"]
-    for degree, part in instances.groupby("degree")[list(RIVALS)]:
-        figures = [*(f"{x:.1f}" for x in np.exp(part.mean())), *(f"{x:.0%}" for x in part.isna().mean().iloc[:2])]
-        lines.append(f"| {degree} | {' | '.join(figures)} |")
-    return "\n".join(lines)
+    return markdown(100 * shares, SLIDES["not estimable"], {nodes: f"{nodes} nodes" for nodes in NODES}, 0)
 
 
 def main() -> None:
@@ -212,10 +197,8 @@ def main() -> None:
         known = study(dict.fromkeys(NODES, options.models), options.seed)
         print(f"## Squared error relative to G-regression, true CPDAG\n\n{ratio_table(known, SLIDES['true'])}\n")
         print(f"## Percentage of identified effects that a rival cannot estimate\n\n{share_table(known)}\n", flush=True)
-        print(f"## By density, true CPDAG\n\n{degree_table(known)}\n", flush=True)
         learned = study({nodes: options.ges_models * NODES[0] // nodes for nodes in sizes}, options.seed, learner)
         print(f"## Squared error relative to G-regression, GES of {learner}\n\n{ratio_table(learned, SLIDES['GES'])}")
-        print(f"\n## By density, GES\n\n{degree_table(learned)}")
 
 
 if __name__ == "__main__":
