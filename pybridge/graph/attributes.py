@@ -96,7 +96,7 @@ def refuse_hints(columns: Columns, types: Sequence[str | None]) -> None:
         hints = {cell for cell in set(cells) if _hints_at_confounding(key, cell.lower())}
         for cell in (cell for cell, mark in zip(cells if hints else (), types) if cell in hints and mark != "<->"):
             said = f"An edge has {name[:50]}={cell[:50]!r}, which may mean hidden confounding"
-            if key not in _PROSE:
+            if key not in _PROSE and len(cell.split()) <= 3:
                 raise GraphError(
                     f"{said}. If so, write an edge of the type <->, in place of this one or beside it, and remove the "
                     "attribute; if not, rename it."

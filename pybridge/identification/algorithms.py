@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pybridge.errors import QueryError
 from pybridge.graph.core import Graph
@@ -29,7 +29,7 @@ class Algorithms(NamedTuple):
     """Decides a conditional effect whose joint effect is not identified. Without it, that is undecided."""
     member: Callable[[Graph, Iterable[str]], tuple[Partial, Iterable[str]]] = lambda graph, _: (graph, graph.position)
     """A graph, with its causal order, that has the same separations among the ancestors of some nodes."""
-    open_path: Callable[[Graph, Collection[str], Collection[str]], list[str]] = lambda *_: []
+    open_path: Callable[[Any, Collection[str], Collection[str]], list[str]] = lambda *_: []
     """A path from treatment to outcome whose first edge splits the possible effects into cases.
 
     In a PAG or MAG, the nodes of any witness. Without one, `member` has the graph's adjustment sets.

@@ -17,6 +17,6 @@ def settled(query: Query, by: str | None = None) -> Query:
     if not query.graph.ancestral:
         return query
     decide(query).require()
-    if by in query.graph.position and by not in (*query.treatment, *query.outcome, *query.given):
+    if by and by in query.graph.position and by not in (*query.treatment, *query.outcome, *query.given):
         decide(replace(query, given=(*query.given, by))).require()
     return replace(query, graph=query.graph.representative)

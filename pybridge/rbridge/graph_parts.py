@@ -52,15 +52,16 @@ def from_parts(parts: Mapping[str, Any]) -> Graph:
     opposed = {(b, a) for a, b in arrows if a != b}
     lines += [edge for edge in arrows if edge in opposed]
     arrows = [edge for edge in arrows if edge not in opposed]
-    keywords = said.keywords() | {"directed": arrows}
+    keywords: dict[str, Any] = said.keywords() | {"directed": arrows}
+    del keywords["kind"]
     kinds = [kind] if kind else parts.get("kinds") or [None]
     if lines and kinds[0] == "dag":
         kinds = kinds[1:] or kinds
     for candidate in kinds[:-1]:
         with suppress(GraphError):
-            return Graph(**keywords | {"kind": candidate})
+            return Graph(kind=candidate, **keywords)
     try:
-        return Graph(**keywords | {"kind": kinds[-1]})
+        return Graph(kind=kinds[-1], **keywords)
     except GraphError as error:
         if "pc" in parts.get("search", ()) and not kind:
             raise GraphError(error.message, _PC_OPTIONS) from None

@@ -16,7 +16,9 @@ causal_graph(
   hidden = NULL,
   selected = NULL,
   treatment = NULL,
-  outcome = NULL
+  outcome = NULL,
+  partially_directed = NULL,
+  nondirected = NULL
 )
 
 read_graph(path, kind = NULL, convention = NULL)
@@ -25,8 +27,8 @@ read_graph(path, kind = NULL, convention = NULL)
 \item{x}{Text such as \code{"X -> M -> Y; X <-> Y"}, a graph object, an adjacency matrix, or a table of edges
 with the columns \code{from}, \code{to} and optionally \code{type}.}
 
-\item{kind}{\code{"dag"}, \code{"admg"}, \code{"cpdag"}, \code{"mpdag"}, \code{"chain"} or \code{"segregated"}. A graph with
-undirected edges must state it, unless its source does.}
+\item{kind}{\code{"dag"}, \code{"admg"}, \code{"cpdag"}, \code{"mpdag"}, \code{"pag"}, \code{"mag"}, \code{"chain"} or \code{"segregated"}. A MAG, or a graph
+with undirected edges, must state it, unless its source does.}
 
 \item{convention}{For a bare matrix: \code{"from-to"} or \code{"ggm"} if a 1 in row A, column B is \code{A -> B}, and
 \code{"pcalg"} if it is \code{B -> A}.}
@@ -34,14 +36,14 @@ undirected edges must state it, unless its source does.}
 \item{nodes, hidden, selected, treatment, outcome}{Names of all nodes, of those not measured, of those that
 decide who is in the sample, and of the default treatment and outcome. They replace those of \code{x}.}
 
-\item{directed, undirected, bidirected}{Edges: one pair of names, a list of pairs or a two-column table.
-They replace those of \code{x}.}
+\item{directed, undirected, bidirected, partially_directed, nondirected}{The \verb{->}, \verb{--}, \verb{<->}, \verb{o->} and \code{o-o} edges:
+one pair of names, a list of pairs or a two-column table. They replace those of \code{x}.}
 
-\item{path}{A file: graph text, dagitty, Tetrad, DOT, GraphML, or a CSV edge list or matrix.}
+\item{path}{A file: graph text, dagitty, Tetrad, DOT, GraphML, GML, or a CSV edge list or matrix.}
 }
 \value{
-A list of class \code{causal_graph}, with \code{kind}, \code{nodes}, the three two-column matrices of edges, and
-the marked nodes. \code{as.character()} gives its text.
+A list of class \code{causal_graph}, with \code{kind}, \code{nodes}, the three two-column matrices of edges (five in a
+PAG), and the marked nodes. \code{as.character()} gives its text.
 }
 \description{
 Makes a graph from text, from lists of edges or from any R graph object, and checks it. Every function
@@ -49,12 +51,14 @@ that takes a \code{graph} also takes these objects directly; call \code{causal_g
 convention, or to change a part.
 }
 \details{
-These classes are read: pcalg's \code{amat}, \code{pcAlgo} and the result of \code{ges()}; \code{graphNEL} and \code{graphAM};
+These classes are read: pcalg's \code{amat} and the fits of \code{pc()}, \code{ges()}, \code{fci()}, \code{rfci()} and \code{lingam()};
+\code{graphNEL} and \code{graphAM};
 \code{igraph}, with causaleffect's bidirected edges; \code{dagitty}; bnlearn's \code{bn} and \code{bn.fit}; and ggm's
-matrices. A PAG's circle marks and PC's conflict marks are errors.
+matrices. PC's conflict marks, and a PAG's edges of selection bias, are errors.
 }
 \examples{
 causal_graph("X -> M -> Y; X <-> Y")
 causal_graph(directed = list(c("U", "A"), c("U", "Y"), c("A", "Y")), hidden = "U")
 causal_graph("A -- B; B -- C", kind = "cpdag")
+causal_graph("A o-> X; B o-> X; X -> Y")
 }

@@ -12,7 +12,8 @@ to_dot(graph)
 \arguments{
 \item{graph}{A \code{\link[=causal_graph]{causal_graph()}}, or anything that it reads.}
 
-\item{to}{\code{"igraph"}, \code{"amat"} (pcalg's), \code{"graphNEL"}, \code{"dagitty"}, \code{"bn"}, \code{"ggm"} or \code{"causaleffect"}.}
+\item{to}{\code{"igraph"}, \code{"amat"} (pcalg's), \code{"graphNEL"}, \code{"dagitty"}, \code{"bn"}, \code{"ggm"} or \code{"causaleffect"}.
+A PAG or MAG fits \code{"igraph"}, \code{"amat"} and \code{"dagitty"}.}
 }
 \value{
 An object of that class. \code{to_dot()} gives text for Graphviz.

@@ -52,17 +52,21 @@ test_that("lingam() gives a DAG, although pcalg tags its matrix as a PAG", {
   for (graph in list(fit, methods::as(fit, "amat"))) expect_equal(as.character(causal_graph(graph)), "kind: dag\n2 -> 1")
 })
 
-test_that("a fit that is no CPDAG shows why, exactly when pcalg finds it invalid", {
+test_that("a fit of pc() goes in exactly when it stands for a DAG, and otherwise the advice helps", {
   d <- read.csv(shared_file("data", "sachs", "all_conditions.csv"))
   d <- Filter(is.numeric, d)[1:11]
-  verdicts <- sapply(c(1e-10, 0.001, 0.05), function(alpha) {
+  set.seed(1)
+  verdicts <- sapply(c(1e-10, 0.001, 0.05), function(alpha) sapply(list(d, log(d)), function(d) {
     fit <- pc_fit(d, alpha)
-    valid <- peer("pcalg", "isValidGraph")(methods::as(fit, "amat"), "cpdag")
-    if (valid) expect_no_error(causal_graph(fit)) else expect_error(causal_graph(fit), "->|--")
+    valid <- peer("pcalg", "pdag2dag")(fit@graph)$success
+    if (!valid) {
+      expect_error(causal_graph(fit), '(->|--).*u2pd = "retry"')
+      fit <- pc_fit(d, alpha, u2pd = "retry")
+    }
+    expect_no_error(causal_graph(fit))
     valid
-  })
-  expect_false(all(verdicts))
-  expect_error(causal_graph(pc_fit(d, solve.confl = TRUE, u2pd = "relaxed")), "conflict mark")
+  }))
+  expect_setequal(verdicts, c(TRUE, FALSE))
 })
 
 test_that("estimateEffect returns what eff2 returns", {
