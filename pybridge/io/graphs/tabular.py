@@ -6,12 +6,12 @@ import re
 from collections.abc import Sequence
 from unicodedata import normalize
 
+from pybridge.data.spellings import lookalikes
 from pybridge.errors import GraphError, listing
 from pybridge.graph.attributes import add_edge, is_type, plain_key, table_types
 from pybridge.graph.core import Graph
 from pybridge.graph.text import Statements
 from pybridge.io.graphs.meaning import make_graph
-from pybridge.io.spellings import lookalikes
 from pybridge.io.tables.sheets import Record, Sheet, records
 
 MAX_MATRIX_NODES = 5_000
