@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -20,15 +21,19 @@ if TYPE_CHECKING:
     from pybridge.results.estimates import Estimate
 
 
-def plot(result: Graph | Identification | Estimate | pd.DataFrame, ax: Axes | None = None, **options: Any) -> Axes:
+def plot(
+    result: Graph | Identification | Estimate | Sequence[Estimate] | Mapping[Any, Estimate] | pd.DataFrame,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Axes:
     """Draw a graph, a verdict, an estimate, or the table of `possible_effects` or `total_effects`.
 
     Needs matplotlib.
 
     Parameters
     ----------
-    result : Graph, Identification, Estimate or DataFrame
-        What to draw.
+    result : Graph, Identification, Estimate, DataFrame, or a list or dict of Estimates
+        What to draw. Several estimates share one forest plot, in which a dict's keys are their labels.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on a new figure.
     **options

@@ -12,8 +12,8 @@ from pybridge.remedies import Call, say
 
 def remarked(task: FormulaTask, draft: Draft) -> Draft:
     query, population = task.query, task.question.population
-    draft.basis = task.effect.formula
-    facts: dict[str, object] = {"question": f"{_measure(task)} {_change(task)}, {_whom(task)}."}
+    draft.basis, whom = task.effect.formula, _whom(task)
+    facts: dict[str, object] = {"question": f"{_measure(task)} {_change(task)}, for {whom}.", "whom": whom}
     if isinstance(task, RobustTask):
         facts |= {"adjusted_for": list(task.adjusted), "population": population.whom}
     elif population.whom != "all" or population.by or task.rows.missing == "adjust":
@@ -59,7 +59,7 @@ def _whom(task: FormulaTask) -> str:
         "all": "everyone",
         "treated": "the treated",
         "untreated": "the untreated",
-        "overlap": "those who could well have had any of the treatments compared",
+        "overlap": "those who could well have been in any of the arms",
     }[population.whom]
     given = " and ".join(f"{name} = {level_text(value)}" for name, value in population.given.items())
-    return f"for {whom}" + f" with {given}" * bool(given) + f" in each group of {population.by}" * bool(population.by)
+    return whom + f" with {given}" * bool(given) + f" in each group of {population.by}" * bool(population.by)

@@ -14,7 +14,7 @@ Fields = Mapping[str, Any]
 
 
 def fields_of(result: Any) -> dict[str, Any]:
-    """Return the fields of an estimate, of a table or of any dataclass. A table's named index becomes columns.
+    """Return the fields of one or several estimates, a table or a dataclass. A table's named index becomes columns.
 
     R has no scalars, so a list of one name comes back from it as that name: read such fields with `as_names`.
     """
@@ -26,6 +26,10 @@ def fields_of(result: Any) -> dict[str, Any]:
         estimand = result.estimand
         fields |= {"table": result.columns(), "cov": result.covariance, "diagnostics": result.diagnostics}
         fields |= {"estimand": estimand and str(estimand), **result.tables}
+    elif isinstance(result, Mapping):
+        fields = {"estimates": {name: fields_of(part) for name, part in result.items()}}
+    elif isinstance(result, list | tuple):
+        fields = {"estimates": [fields_of(part) for part in result]}
     elif dataclasses.is_dataclass(result):
         fields = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
     return {key: flat(value) if isinstance(value, pd.DataFrame) else value for key, value in fields.items()}

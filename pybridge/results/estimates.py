@@ -141,7 +141,7 @@ class Estimate:
         return result
 
     def plot(self, terms: str | list[str] | None = None, *, ax: Axes | None = None) -> Axes:
-        """Draw all or some `terms` as a forest plot, or as curves if there are several allocations."""
+        """Draw all or some `terms` as a forest plot or as curves; or the plot named, such as "balance" or "overlap"."""
         from pybridge.api.plot import plot_estimate
 
         return plot_estimate(self, terms, ax)

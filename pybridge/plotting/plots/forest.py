@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from pybridge.errors import QueryError
+from pybridge.errors import QueryError, listing
 from pybridge.graph.names import as_names
 from pybridge.plotting.charts import GREY, Axis, Chart, Layer, Panel, series_color
 from pybridge.plotting.fields import Fields
@@ -29,10 +30,50 @@ def has_terms(fields: Fields) -> bool:
 
 def terms_forest(fields: Fields) -> Chart:
     table, scale = fields["table"], fields["scale"]
-    title = (
-        f"{_MEASURES[scale]} of {', '.join(map(label, as_names(fields['treatment'])))} on {label(fields['outcome'])}"
-    )
-    return forest([label(term, 60) for term in table["term"]], {"": table}, title, scale)
+    return forest([label(term, 60) for term in table["term"]], {"": table}, _title(fields), scale)
+
+
+def has_estimates(fields: Fields) -> bool:
+    return "estimates" in fields
+
+
+def estimates_forest(fields: Fields) -> Chart:
+    """Several estimates, under the user's labels or else under what tells them apart."""
+    given = fields["estimates"]
+    parts = list(given.values() if isinstance(given, Mapping) else given)
+    parts = [{**part, "table": pd.DataFrame(part.get("table"))} for part in parts if isinstance(part, Mapping)]
+    if not parts or len(parts) < len(given) or not all(map(has_terms, parts)):
+        raise QueryError("A joint plot takes one or more estimates, and nothing else.")
+    if len(scales := {part["scale"] for part in parts}) > 1:
+        raise QueryError(f"The estimates are on different scales: {listing(sorted(scales))}. Plot each scale apart.")
+    names = [label(str(name), 60) for name in given] if isinstance(given, Mapping) else _distinguishing(parts)
+    table = pd.concat([part["table"] for part in parts], ignore_index=True)
+    same_term = table["term"].nunique() == 1
+    rows = [
+        "\n".join(filter(None, [name, "" if same_term and name else label(term, 60)]))
+        for name, part in zip(names, parts)
+        for term in part["table"]["term"]
+    ]
+    titles, scale = {_title(part) for part in parts}, scales.pop()
+    return forest(rows, {"": table}, titles.pop() if len(titles) == 1 else _MEASURES[scale], scale)
+
+
+def _distinguishing(parts: Sequence[Fields]) -> list[str]:
+    """The outcome, the population and the method, each if it varies; and a number if two rows still read alike."""
+    said = [part.get("diagnostics") or {} for part in parts]
+    traits = [
+        [f"on {part['outcome']}" for part in parts],
+        [f"for {facts.get('whom', 'everyone')}" for facts in said],
+        [part["method"] for part in parts],
+    ]
+    names = [", ".join(label(trait[i], 60) for trait in traits if len(set(trait)) > 1) for i in range(len(parts))]
+    rows = [(name, term) for name, part in zip(names, parts) for term in part["table"]["term"]]
+    return names if len(set(rows)) == len(rows) else [f"({i}) {name}".strip() for i, name in enumerate(names, 1)]
+
+
+def _title(fields: Fields) -> str:
+    treatment = ", ".join(map(label, as_names(fields["treatment"])))
+    return f"{_MEASURES[fields['scale']]} of {treatment} on {label(fields['outcome'])}"
 
 
 def has_possibilities(fields: Fields) -> bool:
