@@ -35,7 +35,7 @@ def _measure(task: FormulaTask) -> str:
     outcome, scale = task.variables[task.query.only_outcome], task.question.contrast.scale
     what = "odds" if scale == "odds_ratio" else "probability"
     mean = f"mean {outcome.name}" if outcome.continuous else f"the {what} of {outcome.name} = {outcome.label(1)}"
-    return f"The change in {mean}" if scale == "difference" else f"The factor by which {mean} changes"
+    return f"The change in {mean}" if scale == "difference" else f"The factor by which {mean} would change"
 
 
 def _change(task: FormulaTask) -> str:

@@ -50,10 +50,13 @@ def report(
     title = f"{_SCALES[scale]} of {', '.join(map(quoted, treatment))} on {quoted(outcome)}, by {method}"
     table = [["term", "estimate", "std. error", "95% interval", "p-value"]]
     keys = "term", "estimate", "std_error", "conf_low", "conf_high", "p_value"
+    errors = [error for error in columns["std_error"] if 0 < error < math.inf]
+    alike = bool(errors) and max(errors) < 30 * min(errors)  # then all rows get the same decimals
     for term, estimate, error, low, high, p in zip(*(columns[key] for key in keys)):
-        interval = "-" if math.isnan(low) else f"[{number(low, error)}, {number(high, error)}]"
+        unit = min(errors) if alike else error
+        interval = "-" if math.isnan(low) else f"[{number(low, unit)}, {number(high, unit)}]"
         label = term if term.isprintable() else quoted(term)
-        table.append([label, number(estimate, error), number(error, error), interval, _p_value(p)])
+        table.append([label, number(estimate, unit), number(error, unit), interval, _p_value(p)])
     if sizes := diagnostics.get("subgroup_n"):
         table = [[*row, size] for row, size in zip(table, ["n", *(f"{size:,}" for size in sizes.values())])]
 
