@@ -11,7 +11,7 @@ from pybridge.errors import QueryError, require_option
 from pybridge.graph.names import Names, as_names
 from pybridge.plotting.charts import Chart
 from pybridge.plotting.fields import Fields
-from pybridge.plotting.plots import curves, forest, heat_map
+from pybridge.plotting.plots import curves, dose_response, forest, heat_map, weighting
 from pybridge.remedies import Call
 
 
@@ -23,7 +23,11 @@ class Plot(NamedTuple):
 # The first that suits a result is its default.
 PLOTS = {
     "curve": Plot(curves.has_curve, curves.allocation_curves),
+    "dose_response": Plot(dose_response.has_dose_response, dose_response.dose_response_plot),
     "forest": Plot(forest.has_terms, forest.terms_forest),
+    "balance": Plot(weighting.has_balance, weighting.balance_plot),
+    "overlap": Plot(weighting.has_overlap, weighting.overlap_plot),
+    "estimates": Plot(forest.has_estimates, forest.estimates_forest),
     "heat_map": Plot(heat_map.has_pairs, heat_map.heat_map),
     "possible_effects": Plot(forest.has_possibilities, forest.possibilities_forest),
 }
@@ -49,4 +53,5 @@ def chart_of(fields: Fields, terms: Names | None = None) -> Chart:
         return plots[wanted[0]].chart(fields)
     for term in wanted or [""]:
         require_option("terms", term, known)
+    default = plots["forest"] if "dose_response" in plots else default
     return default.chart({**fields, **{key: table[table["term"].isin(wanted)] for key, table in by_term.items()}})
