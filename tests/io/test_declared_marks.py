@@ -69,6 +69,7 @@ def test_functions_take_other_programs_text():
     ("text", "named"),
     [
         (f"dag {{ U [latnet]; {EDGES} }}", "latnet"),
+        (f'dag {{ U [latnet="1"]; {EDGES} }}', "latnet"),
         (f"digraph {{ U [style=dashed]; {EDGES} }}", "'U' has style"),
         (f'digraph {{ U [label="Unobserved confounders"]; {EDGES} }}', "'U' has label"),
         ("digraph { A -> Y [style=dashed] }", "A -> Y"),

@@ -16,8 +16,8 @@ from pybridge.graph.text import fault
 MAX_NESTING = 50
 MAX_ATTRIBUTES = 200
 Attributes = dict[str, str]
-FLAG = "TRUE"
-"""The value of an attribute that is written without one."""
+FLAG = " true"
+"""The value of an attribute that is written without one. The space tells it from a written true."""
 
 _GAP = r"(?:\s++|(?://|\#)[^\r\n]*+|/\*.*?\*/)*+"
 _HEADER = re.compile(

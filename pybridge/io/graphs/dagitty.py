@@ -26,7 +26,9 @@ def read_dagitty(text: str, kind: str | None = None) -> Graph:
     found, stated = Braces(text, dot=False), header_type(text)
     said = Statements(found.settings.get("kind"), list(found.nodes))
     for node, attributes in found.nodes.items():
-        add_flags(said, node, {key: FLAG if key in _SHORT else value for key, value in attributes.items()})
+        # dagitty itself writes a mark that it does not know with the value 1; eps is a variance.
+        flags = [key for key, value in attributes.items() if key in _SHORT or (value == "1" and key != "eps")]
+        add_flags(said, node, attributes | dict.fromkeys(flags, FLAG))
     for a, mark, b, _ in found.edges:
         add_edge(said, a, mark, b)
     refuse_hints(as_columns([edge[3] for edge in found.edges]), [edge[1] for edge in found.edges])
