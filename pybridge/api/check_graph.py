@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from pybridge.api.arguments import as_graph
+from pybridge.data.missing_codes import NaValues
 from pybridge.data.sample import RowOptions
 from pybridge.diagnostics.graph_fit import misfit_table, run_tests
 from pybridge.errors import QueryError
@@ -30,6 +31,7 @@ def check_graph(
     weight_type: str = "sampling",
     cluster: str | None = None,
     discrete: Names | None = None,
+    na_values: NaValues = None,
 ) -> pd.DataFrame:
     """Test the conditional independences that the graph implies, and list the worst misfits first.
 
@@ -77,6 +79,6 @@ def check_graph(
     nodes = set(observed.nodes if among is None else observed_nodes(whole, among, "variable"))
     if len(nodes) > MAX_NODES:
         raise QueryError(f"At most {MAX_NODES:,} nodes can be tested. Choose some with ", Option("among"), ".")
-    options = RowOptions(missing, weights, weight_type, cluster, discrete)
+    options = RowOptions(missing, weights, weight_type, cluster, discrete, na_values)
     tested, facts = run_tests(data, list(implications(observed, nodes)), options)
     return annotated(misfit_table(tested, alpha), facts, pybridge="check_graph", alpha=alpha)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pybridge.api.arguments import as_query
 from pybridge.api.tasks import as_values
+from pybridge.data.missing_codes import NaValues
 from pybridge.data.sample import RowOptions, Sample
 from pybridge.graph.names import Names
 from pybridge.identification.verdict import decide
@@ -25,6 +26,7 @@ def distribution(
     *,
     missing: str = "error",
     weight_type: str = "sampling",
+    na_values: NaValues = None,
 ) -> pd.Series[float]:
     """Return P(outcome | do, given) from cell frequencies. Every column counts as discrete.
 
@@ -44,6 +46,8 @@ def distribution(
         Whether a missing value in a column that is used stops the call, or drops its row.
     weight_type : {"sampling", "frequency"}
         Whether the weights are relative, or counts of rows.
+    na_values : number, str, list or dict, optional
+        Codes for a missing value: in all columns, or by column as in `{"age": [98, 99]}`.
 
     Returns
     -------
@@ -66,7 +70,8 @@ def distribution(
 
     do, given = as_values(do, "do"), as_values(given, "given")
     effect = decide(as_query(graph, list(do), outcome, list(given), data=data)).shortest
-    sample = Sample(open_source(data), effect.variables, RowOptions(missing, weights, weight_type), all_discrete=True)
+    options = RowOptions(missing, weights, weight_type, na_values=na_values)
+    sample = Sample(open_source(data), effect.variables, options, all_discrete=True)
     setting = {
         name: sample.variables[name].value_of(value) for name, value in (do | given).items() if name in sample.column
     }

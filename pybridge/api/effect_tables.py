@@ -9,6 +9,7 @@ import pandas as pd
 from pybridge.api.arguments import as_graph, as_limit, as_query
 from pybridge.api.docstrings import documented
 from pybridge.api.tasks import as_data, as_errors
+from pybridge.data.missing_codes import NaValues
 from pybridge.data.sample import RowOptions
 from pybridge.errors import QueryError
 from pybridge.estimators.linear.possible_effects import CasesTask
@@ -36,6 +37,7 @@ def possible_effects(
     weight_type: str = "sampling",
     cluster: str | None = None,
     discrete: Names | None = None,
+    na_values: NaValues = None,
     limit: int | None = MAX_CASES,
 ) -> pd.DataFrame:
     """List each distinct effect that the graph leaves possible, once (Guo and Perković 2021).
@@ -66,7 +68,7 @@ def possible_effects(
     """
     question, rows = (
         Question(as_query(graph, treatment, outcome, data=data)),
-        RowOptions(missing, weights, weight_type, cluster, discrete),
+        RowOptions(missing, weights, weight_type, cluster, discrete, na_values),
     )
     se = as_errors(se, data, rows, _ERRORS)
     return tabulate("possible_effects", CasesTask(as_data(data), question, rows, se, limit=as_limit(limit)))
@@ -85,6 +87,7 @@ def total_effects(
     weight_type: str = "sampling",
     cluster: str | None = None,
     discrete: Names | None = None,
+    na_values: NaValues = None,
 ) -> pd.DataFrame:
     """Estimate the effect of each treatment, on its own, on each outcome.
 
@@ -126,7 +129,7 @@ def total_effects(
         )
     question, rows = (
         Question(Query(observed, treatments, outcomes)),
-        RowOptions(missing, weights, weight_type, cluster, discrete),
+        RowOptions(missing, weights, weight_type, cluster, discrete, na_values),
     )
     frame = tabulate("total_effects", Task(as_data(data), question, rows, as_errors(se, data, rows, _ERRORS)))
     frame.attrs["outcome"] = None if outcome is None else list(outcomes)

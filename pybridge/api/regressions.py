@@ -7,6 +7,7 @@ from typing import Any
 from pybridge.api.arguments import as_graph, as_limit, as_query
 from pybridge.api.docstrings import documented
 from pybridge.api.tasks import as_data, as_errors
+from pybridge.data.missing_codes import NaValues
 from pybridge.data.sample import RowOptions
 from pybridge.errors import QueryError, require_option
 from pybridge.estimators.linear.ida import VARIANTS, IdaTask
@@ -33,6 +34,7 @@ def g_regression(
     weight_type: str = "sampling",
     cluster: str | None = None,
     discrete: Names | None = None,
+    na_values: NaValues = None,
     draws: int = 1000,
     seed: int | None = None,
 ) -> Estimate:
@@ -64,7 +66,7 @@ def g_regression(
     """
     question, rows = (
         Question(as_query(graph, treatment, outcome, data=data)),
-        RowOptions(missing, weights, weight_type, cluster, discrete),
+        RowOptions(missing, weights, weight_type, cluster, discrete, na_values),
     )
     return run("g_regression", Task(as_data(data), question, rows, as_errors(se, data, rows), draws, seed))
 
@@ -83,6 +85,7 @@ def adjust(
     weight_type: str = "sampling",
     cluster: str | None = None,
     discrete: Names | None = None,
+    na_values: NaValues = None,
     draws: int = 1000,
     seed: int | None = None,
 ) -> Estimate:
@@ -118,7 +121,7 @@ def adjust(
     """
     question, rows = (
         Question(as_query(graph, treatment, outcome, data=data)),
-        RowOptions(missing, weights, weight_type, cluster, discrete),
+        RowOptions(missing, weights, weight_type, cluster, discrete, na_values),
     )
     nodes = (
         None
@@ -142,6 +145,7 @@ def joint_ida(
     weight_type: str = "sampling",
     cluster: str | None = None,
     discrete: Names | None = None,
+    na_values: NaValues = None,
     draws: int = 1000,
     seed: int | None = None,
     limit: int | None = MAX_CASES,
@@ -175,7 +179,7 @@ def joint_ida(
     require_option("method", method, VARIANTS)
     question, rows = (
         Question(as_query(graph, treatment, outcome, data=data)),
-        RowOptions(missing, weights, weight_type, cluster, discrete),
+        RowOptions(missing, weights, weight_type, cluster, discrete, na_values),
     )
     se = as_errors(se, data, rows, (None, "bootstrap"))
     return run(

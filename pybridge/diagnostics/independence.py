@@ -19,7 +19,7 @@ from pybridge.data.sample import Sample
 from pybridge.diagnostics.conditioning import Conditioning
 from pybridge.errors import DataError
 from pybridge.identification.implications import Implication
-from pybridge.inference.sandwich import require_clusters
+from pybridge.inference.uncertainty import require_clusters
 from pybridge.models.design import Design, products, side_by_side
 from pybridge.models.least_squares import block, least_squares, require_rows
 from pybridge.models.moments import Moments

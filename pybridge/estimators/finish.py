@@ -23,6 +23,8 @@ from pybridge.questions.query import Query
 from pybridge.results.estimates import Diagnostics, Estimate, inference_columns
 from pybridge.results.frames import annotated
 
+_AS_NORMAL = 1e9  # degrees of freedom; JSON has no infinity
+
 
 @dataclass(kw_only=True)
 class Findings:
@@ -33,8 +35,6 @@ class Findings:
     uncertainty: Uncertainty | None = None
     """Its degrees of freedom are the terms'."""
     sample: Sample | None = None
-    compared: Any = ()
-    subgroup: Any = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     facts: Mapping[str, Any] = field(default_factory=dict)
@@ -114,7 +114,7 @@ def _estimate(draft: Draft) -> Estimate:
         basis=draft.basis,
         diagnostics=dict(_diagnostics(draft)),
         scale=draft.scale,
-        df=shown_df(df, draft.n),
+        df=shown_df(df),
         tables=tables,
     )
 
@@ -138,17 +138,17 @@ def _freedom(draft: Findings, df: Array | float | None, count: int) -> list[floa
     return [inf if x >= large else x for x in each]
 
 
-def shown_df(df: Sequence[float], n: float | None) -> float | tuple[float, ...] | None:
+def shown_df(df: Sequence[float]) -> float | tuple[float, ...] | None:
     """As results hold them: None for the normal distribution, one number if all agree, or else one for each."""
     if not df or min(df) == inf:
         return None
-    each = tuple(round(x if x < inf else max(n or 0, LARGE_SAMPLE), 6) for x in df)
+    each = tuple(round(min(x, _AS_NORMAL), 6) for x in df)
     return each[0] if len(set(each)) == 1 else each
 
 
 def _carried_alone(draft: Findings, what: str) -> str:
     unit = "cluster" if draft.uncertainty and draft.uncertainty.clusters else "row"
-    return f"No standard error for {what}: without one particular {unit}, nothing could be estimated there."
+    return f"There is no standard error for {what}: a single {unit} carries the answer, and no other can check it."
 
 
 def _pathless(draft: Draft) -> list[bool]:
@@ -164,9 +164,10 @@ def _pathless(draft: Draft) -> list[bool]:
     if not idle:
         return [False] * len(draft.terms)
     other = " that avoids the other treatments" * (len(query.treatment) > 1)
+    null = 0 if draft.scale == "difference" else "ratio of 1"
     draft.notes.append(
         f"The graph has no causal path from {listing(idle)} to {draft.outcome!r}{other}. So the "
-        f"{0 if draft.scale == 'difference' else 'ratio of 1'} comes from the graph, not from the data, and has no interval."
+        f"{null} comes from the graph, not from the data, and has no interval."
     )
     return [set(names) <= set(idle) for names in draft.varied or [query.treatment] * len(draft.terms)]
 
@@ -184,12 +185,12 @@ def _diagnostics(draft: Findings) -> Diagnostics:
     said: Any = {"variables": {}, "dropped_rows": 0, **(draft.sample.diagnostics() if draft.sample else {})}
     said |= draft.facts
     said |= {"se": draft.se, "errors": f"{draft.se}, {clusters:,} clusters" if clusters and draft.se else draft.se}
-    diagnostics: Diagnostics = said | {"notes": draft.notes, "warnings": draft.warnings}
+    diagnostics: Diagnostics = said | {"notes": [*said.get("notes", []), *draft.notes], "warnings": draft.warnings}
     return diagnostics
 
 
 def _means_table(draft: Draft, means: MeansDraft) -> pd.DataFrame:
     df = _freedom(draft, means.df, len(means.values))
     errors = np.where(np.isnan(df), np.nan, np.sqrt(np.maximum(means.covariance.diagonal(), 0)))
-    columns = inference_columns(means.values, errors, shown_df([x if x == x else inf for x in df], draft.n))
+    columns = inference_columns(means.values, errors, shown_df([x if x == x else inf for x in df]))
     return pd.DataFrame({key: columns[key] for key in ("estimate", "std_error", "conf_low", "conf_high")}, means.index)

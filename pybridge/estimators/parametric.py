@@ -10,31 +10,38 @@ import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.data.sample import Sample
-from pybridge.data.variables import level_text
+from pybridge.diagnostics.model_fit import MOST_TESTED, TESTED_ROWS, lack_of_fit, misfit_warnings
 from pybridge.diagnostics.overlap import overlap_warnings
+from pybridge.diagnostics.thinning import some_rows
 from pybridge.errors import QueryError
-from pybridge.estimators.choice import FormulaTask
 from pybridge.estimators.finish import Draft, MeansDraft
 from pybridge.estimators.linear.g_regression import PathEffects
 from pybridge.estimators.linear.slopes import Slopes
+from pybridge.estimators.remarks import remarked
+from pybridge.estimators.task import FormulaTask
 from pybridge.graph.names import quoted
-from pybridge.identification.mpdag import causal_buckets
-from pybridge.inference.sandwich import Uncertainty
+from pybridge.graph.walks import reach
+from pybridge.identification.formula import Probability
+from pybridge.identification.mpdag import Bucket, causal_buckets
+from pybridge.inference.held_out import Regression
+from pybridge.inference.uncertainty import Uncertainty
+from pybridge.models.design import Design, side_by_side, with_intercept
 from pybridge.models.moments import Moments
 from pybridge.models.panels import LinearData
-from pybridge.questions.comparison import Comparison, Means
+from pybridge.questions.comparison import Comparison
 from pybridge.remedies import Code, say
 
 _Settings = Sequence[Mapping[str, float]]
-_Fitted = tuple[Array, Array, Uncertainty | None]
-"""Loadings and parameters, whose product is the mean under each setting, and the parameters' uncertainty."""
+_Fitted = tuple[Array, Array, Callable[[Array], Uncertainty | None]]
+"""Loadings and parameters, whose product is the mean under each setting, and the errors of combinations."""
 
 
 def path_slopes(task: FormulaTask) -> Draft:
     buckets = causal_buckets(task.query)
     slopes = _slopes(task, [bucket.parents + bucket.members for bucket in buckets], partial(PathEffects, buckets))
+    tests = _linear_fit_tests(slopes.data, buckets)
     models = {v: f"{quoted(v)} ~ {' + '.join(map(quoted, b.parents))} (linear)" for b in buckets for v in b.members}
-    return _draft(task, "G-regression", partial(_linear_means, task, slopes), slopes.data.typical, models)
+    return _draft(task, "G-regression", partial(_linear_means, task, slopes), slopes.data.typical, models, tests)
 
 
 def closed_form(task: FormulaTask) -> Draft:
@@ -43,7 +50,10 @@ def closed_form(task: FormulaTask) -> Draft:
     formula, models = task.effect.formula, dict.fromkeys(task.effect.affected, "linear")
     groups = [task.effect.variables] if task.se == "model" else variable_groups(formula)
     slopes = _slopes(task, groups, partial(FormulaSlopes, formula))
-    draft = _draft(task, "the linear closed form", partial(_linear_means, task, slopes), slopes.data.typical, models)
+    terms = [term for term in formula.subterms() if isinstance(term, Probability)]
+    tests = _linear_fit_tests(slopes.data, [Bucket(term.of, term.given) for term in terms])
+    means = partial(_linear_means, task, slopes)
+    draft = _draft(task, "the linear closed form", means, slopes.data.typical, models, tests)
     draft.notes.append("Assumed: each variable is linear in its causes.")
     return draft
 
@@ -58,9 +68,9 @@ def cell_frequencies(task: FormulaTask) -> Draft:
         found = np.array([cells.distribution(i)[1] for i in range(len(settings))])
         if task.se and not (found * (1 - found)).all():
             warnings.append("A compared probability is exactly 0 or 1, so intervals are rough.")
-        return np.eye(len(found)), found, cells.uncertainty() if task.se else None
+        return np.eye(len(found)), found, cells.uncertainty
 
-    draft = _draft(task, method, means, None, {})
+    draft = _draft(task, method, means, None, {}, None)
     draft.warnings[:0] = warnings
     return draft
 
@@ -78,9 +88,9 @@ def factor_models(task: FormulaTask) -> Draft:
 
     def means(settings: _Settings) -> _Fitted:
         found, uncertainty, simulated["monte_carlo_error"] = models.means(settings, task.seed)
-        return np.eye(len(found)), found, uncertainty if task.se else None
+        return np.eye(len(found)), found, uncertainty
 
-    draft = _draft(task, method, means, typical, models.descriptions)
+    draft = _draft(task, method, means, typical, models.descriptions, models.fit_tests())
     draft.warnings[:0] = models.warnings
     if (noise := simulated["monte_carlo_error"]) is not None:
         draft.facts = {**draft.facts, **simulated}
@@ -98,7 +108,7 @@ def _rows(task: FormulaTask, method: str) -> Sample:
 def _slopes(task: FormulaTask, groups: Sequence[Sequence[str]], make: Callable[..., Slopes]) -> Slopes:
     query = task.query
     inputs = [name for name in (*query.treatment, *query.given) if name in task.effect.formula.free]
-    data = LinearData(task.columns, [*groups, (*inputs, *query.outcome)], task.rows)
+    data = LinearData(task.columns, [*groups, (*inputs, *query.outcome)], task.rows, inputs)
     return make(data, inputs, query.only_outcome, level=True)
 
 
@@ -108,7 +118,29 @@ def _linear_means(task: FormulaTask, slopes: Slopes, settings: _Settings) -> _Fi
     values = np.array([[setting.get(name, 0) for name in data.design.variables] for setting in settings], float)
     shifts = data.design.expand(values)[:, slopes.sources] - data.mean[slopes.sources]
     parameters = np.append(slopes.slopes, data.mean[slopes.target])
-    return np.column_stack([shifts, np.ones(len(settings))]), parameters, slopes.uncertainty(task)
+    return np.column_stack([shifts, np.ones(len(settings))]), parameters, partial(slopes.uncertainty, task)
+
+
+def _linear_fit_tests(data: LinearData, buckets: Sequence[Bucket]) -> dict[str, float] | None:
+    """The p-value of each regression's lack of fit, for the last few. A covariance matrix has nothing to test."""
+    if data.sample is None:
+        return None
+    variables, found = data.design.variables, dict[str, float]()
+    buckets = [bucket for bucket in buckets if bucket.parents][-MOST_TESTED:]
+    names = list(dict.fromkeys(name for bucket in buckets for name in bucket.parents + bucket.members))
+    rows = some_rows(data.sample, names, TESTED_ROWS) if names else None
+    column = dict(zip(names, rows.values.T)) if rows else {}
+    for members, parents in buckets if rows else ():
+        assert rows is not None
+        inputs = [(variables[name], column[name]) for name in parents if data.design.span[name]]
+        levels = next((column[name].astype(np.intp) for name in parents if not data.design.span[name]), None)
+        x = side_by_side(np.zeros((rows.size, 0)), *(Design([v]).expand(values[:, None]) for v, values in inputs))
+        x = with_intercept((x - x.mean(axis=0)) / np.maximum(x.std(axis=0), 1e-300))
+        for name in members:
+            regression = Regression(x, (column[name] - column[name].mean())[:, None], levels)
+            if (p := lack_of_fit(regression, inputs, rows, data.sample.counted)) is not None:
+                found[name] = min(p, found.get(name, 1.0))
+    return found
 
 
 def _draft(
@@ -117,53 +149,75 @@ def _draft(
     fit: Callable[[_Settings], _Fitted],
     typical: Callable[[str], tuple[float, float]] | None,
     models: dict[str, str],
+    fit_tests: Mapping[str, float] | None,
 ) -> Draft:
-    """`typical` gives the mean and the spread of a continuous variable."""
+    """`typical` gives the mean and the spread of a continuous variable, and `fit_tests` each model's p-value."""
     query, effect, contrast = task.query, task.effect, task.question.contrast
     treated = [task.variables[name] for name in query.treatment]
     centres = {
         v.name: typical(v.name) if typical and v.name in effect.variables else (0, 1) for v in treated if v.continuous
     }
     comparison = Comparison(treated, contrast, centres)
-    loadings, parameters, uncertainty = fit([{**setting, **task.given} for setting in comparison.interventions])
-    spread = uncertainty.covariance if uncertainty else np.full((len(parameters),) * 2, np.nan)
-    values, covariance = comparison.effects(Means(loadings, parameters, spread))
+    loadings, parameters, errors = fit([{**setting, **task.given} for setting in comparison.interventions])
+    values, gradient = comparison.linearised(loadings, parameters)
+    shown = loadings[: len(comparison.shown) * isinstance(task.columns, Sample)]
+    size = len(values) + len(shown)
+    both = errors(np.vstack([gradient, shown])) if task.se else None
+    both = both or Uncertainty(np.full((size, size), np.nan))
+    uncertainty, of_means = both.take(slice(len(values))), both.take(slice(len(values), None))
     draft = Draft(
         method=method,
         treatment=query.treatment,
         outcome=query.only_outcome,
         terms=[term.label for term in comparison.terms],
         values=values,
-        covariance=covariance,
+        covariance=uncertainty.covariance,
+        query=query,
+        varied=comparison.varied(),
         basis=task.identification,
         scale=contrast.scale,
         n=task.columns.n,
         se=task.se,
         uncertainty=uncertainty,
-        compared=comparison.compared(),
-        subgroup={name: x for name, x in task.given.items() if not (task.models or task.variables[name].continuous)},
         notes=_notes(task, models),
-        facts={"models": models},
+        facts={"models": models, "fit_tests": fit_tests} if fit_tests else {"models": models},
+        warnings=misfit_warnings(fit_tests or {}),
     )
+    if models:
+        draft.notes.append(_parametric(fit_tests, bool(draft.warnings)))
     if isinstance(task.columns, Sample):
         asked = {
-            v.name: [shown[v.name] for shown in comparison.shown if contrast.high or not v.continuous]
+            v.name: [shown[v.name] for shown in comparison.shown if contrast.names_values or not v.continuous]
             for v in treated
             if v.name in effect.variables
         }
         asked |= {name: [value] for name, value in task.given.items() if task.variables[name].continuous}
-        draft.warnings += overlap_warnings(task.columns, query.graph, effect.kernel, asked, task.given)
-        shown, levels = loadings[: len(comparison.shown)], [*map(comparison.levels, comparison.shown)]
-        draft.means = MeansDraft(comparison.index(), shown @ parameters, shown @ spread @ shown.T)
+        draft.warnings += overlap_warnings(task.columns, _confounders(task), asked, task.given)
+        draft.means = MeansDraft(comparison.index(), shown @ parameters, of_means.covariance, of_means.df)
         draft.sample = task.columns
-    return draft
+    return remarked(task, draft)
+
+
+def _confounders(task: FormulaTask) -> dict[str, list[str]]:
+    """For each treatment, what the formula conditions on beside it, other than its effects."""
+    terms, found = [term for term in task.effect.kernel.subterms() if isinstance(term, Probability)], {}
+    for name in task.query.treatment:
+        if name in task.effect.variables and not task.variables[name].continuous:
+            later = reach([name], task.query.graph.children)
+            found[name] = sorted({v for term in terms if name in term.given for v in term.given} - later)
+    return found
+
+
+def _parametric(fit_tests: Mapping[str, float] | None, rejected: bool) -> str:
+    claim = "This estimate is parametric: it is right only if its models are."
+    if not fit_tests or rejected:
+        return claim
+    return f"{claim} Tests for curves and interactions found no misfit."
 
 
 def _notes(task: FormulaTask, models: Mapping[str, str]) -> list[str]:
-    outcome, given = task.variables[task.query.only_outcome], task.question.population.given
+    outcome = task.variables[task.query.only_outcome]
     notes = [] if outcome.continuous else [f"The mean is the probability of {outcome.name} = {outcome.label(1)}."]
-    if given:
-        notes.append("Subgroup: " + ", ".join(f"{name} = {level_text(value)}" for name, value in given.items()))
     written = [f"Assumed: {model}" for model in models.values() if "~" in model]
     more = say("Assumed: more, in ", Code("diagnostics['models']", "$diagnostics$models"), ".")
     return notes + (written if len(written) <= 8 else [*written[:7], more])

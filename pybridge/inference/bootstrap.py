@@ -12,7 +12,7 @@ import numpy as np
 from pybridge.arrays import Array
 from pybridge.data.rows import Rows
 from pybridge.errors import DataError, QueryError
-from pybridge.inference.sandwich import Uncertainty, degrees_of_freedom, require_clusters
+from pybridge.inference.uncertainty import Uncertainty, require_clusters
 
 T = TypeVar("T")
 MAX_DRAWS = 1_000_000
@@ -47,7 +47,7 @@ def run_tasks(function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> l
 
 
 def bootstrap(rows: Rows, counted: bool, refit: Refit, draws: int, seed: Any) -> Uncertainty:
-    """Return the covariance of `refit` over `draws` resamples."""
+    """Return the covariance of `refit` over `draws` resamples. The degrees of freedom are left to the caller."""
     if not _is_whole(draws) or not 2 <= draws <= MAX_DRAWS:
         raise QueryError(f"draws={draws!r} must be a whole number from 2 to {MAX_DRAWS:,}.")
     draws, clusters = int(draws), None
@@ -64,9 +64,7 @@ def bootstrap(rows: Rows, counted: bool, refit: Refit, draws: int, seed: Any) ->
             f"{draws - len(usable)} of {draws} resamples could not be fitted, as happens with few rows or "
             "rare categories. Use se='robust', or merge rare categories."
         )
-    n = float(rows.full_weights.sum()) if counted else rows.size
-    df = clusters - 1 if clusters else degrees_of_freedom(n - 1)
-    return Uncertainty(np.atleast_2d(np.cov(usable, rowvar=False)), df, clusters)
+    return Uncertainty(np.atleast_2d(np.cov(usable, rowvar=False)), None, clusters)
 
 
 def _refit_batch(rows: Rows, counted: bool, refit: Refit, draws: int, seed: np.random.SeedSequence) -> list[Array]:

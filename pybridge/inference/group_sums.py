@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pybridge.arrays import Array, Index
 
@@ -44,3 +45,22 @@ class GroupSums(NamedTuple):
             for total, column in zip(sums.T, other.values.T):
                 np.add.at(total, other.groups, column)
         return GroupSums(None, sums)
+
+
+class KeySums(NamedTuple):
+    """A summary for `Sample.fold`: sums by keys that are too large for a table, such as those of pairs."""
+
+    pieces: list[tuple[Index, Array]]
+
+    def merge(self, other: KeySums) -> KeySums:
+        """Append, and add up only when the new pieces outweigh the first, which keeps the cost linear."""
+        pieces = self.pieces + other.pieces
+        if len(pieces) * len(pieces[-1][0]) > 4 * len(pieces[0][0]):
+            keys, sums = KeySums(pieces).table()
+            pieces = [(keys.to_numpy(), sums)]
+        return KeySums(pieces)
+
+    def table(self) -> tuple[pd.Index[int], Array]:
+        """The distinct keys, and a row of sums for each."""
+        places, keys = pd.factorize(np.concatenate([keys for keys, _ in self.pieces]))
+        return pd.Index(keys), sum_by(places, np.concatenate([values for _, values in self.pieces]), len(keys))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import numpy as np
 
@@ -15,14 +15,20 @@ MAX_LEVELS = 2_000
 
 
 class Design:
-    """The columns that stand for `variables`, which are in the order of the columns of `Rows.values`."""
+    """The columns that stand for `variables`, which are in the order of the columns of `Rows.values`.
 
-    def __init__(self, variables: Iterable[Variable]) -> None:
+    An `absorbed` variable has none: the model gives each of its levels an intercept.
+    """
+
+    def __init__(self, variables: Iterable[Variable], absorbed: Container[str] = ()) -> None:
         self.variables = {variable.name: variable for variable in variables}
         self.span: dict[str, range] = {}
         self.labels: list[str] = []
         for name, variable in self.variables.items():
             start = len(self.labels)
+            if name in absorbed:
+                self.span[name] = range(start, start)
+                continue
             if len(variable.levels) > MAX_LEVELS:
                 raise DataError(
                     f"The column {name!r} has {len(variable.levels):,} levels; the limit is {MAX_LEVELS:,}. "
@@ -50,15 +56,15 @@ class Design:
                 x[:, span.start] = column
             elif variable.kind == "binary":
                 x[:, span.start] = np.where(column, variable.levels[-1], variable.levels[0])
-            else:
+            elif span:
                 x[:, span.start : span.stop] = np.equal(column[:, None], np.arange(1, len(span) + 1), order="F")
         return x
 
     def require_quantity(self, name: str, role: str) -> None:
         """Raise unless `name` is one column, as the response of a regression must be."""
-        if len(self.span[name]) > 1:
+        if (count := len(self.variables[name].levels)) > 2:
             raise DataError(
-                f"The {role} {name!r} has {len(self.span[name]) + 1} levels, and a linear model needs a number. ",
+                f"The {role} {name!r} has {count} levels, and a linear model needs a number. ",
                 say("Use ", Call("estimate"), " for a discrete mediator, or ", Call("distribution")),
                 " for a discrete outcome.",
             )

@@ -20,12 +20,15 @@ class _Numbers:
 
 
 class Normal(_Numbers):
-    """Numbers, with the identity link. Its fit is least squares, so it needs no covariance."""
+    """Numbers, with the identity link. Its covariance is for a variance of 1."""
 
     name = "linear, with normal errors"
 
     def moments(self, eta: Array) -> tuple[Array, Array]:
         return eta, eta[:, 0] ** 2 / 2
+
+    def covariance(self, mean: Array, j: int, k: int) -> Array:
+        return np.ones(len(mean))
 
 
 class Poisson(_Numbers):
@@ -55,6 +58,9 @@ class Multinomial:
         return np.asarray(np.equal(y[:, None], np.arange(1, self.classes), order="F"), dtype=float)
 
     def moments(self, eta: Array) -> tuple[Array, Array]:
+        if self.classes == 2:
+            small = np.exp(-np.abs(eta))
+            return np.where(eta > 0, 1, small) / (1 + small), (np.maximum(eta, 0) + np.log(1 + small))[:, 0]
         odds, total, top = self._odds(eta)
         return odds[:, 1:] / total, (top + np.log(total))[:, 0]
 

@@ -1,31 +1,62 @@
 import numpy as np
 import pytest
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
-from sklearn.tree import DecisionTreeClassifier
 
 import pybridge as pb
-from pybridge.data.sample import RowOptions, Sample
-from pybridge.diagnostics.overlap import overlap_warnings
-from pybridge.identification.formula import Probability
-from pybridge.io.opening import open_source
+
+FITS = {
+    "g_regression": pb.g_regression,
+    "adjust": pb.adjust,
+    "parametric": lambda *arguments: pb.estimate(*arguments, method="parametric"),
+}
 
 
-def warnings_for(log_odds, model):
-    rng = np.random.default_rng(0)
-    c = rng.normal(size=2_000)
-    data = {"C": c, "A": (rng.random(len(c)) < expit(log_odds(c))).astype(int)}
-    sample, graph = Sample(open_source(data), ["A", "C"], RowOptions()), pb.Graph("C -> A -> Y; C -> Y")
-    return list(overlap_warnings(sample, graph, Probability(("Y",), ("A", "C")), {"A": [0, 1]}, {}, model))
+def sites(rng, count, n, chance):
+    site = rng.integers(count, size=n)
+    return site.astype(str), rng.random(n) < chance(site)
 
 
-@pytest.mark.parametrize(("slope", "count"), [(0.5, 0), (5, 2)])
-def test_a_scikit_learn_model_gives_the_same_warnings(slope, count):
-    ours = warnings_for(lambda c: slope * c, None)
-    assert len(ours) == count
-    assert warnings_for(lambda c: slope * c, LogisticRegression(C=1e12, tol=1e-10)) == ours
+def alternating(rng, n):
+    a = np.arange(n) % 2
+    return 5 * a + rng.normal(size=n), a
 
 
-def test_a_tree_sees_a_gap_in_the_middle():
-    (warning,) = warnings_for(lambda c: np.where(np.abs(c) < 0.3, -50, 0), DecisionTreeClassifier(max_depth=2))
-    assert "A = 1 is very unlikely" in warning
+def numbers(rng, c, chance):
+    return c, rng.random(len(c)) < chance(c)
+
+
+POOR = {
+    "half of 302 sites never treat": lambda rng: sites(rng, 302, 2_000, lambda site: site % 2 * 0.5),
+    "half of 3,000 sites never treat": lambda rng: sites(rng, 3_000, 30_000, lambda site: site % 2 * 0.5),
+    "one of 5 sites never treats": lambda rng: sites(rng, 5, 2_000, lambda site: (site > 0) * 0.5),
+    "rows alternate between distant arms": lambda rng: alternating(rng, 20_000),
+    "only ages 40 to 60": lambda rng: numbers(rng, rng.uniform(20, 80, 2_000), lambda c: (abs(c - 50) < 10) * 0.5),
+    "a gap in the middle": lambda rng: numbers(rng, rng.uniform(20, 80, 2_000), lambda c: (abs(c - 50) > 8) * 0.5),
+}
+FINE = {
+    "moderate confounding": lambda rng: numbers(rng, rng.normal(size=2_000), expit),
+    "a rare treatment": lambda rng: numbers(rng, rng.lognormal(size=2_000), lambda c: 0.01),
+    "a small table": lambda rng: numbers(rng, rng.normal(size=60), lambda c: expit(c / 2)),
+    "500 sites of 4": lambda rng: sites(rng, 500, 2_000, lambda site: expit(np.sin(site))),
+    "a rare treatment in 100 sites": lambda rng: sites(rng, 100, 2_000, lambda site: 0.03),
+}
+
+
+def overlap_warnings(fit, design, seed):
+    rng = np.random.default_rng(seed)
+    c, a = design(rng)
+    found = fit({"C": c, "A": a * 1, "Y": a + rng.normal(size=len(a))}, "C -> A -> Y; C -> Y", "A", "Y")
+    return [message for message in found.diagnostics["warnings"] if "overlap" in message]
+
+
+@pytest.mark.parametrize("fit", FITS)
+@pytest.mark.parametrize("design", POOR)
+def test_poor_overlap_is_noticed_and_has_a_remedy(design, fit):
+    with pytest.warns(pb.PybridgeWarning, match="A = 1 is very unlikely.*population='overlap'"):
+        assert overlap_warnings(FITS[fit], POOR[design], 0)
+
+
+@pytest.mark.filterwarnings("ignore::pybridge.PybridgeWarning")
+@pytest.mark.parametrize("design", FINE)
+def test_fair_overlap_seldom_warns(design):
+    assert sum(bool(overlap_warnings(pb.adjust, FINE[design], seed)) for seed in range(30)) <= 1

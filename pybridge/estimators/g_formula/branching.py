@@ -11,7 +11,7 @@ import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.identification.program import Copy, Draw
-from pybridge.models.factors import Branches, Factor, LevelFactor, NormalFactor
+from pybridge.models.factors import Branches, Factor, Inputs, LevelFactor, NormalFactor
 
 _NODES = 3, 6, 12, 24, 48, 96  # of Gauss–Hermite quadrature
 _BUDGET = 4_000_000  # branches in all
@@ -55,8 +55,10 @@ def plan_branches(
     plans = [[step._replace(ways=ways(step, nodes)) for step in steps] for nodes in (*_NODES, 0)]
     sizes = [prod(step.ways for step in plan) for plan in plans]
     results = cache(lambda i: pilot(plans[i]))
+    # A random draw must find every level's chance too, in each of many rounds.
+    levels = sum(step.factor.family.classes for step in steps if isinstance(step.factor, LevelFactor))
     for i in range(len(_NODES) - 1):
-        if sizes[i] > max(_BUDGET // rows, 64) or sizes[i + 1] > _MOST_PER_ROW:
+        if sizes[i] > max(_BUDGET // rows, 64, 4 * levels) or sizes[i + 1] > _MOST_PER_ROW:
             break
         if sizes[i] == sizes[i + 1] or np.abs(results(i) - results(i + 1)).mean() <= tolerance:
             return plans[i]
@@ -83,7 +85,7 @@ def run(
         parents = np.array([values[copy] for copy in step.draw.given]).reshape(-1, len(reached)).T
         x = step.factor.inputs(parents, reached)
         branches = _branch(step, x, pinned, rng)
-        tree.append((x, reached, branches))
+        tree.append((step.factor, x, reached, branches))
         count = branches.weights.shape[1]
         values = {copy: column.repeat(count) for copy, column in values.items() if last_use.get(copy, -1) > i}
         values |= {copy: table.ravel() for copy, table in zip(step.draw.of, branches.values)}
@@ -92,22 +94,20 @@ def run(
     # The derivative of a mean by a factor's parameters is the mean of the outcome times that factor's score.
     below = np.array([values[outcome] - origin, np.ones(len(reached))])
     gradients = []
-    for x, reached, branches in reversed(tree):
+    for factor, x, reached, branches in reversed(tree):
         weighted = below.reshape(2, *branches.weights.shape) * branches.weights
-        by_row = np.einsum("fpb,spb->fsp", weighted, branches.scores) * (
-            reached * weights.repeat(len(reached) // len(weights))
-        )
-        gradients.append(np.concatenate([by_row @ x, by_row.sum(axis=2, keepdims=True)], axis=2))
+        by_row = branches.scored(weighted) * (reached * weights.repeat(len(reached) // len(weights)))
+        gradients.append(factor.gradient(x, by_row))
         below = weighted.sum(axis=2)
     return Totals(below, gradients[::-1])
 
 
-def _branch(step: Step, x: Array, pinned: Mapping[Copy, float], rng: np.random.Generator) -> Branches:
+def _branch(step: Step, x: Inputs, pinned: Mapping[Copy, float], rng: np.random.Generator) -> Branches:
     factor, of = step.factor, step.draw.of
     if isinstance(factor, NormalFactor) and of[0] in pinned:
         return factor.pinned(x, pinned[of[0]])
     if not step.ways:
-        uniform = rng.random(len(x) // 2)
+        uniform = rng.random(len(x.x) // 2)
         return factor.draw(x, np.concatenate([uniform, 1 - uniform]))
     branches = factor.branches(x, step.ways)
     for copy, table in zip(of, branches.values):

@@ -85,35 +85,40 @@ class Counter:
             self.shapes[table] = (*sizes, int(self.groups[table.grouped].max()) + 1)
             self._start[table] = self.size - 1
             self.size += prod(self.shapes[table])
+        # Tables that differ only in the level of one variable share no row, so one look-up serves them all.
+        self._families: dict[tuple[Cells, str | None], tuple[Index, tuple[int, ...]]] = {}
+        for table, shape in self.shapes.items():
+            name, level = max(table.fixed, key=lambda pair: len(sample.variables[pair[0]].levels), default=(None, 0))
+            family = table._replace(fixed=tuple(pair for pair in table.fixed if pair[0] != name)), name
+            if family not in self._families:
+                self._families[family] = np.full(len(sample.variables[name].levels) if name else 1, self.size), shape
+            self._families[family][0][level] = self._start[table]
 
-    def table(self, vector: Array, table: Cells) -> Array:
+    def table(self, vector: NDArray[Any], table: Cells) -> NDArray[Any]:
         """A view of one table in the vector."""
         start, shape = self._start[table], self.shapes[table]
         return vector[..., start : start + prod(shape)].reshape(*vector.shape[:-1], *shape)
 
     def shares(self, sample: Sample) -> Array:
         """The share of the total weight in each cell."""
-        counts: Array = sample.fold(self._count, operator.add, max(_BLOCK_ROWS, self.size // len(self.shapes)))
+        counts: Array = sample.fold(self._count, operator.add, max(_BLOCK_ROWS, self.size // len(self._families)))
         return counts / sample.tally.weight
 
-    def look_up(self, vectors: Array, rows: Rows) -> Array:
-        """For each row and vector, the sum of the vector's entries in the cells that the row falls in."""
-        return sum((vectors.take(cells, axis=1) for cells in self._cells(rows)), np.zeros((len(vectors), rows.size))).T
-
     def _count(self, rows: Rows) -> Array:
-        weights = None if rows.weights is None else np.tile(rows.weights, len(self.shapes))
-        return np.bincount(np.concatenate(self._cells(rows)), weights, self.size).astype(float)
+        weights = None if rows.weights is None else np.tile(rows.weights, len(self._families))
+        return np.bincount(np.concatenate(self.cells(rows)), weights, self.size).astype(float)
 
-    def _cells(self, rows: Rows) -> list[Index]:
+    def cells(self, rows: Rows) -> list[Index]:
+        """For each family of tables, the cell that each row falls in."""
         codes, pattern = rows.values.astype(np.intp), self._patterns.find(rows)
         found = []
-        for table, shape in self.shapes.items():
-            cell = (self.groups[table.grouped] + self._start[table])[pattern]
+        for (table, varying), (starts, shape) in self._families.items():
+            cell = self.groups[table.grouped][pattern] + starts[codes[:, self._column[varying]] if varying else 0]
             for i, name in enumerate(table.dense, 1):
                 cell += codes[:, self._column[name]] * prod(shape[i:])
             for name, level in table.fixed:
                 cell = np.where(codes[:, self._column[name]] == level, cell, self.size - 1)
-            found.append(cell)
+            found.append(np.minimum(cell, self.size - 1, out=cell))
         return found
 
     def levels_at(self, table: Cells, cell: Sequence[int]) -> Mapping[str, int]:

@@ -15,8 +15,10 @@ import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.estimators.g_formula.autodiff import Computation
-from pybridge.estimators.linear.slopes import PanelInfluence, Slopes
+from pybridge.estimators.linear.residuals import FitRows
+from pybridge.estimators.linear.slopes import Share, Slopes
 from pybridge.identification.formula import Formula, Probability, Sum, powers
+from pybridge.identification.mpdag import Bucket
 from pybridge.models.least_squares import block, invert, require_rows
 from pybridge.models.panels import LinearData
 
@@ -40,6 +42,7 @@ class FormulaSlopes(Slopes):
         super().__init__(data, inputs, outcome, level)
         self._steps = Computation()
         self._leaves: dict[int, tuple[int, list[int]]] = {}  # step -> panel, and places in it
+        self._buckets: dict[int, Bucket] = {}  # step -> the regression that it stands for
         self.parameters = 1
         forms: dict[Formula, _Form] = {}
         for term in formula.subterms():
@@ -61,6 +64,7 @@ class FormulaSlopes(Slopes):
             require_rows(data.n, len(names), term.of[0])
         panel, leaf = data.panel_of(names), self._steps.leaf()
         self._leaves[leaf] = panel, [data.panels[panel].place[c] for c in data.design.columns(names)]
+        self._buckets[leaf] = Bucket(term.of, term.given)
         both = self._precision(leaf, names, len(names))
         return self._combine([(both, 1), (self._precision(leaf, names, given), -1)]) if given else both
 
@@ -121,30 +125,46 @@ class FormulaSlopes(Slopes):
         return np.array([self._slopes_at(draw) for draw in zip(*correlations)])
 
     def _differentiate(self) -> dict[int, Array]:
-        """Each slope's derivative by each panel's correlation matrix."""
+        """Each slope's derivative by each leaf's correlation matrix, in standard units."""
         matrix, y = self._steps.values[self._result.step], self._y
-        gradients = {i: np.zeros((len(self._x), *p.correlation.shape)) for i, p in enumerate(self.data.panels)}
+        gradients = {leaf: np.zeros((len(self._x), len(at), len(at))) for leaf, (_, at) in self._leaves.items()}
         for k, x in enumerate(self._x):
             slope = np.zeros_like(matrix)
             slope[y, x] = slope[x, y] = -0.5 / matrix[y, y]
             slope[y, y] = matrix[y, x] / matrix[y, y] ** 2
-            for leaf, share in self._steps.gradient(self._result.step, slope * self.units[k]).items():
-                panel, at = self._leaves[leaf]
-                gradients[panel][k][np.ix_(at, at)] += share
+            for leaf, share in self._steps.gradient(self._result.step, slope).items():
+                gradients[leaf][k] = (share + share.T) / 2
         return gradients
 
     def _model_covariance(self, n: float) -> Array:
         (panel,) = self.data.panels  # the normal theory needs every covariance
-        weighted = self._gradients[0] @ panel.correlation
+        whole = np.zeros((len(self._x), *panel.correlation.shape))
+        for leaf, (_, at) in self._leaves.items():
+            whole[:, *np.ix_(at, at)] += self._gradients[leaf]
+        weighted = whole @ panel.correlation * self.units[:, None, None]
         covariance: Array = 2 * np.einsum("aij,bji->ab", weighted, weighted) / (n - self.parameters)
         return covariance
 
-    def _influences(self, n: float) -> dict[int, PanelInfluence]:
-        small_sample = (n / (n - self.parameters)) ** 0.5
-        scales = [small_sample / np.outer(panel.spread, panel.spread) for panel in self.data.panels]
-        return {i: partial(_quadratic, gradient * scales[i]) for i, gradient in self._gradients.items()}
+    def _shares(self) -> list[Share]:
+        """Write each leaf's quadratic form in its regression's inputs and residuals."""
+        shares, forms = [], {}
+        for leaf, bucket in self._buckets.items():
+            fit, gradient = self.data.fit(bucket), self._gradients[leaf]
+            width = len(fit.inputs)
+            on_spreads = gradient[:, width:, width:]
+            on_slopes = 2 * (gradient[:, :width, width:] + fit.coefficients @ on_spreads)
+            for j, right in enumerate(np.eye(len(fit.outputs))):
+                shares.append(Share(fit, on_slopes[:, :, j].T, right, float(fit.variances[j])))
+            both = block(self.data.panels[fit.panel].correlation, fit.places, fit.places)
+            forms[bucket] = on_spreads, both[width:, width:] - both[width:, :width] @ fit.coefficients
+        self.through_spreads = partial(_quadratic, forms)
+        return shares
 
 
-def _quadratic(matrices: Array, centred: Array) -> Array:
-    values: Array = np.einsum("tki,ik->ti", matrices @ centred.T, centred).T
-    return values
+def _quadratic(forms: dict[Bucket, tuple[Array, Array]], fits: dict[Bucket, FitRows]) -> Array:
+    """Each row's eᵀ G e − tr(G Ω), summed over the regressions."""
+    total = 0.0
+    for bucket, (gradient, omega) in forms.items():
+        e = fits[bucket].residuals
+        total += np.einsum("tki,ik->ti", gradient @ e.T, e).T - (gradient * omega).sum(axis=(1, 2))
+    return np.asarray(total)

@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from math import ceil, prod
 from typing import Any
 
 import numpy as np
 
 from pybridge.arrays import Array, Index, Mask
+from pybridge.data.rows import take_rows
 from pybridge.data.sample import Sample
+from pybridge.diagnostics.model_fit import MOST_TESTED, TESTED_ROWS, lack_of_fit
 from pybridge.errors import DataError, QueryError, listing, suggestion
 from pybridge.estimators.g_formula import branching
+from pybridge.estimators.g_formula.factor_errors import through_factor
 from pybridge.graph.core import Graph
 from pybridge.graph.names import quoted
 from pybridge.identification.factorization import Factorization
 from pybridge.identification.program import Copy, Draw, unroll
 from pybridge.inference.bootstrap import seed_sequence
-from pybridge.inference.sandwich import Uncertainty, sandwich
+from pybridge.inference.held_out import Regression
+from pybridge.inference.jackknife import Influence, inflation, jackknife
+from pybridge.inference.uncertainty import Uncertainty
 from pybridge.models.factors import Factor, LevelFactor, NormalFactor
+from pybridge.models.levels import with_many_levels
 from pybridge.models.predictors import FormulaTerms, MainEffects
 
 _JOINT_LEVELS = 8  # a discrete block with no more levels than this is one multinomial model
+_MOST_CLASSES = 12  # of a response whose model absorbs a variable: each level costs their square
 _CHUNK = 32_768  # branches at a time
 _PILOT_ROWS = 40
 _FEWEST_ROWS = 10  # that carry the weight, when an effect of the treatment is given
@@ -83,18 +91,24 @@ class FactorModels:
         draw = draw._replace(given=tuple(copy for copy in draw.given if copy.name not in within))
         self._fitted_on.append(np.flatnonzero(self._matching(within)))
         rows = self.rows.take(self._fitted_on[-1]) if within else self.rows
+        variables = [sample.variables[copy.name] for copy in draw.given]
+        text = formula or " + ".join(quoted(variable.name) for variable in variables) or "1"
+        classes = prod(len(sample.variables[copy.name].levels) for copy in draw.of)
+        many = with_many_levels(variables) if not formula and classes <= _MOST_CLASSES else []
+        absorbed = many[0].name if many else None
+        draw = draw._replace(given=tuple(sorted(draw.given, key=lambda copy: copy.name == absorbed)))
         parents, response = (
             rows.values[:, [sample.column[c.name] for c in copies]] for copies in (draw.given, draw.of)
         )
-        variables = [sample.variables[copy.name] for copy in draw.given]
+        variables = [variable for variable in variables if variable.name != absorbed]
         terms = FormulaTerms(variables, name, formula, parents) if formula else MainEffects(variables)
         kind: type[Factor] = NormalFactor if sample.variables[draw.of[0].name].continuous else LevelFactor
         n = float(rows.full_weights.sum()) if sample.counted else rows.size
-        factor = kind(name, terms, parents, rows.full_weights, n).fit(response)
+        factor = kind(name, terms, parents, rows.full_weights, n, absorbed).fit(response)
 
         where = ", within the subgroup" if within else ""
         left = ", ".join(quoted(copy.name) for copy in draw.of)
-        self.descriptions[name] = f"{left} ~ {terms.text} ({factor.family.name}{where})"
+        self.descriptions[name] = f"{left} ~ {text} ({factor.family.name}{where})"
         if terms.omitted:
             self.warnings.append(
                 f"The model for {name!r} leaves out {listing(terms.omitted)}, which the graph asks for."
@@ -105,12 +119,31 @@ class FactorModels:
             )
         return branching.Step(draw, factor)
 
-    def means(self, settings: Sequence[Mapping[str, float]], seed: Any) -> tuple[Array, Uncertainty, float | None]:
-        """Return the outcome's mean under each setting, their covariance, and the relative Monte Carlo error."""
+    def fit_tests(self) -> dict[str, float]:
+        """The p-value of each model's lack of fit, where there is something to test."""
+        found, sample = {}, self._sample
+        for step, fitted in list(zip(self._steps, self._fitted_on))[-MOST_TESTED:]:
+            some = np.random.default_rng(0).choice(len(fitted), min(len(fitted), TESTED_ROWS), replace=False)
+            rows, p_values = self.rows.take(fitted[some]), []
+            inputs = [(sample.variables[c.name], rows.values[:, sample.column[c.name]]) for c in step.draw.given]
+            for k in range(min(step.factor.residuals.shape[1], _MOST_CLASSES)):
+                x, residuals, levels, precision = step.factor.regression(k)
+                rest = (None if part is None else part[some] for part in (levels, precision))
+                regression = Regression(take_rows(x, some), residuals[some], *rest)  # type: ignore[arg-type]
+                p_values.append(lack_of_fit(regression, inputs, rows, sample.counted))
+            if tested := [p for p in p_values if p is not None]:
+                found[step.factor.name] = min(min(tested) * len(tested), 1.0)
+        return found
+
+    def means(
+        self, settings: Sequence[Mapping[str, float]], seed: Any
+    ) -> tuple[Array, Callable[[Array], Uncertainty], float | None]:
+        """Return the outcome's mean under each setting, the errors of any combinations, and the Monte Carlo share."""
         root = seed_sequence(seed)
         steps = self._plan(settings, root)
         if all(step.ways for step in steps):
-            return *self._summarise([self._round(steps, self._averaged, setting, root) for setting in settings]), None
+            exact = [self._round(steps, self._averaged, setting, root) for setting in settings]
+            return self._means(exact) + self._origin, partial(self._uncertainty, exact, None), None
 
         # All settings share a round's random numbers, so that their differences are precise.
         copies = 2 * ceil(_CHUNK / 4 / len(self._averaged))
@@ -122,11 +155,11 @@ class FactorModels:
                 latest = [self._round(steps, self._averaged, setting, child, copies) for setting in settings]
                 ratios.append([float(np.divide(*(t.by_row @ weights))) for t in latest])
                 total = list(map(_add, total, latest)) if total else latest
-            means, uncertainty = self._summarise(total)
+            means, uncertainty = self._means(total), self._uncertainty(total, None, np.eye(len(total)))
             noise = np.atleast_2d(np.cov(ratios, rowvar=False)) / len(ratios)
             relative = _largest_ratio(noise, uncertainty.covariance)
             if relative <= 0.1 or wanted == _MOST_ROUNDS:
-                return means, uncertainty._replace(covariance=uncertainty.covariance + noise), relative
+                return means + self._origin, partial(self._uncertainty, total, noise), relative
             wanted = min(ceil(wanted * (relative / 0.08) ** 2), _MOST_ROUNDS)
 
     def _plan(self, settings: Sequence[Mapping[str, float]], seed: np.random.SeedSequence) -> list[branching.Step]:
@@ -163,12 +196,10 @@ class FactorModels:
             gradients = [a + b for a, b in zip(gradients, part.gradients)]
         return branching.Totals(np.hstack(by_row), gradients)
 
-    def _summarise(self, totals: list[branching.Totals]) -> tuple[Array, Uncertainty]:
-        """A row influences a mean through its own baseline values, and through each fit that it is in."""
-        weights = self.rows.full_weights
-        means, influence = np.zeros(len(totals)), np.zeros((self.rows.size, len(totals)), order="F")
-        for k, (by_row, gradients) in enumerate(totals):
-            outcome, mass = by_row @ weights[self._averaged]
+    def _means(self, totals: list[branching.Totals]) -> Array:
+        means, weights = np.zeros(len(totals)), self.rows.full_weights[self._averaged]
+        for k, (by_row, _) in enumerate(totals):
+            outcome, mass = by_row @ weights
             largest = by_row[1].max()
             if not largest > 0 or (
                 self._pinned and (by_row[1] / largest).sum() < min(_FEWEST_ROWS, len(by_row[1]) / 4)
@@ -178,13 +209,36 @@ class FactorModels:
                     f"{listing(copy.name for copy in self._pinned)}. Choose a less extreme one."
                 )
             means[k] = outcome / mass
-            influence[self._averaged, k] = (by_row[0] - means[k] * by_row[1]) / mass
-            for step, fitted, gradient in zip(self._steps, self._fitted_on, gradients):
-                through_fit = step.factor.influence((gradient[0] - means[k] * gradient[1]) / mass)
-                influence[fitted, k] += through_fit / weights[fitted].sum()
-        influence *= weights.sum()
-        parameters = max((step.factor.width for step in self._steps), default=1)
-        return means + self._origin, sandwich(self._sample, lambda _: influence, parameters, self.rows)
+        return means
+
+    def _uncertainty(self, totals: list[branching.Totals], noise: Array | None, combinations: Array) -> Uncertainty:
+        """A row influences a mean through its own baseline values, and through each fit that it is in."""
+        sample, rows, means = self._sample, self.rows.take(self._averaged), self._means(totals)
+        shares = rows.full_weights / sample.tally.weight
+        loadings = combinations / [total.by_row[1] @ shares for total in totals]
+        baseline = np.array([total.by_row[0] - mean * total.by_row[1] for total, mean in zip(totals, means)])
+        baseline = loadings @ baseline
+        if rows.clusters is not None:
+            of_unit = np.bincount(rows.clusters, shares)[rows.clusters]
+        else:
+            of_unit = np.full(rows.size, 1 / sample.tally.weight) if sample.counted else shares
+        values, squares = np.zeros((2, len(combinations), self.rows.size))
+        values[:, self._within(self._averaged)] = baseline * inflation(of_unit / shares.sum())
+        squares[:, self._within(self._averaged)] = ((baseline * baseline) @ shares / shares.sum())[:, None]
+        for i, (step, fitted) in enumerate(zip(self._steps, self._fitted_on)):
+            by_mean = [total.gradients[i][0] - mean * total.gradients[i][1] for total, mean in zip(totals, means)]
+            gradients, within = np.tensordot(loadings, by_mean, 1) / sample.tally.weight, self._within(fitted)
+            found = through_factor(sample, self.rows.take(within), step.factor, gradients)
+            values[:, within] += found.values.T
+            squares[:, within] += found.squared_weights.T
+        squares /= np.maximum(np.nanmax(squares, axis=1, keepdims=True, initial=0), 1e-300)  # only their ratios count
+        result = jackknife(sample, lambda _: Influence(values.T, squares.T), self.rows)
+        if noise is None:
+            return result
+        return result._replace(covariance=result.covariance + combinations @ noise @ combinations.T)
+
+    def _within(self, some: Index) -> Index | slice:
+        return slice(None) if len(some) == self.rows.size else some
 
 
 def _add(left: branching.Totals, right: branching.Totals) -> branching.Totals:

@@ -7,7 +7,6 @@ Empty cells get a vanishing share. If the answer then depends on it, the formula
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -15,10 +14,12 @@ from pybridge.arrays import Array
 from pybridge.data.sample import Sample
 from pybridge.errors import DataError
 from pybridge.estimators.g_formula.cell_counts import Cells, Counter, Patterns
+from pybridge.estimators.g_formula.cell_errors import CellInfluence
 from pybridge.estimators.g_formula.contraction import PATTERN, Plan, Table
 from pybridge.identification.factorization import Factorization
 from pybridge.identification.formula import Formula, Probability, Sum, powers
-from pybridge.inference.sandwich import Uncertainty, sandwich
+from pybridge.inference.jackknife import jackknife
+from pybridge.inference.uncertainty import Uncertainty
 from pybridge.remedies import Call, Option, say
 
 _VANISHING = 1e-50
@@ -39,6 +40,7 @@ class CellFrequencies:
         self._built: dict[tuple[Formula, frozenset[tuple[str, int | None]]], Table] = {}
         self._counts: dict[Cells, tuple[int, Table]] = {}
         self._heads: dict[Cells, tuple[str, ...]] = {}
+        self._gradients: dict[Table, Array] = {}
         self._results = []
         for setting in settings:
             binding: Binding = dict.fromkeys(averaged) | {name: int(level) for name, level in setting.items()}
@@ -54,33 +56,20 @@ class CellFrequencies:
         """The distribution under one setting, with one axis for each outcome."""
         result = self._results[index]
         if not self._shares[:-1].all():
-            shape = self._plan.shape(result.axes)
-            self._gradient(result, np.sin(1 + np.arange(np.prod(shape))).reshape(shape))  # any generic scores will do
+            self._gradient(result)
         values = self._plan.computation.values[result.step].transpose(
             [result.axes.index(name) for name in self._outcome]
         )
         values = values / values.sum()
         return np.where(values < _NEGLIGIBLE, 0, values)
 
-    def uncertainty(self) -> Uncertainty:
-        """The covariance of the probabilities of a two-level outcome's second level, by the delta method."""
-        gradients = np.array([self._gradient(result, np.array([0.0, 1.0])) for result in self._results])
+    def uncertainty(self, combinations: Array) -> Uncertainty:
+        """The errors of `combinations` of the probabilities of a two-level outcome's second level."""
+        gradients = np.array([self._gradient(result) for result in self._results])
         # Rescaling all counts changes nothing, so these influences already have mean zero.
-        found = sandwich(self._sample, partial(self._counter.look_up, gradients))
-        return found._replace(covariance=found.covariance + self._small_cell_covariance(gradients))
-
-    def _small_cell_covariance(self, gradients: Array) -> Array:
-        """A stratum's shares understate its variance, to zero if it has one row. So add a typical row's to each."""
-        n, covariance = self._sample.n, np.zeros((len(gradients),) * 2)
-        for cells, heads in self._heads.items():
-            if heads and set(heads) <= set(cells.dense):
-                shares = self._counter.table(self._shares, cells)
-                across = tuple(map(cells.dense.index, heads))
-                pooled = n * shares.sum(axis=tuple(set(range(shares.ndim)) - set(across)), keepdims=True) + 0.5
-                chances = pooled / pooled.sum() * (shares.sum(axis=across, keepdims=True) > 0)
-                influence = (self._counter.table(gradients, cells) * np.sqrt(chances)).reshape(len(gradients), -1)
-                covariance += influence @ influence.T / n**2
-        return covariance
+        influence = CellInfluence(self._sample, self._counter, self._heads, self._shares, gradients)
+        found = jackknife(self._sample, influence, gradient=combinations)
+        return found._replace(covariance=found.covariance + combinations @ influence.unseen @ combinations.T)
 
     def _factors(self, formula: Formula, binding: Binding) -> list[Table]:
         tables = [(self._table(term, binding), power) for term, power in powers(formula)]
@@ -125,9 +114,14 @@ class CellFrequencies:
             self._heads[cells] = of
         return self._counts[cells][1]
 
-    def _gradient(self, result: Table, scores: Array) -> Array:
-        """The derivative of the mean of `scores` by each cell's share. Raises if an empty cell matters."""
+    def _gradient(self, result: Table) -> Array:
+        """The derivative of the outcome's mean by each cell's share. Raises if an empty cell matters."""
+        if result in self._gradients:
+            return self._gradients[result]
         values = self._plan.computation.values[result.step]
+        scores = np.arange(values.size, dtype=float).reshape(values.shape)
+        if values.size > 2:
+            scores = np.sin(1 + scores)  # any generic scores will do
         total = values.sum()
         if not total > 1e-280:
             raise DataError("Positivity fails: no rows support this treatment and subgroup. Choose other levels.")
@@ -139,6 +133,7 @@ class CellFrequencies:
         reliance = np.where(self._shares > 0, 0, np.abs(gradient) * _VANISHING)
         if not reliance.max() < _NEGLIGIBLE:
             raise self._positivity_error(reliance)
+        self._gradients[result] = gradient
         return gradient
 
     def _positivity_error(self, reliance: Array) -> DataError:

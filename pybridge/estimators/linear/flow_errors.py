@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +11,10 @@ from pybridge.arrays import Array, Index
 from pybridge.data.rows import Rows
 from pybridge.data.sample import Sample
 from pybridge.estimators.linear.flows import Backflow, Flow
+from pybridge.estimators.linear.residuals import FitReader
 from pybridge.estimators.linear.terms import SlopeTerm
-from pybridge.inference.sandwich import Uncertainty, degrees_of_freedom, sandwich
-from pybridge.models.design import Design
+from pybridge.inference.jackknife import Influence, jackknife, variances
+from pybridge.inference.uncertainty import Uncertainty
 from pybridge.models.panels import LinearData
 
 _CLUSTER_CELLS = 10_000_000  # the most sums, of one estimate in one cluster, that a pass holds
@@ -29,97 +28,71 @@ def tabulate(
     places: Iterable[int | Index],
     width: int,
 ) -> tuple[Array, Array, Uncertainty | None]:
-    """Return the slopes and their errors, with a row for each term. Each flow's go in the columns `places`."""
+    """Return the slopes and their errors, with a row for each term. Each flow's go in the columns `places`.
+
+    The `Uncertainty` holds only the number of clusters, and degrees of freedom in the same shape.
+    """
     row_of = np.zeros(len(data.spread) + 1, dtype=np.intp)
     row_of[[term.column for term in terms]] = np.arange(len(terms))
-    values, errors = np.zeros((len(terms), width)), np.full((len(terms), width), 0.0 if se else np.nan)
-    by_flow, uncertainty = _standard_errors(data, flows, se)
-    for flow, error, place in zip(flows, by_flow, places):
-        values[row_of[flow.sources], place], errors[row_of[flow.sources], place] = flow.slopes, error
-    return values, errors, uncertainty
+    values, errors, df = (np.full((len(terms), width), x) for x in (0.0, 0.0 if se else np.nan, np.inf))
+    found, start = _variances(data, flows, se), 0
+    for flow, place in zip(flows, places):
+        cells, own = (row_of[flow.sources], place), slice(start, start := start + len(flow.slopes))
+        values[cells] = flow.slopes
+        if found:
+            errors[cells] = np.sqrt(found.covariance[own]) * flow.units
+            df[cells] = found.df[own] if isinstance(found.df, np.ndarray) else found.df
+    return values, errors, found and Uncertainty(np.zeros((0, 0)), df, found.clusters)
 
 
-def _standard_errors(
-    data: LinearData, flows: Sequence[Flow | Backflow], se: str | None
-) -> tuple[list[Array], Uncertainty | None]:
-    """Return the errors of each flow's slopes: "robust", "model" (not for a `Backflow`), or NaN for None.
-
-    The `Uncertainty` holds only the degrees of freedom and the number of clusters.
-    """
-    sizes, sample = [len(flow.slopes) for flow in flows], data.sample
-    if se is None or data.n is None or not any(sizes):
-        return [np.full(size, np.nan) for size in sizes], None
-    parameters = 1 + max(len(step[0].inputs) for flow in flows for step in flow.steps)
-    found = Uncertainty(np.zeros((0, 0)), degrees_of_freedom(data.n - parameters))
-    if se == "model" or sample is None:
-        variances = np.concatenate([flow.model_variances(data) for flow in flows if isinstance(flow, Flow)]) / data.n
-    elif sample.options.cluster:
-        variances, found = _clustered(sample, _Scale.of(data), flows)
-    else:
-        squares = sample.fold(partial(_squares, _Scale.of(data), flows, sample.counted), operator.add)
-        variances = squares / sample.tally.weight**2
-    return [np.sqrt(part) * flow.units for flow, part in zip(flows, np.split(variances, np.cumsum(sizes)))], found
+def _variances(data: LinearData, flows: Sequence[Flow | Backflow], se: str | None) -> Uncertainty | None:
+    """The variances of all flows' slopes in standard units, end to end: "robust", or "model" (not for a `Backflow`)."""
+    flows = [flow for flow in flows if len(flow.slopes)]
+    if se is None or data.n is None or not flows:
+        return None
+    fits = [step[0] for flow in flows for step in flow.steps]
+    if se == "model" or data.sample is None:
+        found = np.concatenate([flow.model_variances(data) for flow in flows if isinstance(flow, Flow)])
+        df = [data.n - max(step[0].parameters for step in flow.steps) for flow in flows]
+        return Uncertainty(found / data.n, np.repeat(np.array(df, float), [len(flow.slopes) for flow in flows]))
+    reader = FitReader(data, fits)
+    if data.sample.options.cluster:
+        return _clustered(data.sample, reader, flows)
+    return variances(data.sample, partial(_influences, reader, flows))
 
 
-class _Scale(NamedTuple):
-    design: Design
-    origin: Array
-    offset: Array
-    spread: Array
-
-    @classmethod
-    def of(cls, data: LinearData) -> _Scale:
-        origin, offset = np.zeros((2, len(data.spread)))
-        for panel in data.panels:
-            origin[panel.columns], offset[panel.columns] = panel.moments.origin, panel.moments.offset
-        return cls(data.design, origin, offset, data.spread)
-
-    def standardise(self, rows: Rows) -> Array:
-        x = self.design.expand(rows.values) - self.origin
-        x -= self.offset
-        x /= self.spread
-        return x
+def _influences(reader: FitReader, flows: Sequence[Flow | Backflow], rows: Rows) -> Iterator[Influence]:
+    fits = reader.read(rows)
+    return (influence for flow in flows for influence in flow.influences(fits))
 
 
-def _squares(scale: _Scale, flows: Sequence[Flow | Backflow], counted: bool, rows: Rows) -> Array:
-    x = scale.standardise(rows)
-    influences = (influence for flow in flows for influence in flow.influences(x))
-    if rows.weights is None:
-        return np.concatenate([np.einsum("ij,ij->j", influence, influence) for influence in influences])
-    weights = rows.weights if counted else rows.weights**2
-    return np.concatenate([weights @ (influence * influence) for influence in influences])
-
-
-def _clustered(sample: Sample, scale: _Scale, flows: Sequence[Flow | Backflow]) -> tuple[Array, Uncertainty]:
+def _clustered(sample: Sample, reader: FitReader, flows: Sequence[Flow | Backflow]) -> Uncertainty:
     """Every estimate needs a sum for every cluster, so many estimates take several passes."""
-    at_once = min(max(_CLUSTER_CELLS // sample.fold(_cluster_count, max), 1), 2048)
+    at_once = min(max(_CLUSTER_CELLS // reader.held_out.cluster_count, 1), 2048)
     ends = np.cumsum([len(flow.slopes) for flow in flows]).tolist()
     starts = [0, *ends[:-1]]
-    variances = []
+    diagonals, dfs = [], []
     for first in range(0, ends[-1], at_once):
         parts = [
             (flow, range(first - start, first - start + at_once))
             for flow, start, end in zip(flows, starts, ends)
             if start < first + at_once and end > first
         ]
-        found = sandwich(sample, partial(_some_influences, scale, parts))
-        variances.append(found.covariance.diagonal().copy())
-    return np.concatenate(variances), found
+        found = jackknife(sample, partial(_some_influences, reader, parts))
+        diagonals.append(found.covariance.diagonal().copy())
+        dfs.append(np.asarray(found.df))
+    return Uncertainty(np.concatenate(diagonals), np.concatenate(dfs), found.clusters)
 
 
-def _cluster_count(rows: Rows) -> int:
-    assert rows.clusters is not None
-    return int(rows.clusters.max()) + 1
-
-
-def _some_influences(scale: _Scale, parts: Sequence[tuple[Flow | Backflow, range]], rows: Rows) -> Array:
-    x, kept = scale.standardise(rows), []
+def _some_influences(reader: FitReader, parts: Sequence[tuple[Flow | Backflow, range]], rows: Rows) -> Influence:
+    fits, kept = reader.read(rows), []
     for flow, wanted in parts:
         passed = 0
-        for influence in flow.influences(x):
-            if passed + influence.shape[1] > wanted.start:
-                kept.append(influence[:, max(wanted.start - passed, 0) : wanted.stop - passed])
-            passed += influence.shape[1]
+        for values, squares, _ in flow.influences(fits):
+            if passed + values.shape[1] > wanted.start:
+                some = slice(max(wanted.start - passed, 0), wanted.stop - passed)
+                kept.append((values[:, some], squares[:, some]))
+            passed += values.shape[1]
             if passed >= wanted.stop:
                 break
-    return np.concatenate(kept, axis=1)
+    return Influence(*(np.concatenate(side, axis=1) for side in zip(*kept)))

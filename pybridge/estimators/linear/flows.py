@@ -5,14 +5,16 @@ An effect then costs as much as its outcome has parents, however long its paths 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pybridge.arrays import Array, Index
-from pybridge.estimators.linear.paths import small_sample, trace
+from pybridge.estimators.linear.paths import path_variance, small_sample, squared_paths, trace
+from pybridge.estimators.linear.residuals import FitRows
 from pybridge.identification.mpdag import Bucket
+from pybridge.inference.jackknife import Influence
 from pybridge.models.least_squares import block, combine
 from pybridge.models.panels import Fit, LinearData
 
@@ -63,7 +65,7 @@ class Flow:
             u = effects.take(fit.inputs, 0).take(places, 1).T
             carried = [(j, _among(places, reached[c])) for j, c in enumerate(fit.inputs) if c in reached]
             wanted = [k for k, name in enumerate(bucket.members) if name in outcomes]
-            self.steps.append(_Step(fit, places, u @ fit.inverse * small_sample(fit, data.n), carried, wanted))
+            self.steps.append(_Step(fit, places, u @ fit.inverse, carried, wanted))
             reached.update(dict.fromkeys(fit.outputs, places))
             for k in wanted:
                 sources.append(columns[places])
@@ -74,20 +76,23 @@ class Flow:
         self.units = data.spread[self.targets] / data.spread[self.sources]
         self.slopes = np.concatenate(slopes) * self.units
 
-    def influences(self, x: Array) -> Iterator[Array]:
-        """Yield the influence of standardised rows on the slopes, in their order and in standard units."""
+    def influences(self, fits: Mapping[Bucket, FitRows]) -> Iterator[Influence]:
+        """Yield the influence of some rows on the slopes, in their order and in standard units."""
         last_use = {column: i for i, step in enumerate(self.steps) for column in step.fit.inputs}
-        held: dict[int, Array] = {}
+        held: dict[int, Influence] = {}
         for i, (fit, _, loadings, carried, wanted) in enumerate(self.steps):
-            inputs = x[:, fit.inputs]
-            residuals = x[:, fit.outputs] - combine(inputs, fit.coefficients)
-            influence = np.multiply(combine(inputs, loadings.T)[:, :, None], residuals[:, None], order="F")
+            rows = fits[fit.bucket]
+            weights = combine(rows.inputs, loadings.T)
+            values = np.multiply(weights[:, :, None], rows.held_out[:, None], order="F")
+            squares = np.multiply(rows.squared(weights, loadings.T)[:, :, None], fit.variances, order="F")
             for j, places in carried:
-                column = fit.inputs[j]
+                column, slopes = fit.inputs[j], fit.coefficients[j]
                 earlier = held.pop(column) if last_use[column] == i else held[column]
-                influence[:, places] += np.multiply(earlier[:, :, None], fit.coefficients[j], order="F")
-            held.update((column, influence[..., k]) for k, column in enumerate(fit.outputs) if column in last_use)
-            yield from (influence[..., k] for k in wanted)
+                values[:, places] += np.multiply(earlier.values[:, :, None], slopes, order="F")
+                squares[:, places] += np.multiply(earlier.squared_weights[:, :, None], slopes * slopes, order="F")
+            found = [Influence(values[..., k], squares[..., k]) for k in range(len(fit.outputs))]
+            held.update((column, own) for column, own in zip(fit.outputs, found) if column in last_use)
+            yield from (found[k] for k in wanted)
 
     def model_variances(self, data: LinearData) -> Array:
         """Σₖ (uᵀ Σ⁻¹ u)(vᵀ Ωₖ v) for each slope, in standard units."""
@@ -96,7 +101,9 @@ class Flow:
         for i, (fit, places, loadings, _, _) in enumerate(self.steps):
             panel = data.panels[fit.panel]
             x, y = ([panel.place[c] for c in columns] for columns in (fit.inputs, fit.outputs))
-            left[i, places] = (loadings @ block(panel.correlation, x, x) * loadings).sum(axis=1)
+            left[i, places] = (loadings @ block(panel.correlation, x, x) * loadings).sum(axis=1) * small_sample(
+                fit, data.n
+            )
             omegas.append(block(panel.correlation, y, y) - block(panel.correlation, y, x) @ fit.coefficients)
         variances, fits = [np.zeros(0)], [step.fit for step in self.steps]
         for start in range(0, len(wanted), _TARGETS_AT_ONCE):
@@ -110,26 +117,31 @@ class Flow:
 
 
 class Backflow:
-    """The single effects of many treatments on one outcome: a `Flow` that runs against the arrows."""
+    """The single effects of many treatments on one outcome, each regression adding its share to those that reach it."""
 
     def __init__(self, data: LinearData, fits: Sequence[Fit], treatments: Iterable[str], outcome: str) -> None:
         target = data.design.span[outcome].start
         to_outcome = trace(fits, [target], len(data.spread), backward=True)[:, 0]
-        self.steps = [(fit, to_outcome[fit.outputs] * small_sample(fit, data.n)) for fit in reversed(fits)]
+        squares = squared_paths(fits, target)
+        self.steps = [(fit, to_outcome[fit.outputs], path_variance(fit, squares)) for fit in fits]
         inputs = {column for fit in fits for column in fit.inputs}
         self.sources = np.array([c for c in data.design.columns(treatments) if c in inputs], dtype=np.intp)
         self.targets = np.full(len(self.sources), target)
         self.units = data.spread[target] / data.spread[self.sources]
         self.slopes = to_outcome[self.sources] * self.units
+        effects = trace(fits, self.sources.tolist(), len(data.spread))
+        self._reached_by = [np.flatnonzero(effects[fit.inputs].any(axis=0)) for fit in fits]
+        self._loadings = [fit.inverse @ effects[fit.inputs][:, some] for fit, some in zip(fits, self._reached_by)]
 
-    def influences(self, x: Array) -> Iterator[Array]:
-        influence = np.zeros(x.shape, order="F")
-        for fit, v in self.steps:
-            inputs = x[:, fit.inputs]
-            residual = x[:, fit.outputs] @ v - inputs @ (fit.coefficients @ v)
-            carried = combine(influence[:, fit.outputs], fit.coefficients.T)
-            influence[:, fit.inputs] += combine(inputs, fit.inverse) * residual[:, None] + carried
-        yield influence[:, self.sources]
+    def influences(self, fits: Mapping[Bucket, FitRows]) -> Iterator[Influence]:
+        size = len(next(iter(fits.values())).inputs)
+        values, squares = np.zeros((2, len(self.sources), size)).swapaxes(1, 2)
+        for (fit, v, variance), places, loadings in zip(self.steps, self._reached_by, self._loadings):
+            rows = fits[fit.bucket]
+            weights = combine(rows.inputs, loadings)
+            values[:, places] += weights * (rows.held_out @ v)[:, None]
+            squares[:, places] += rows.squared(weights, loadings) * variance
+        yield Influence(values, squares)
 
 
 def fit_buckets(data: LinearData, buckets: Sequence[Bucket], outcomes: frozenset[str]) -> dict[Bucket, Fit]:

@@ -7,17 +7,19 @@ As in pcalg, their values depend on the order of the treatments.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.data.rows import Rows
 from pybridge.estimators.finish import Draft
+from pybridge.estimators.linear.g_regression import PathEffects
 from pybridge.estimators.linear.possible_effects import CasesTask, effect_table
 from pybridge.estimators.linear.terms import findings, slope_terms
 from pybridge.identification.enumeration import Case, parent_cases
+from pybridge.identification.mpdag import Bucket
 from pybridge.inference.bootstrap import bootstrap
 from pybridge.models.least_squares import block, least_squares, require_rows
 from pybridge.models.panels import LinearData
@@ -88,6 +90,7 @@ def joint_ida(task: IdaTask) -> Draft:
     if task.se and data.sample:
         refit = partial(_refit, task, data, cases, units)
         uncertainty = bootstrap(data.sample.collect(), data.sample.counted, refit, task.draws, task.seed)
+        uncertainty = uncertainty._replace(df=_degrees_of_freedom(task, data, cases))
     assumes = [case.text for case in cases] if len(cases) > 1 else [""]
     return Draft(
         method=f"joint-IDA ({task.variant.upper()})",
@@ -99,7 +102,7 @@ def joint_ida(task: IdaTask) -> Draft:
         se=task.se,
         uncertainty=uncertainty,
         by_error={"possible_effects": partial(effect_table, query.treatment, outcome, assumes, values.T)},
-        **findings(data, terms * len(assumes)),
+        **findings(data, [outcome]),
     )
 
 
@@ -120,6 +123,21 @@ def _by_case(task: IdaTask, data: LinearData, cases: Sequence[Case], correlation
     return np.stack(found, axis=-2)
 
 
+def _degrees_of_freedom(task: IdaTask, data: LinearData, cases: Sequence[Case]) -> Array:
+    """Each term has those of the outcome's regression on its treatment and that treatment's parents."""
+    outcome, robust = task.query.only_outcome, replace(task, se="robust")
+
+    @cache
+    def of(bucket: Bucket) -> Array:
+        if outcome in bucket.parents:
+            return np.full(1, np.inf)
+        regression = Bucket((outcome,), bucket.members + bucket.parents)
+        found = PathEffects([regression], data, bucket.members, outcome).uncertainty(robust)
+        return np.asarray(found and found.df)
+
+    return np.concatenate([of(bucket) for case in cases for bucket in case.buckets])
+
+
 def _refit(task: IdaTask, data: LinearData, cases: Sequence[Case], units: Array, rows: Rows, weights: Array) -> Array:
-    stack = data.panels[0].resampled(data.design.expand(rows.values), weights)
+    stack = data.panels[0].resampled(data.design.expand(rows.values), None, weights)
     return (_by_case(task, data, cases, stack) * units).reshape(len(weights), -1)

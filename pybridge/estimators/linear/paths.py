@@ -25,6 +25,21 @@ def trace(fits: Sequence[Fit], starts: Sequence[int], width: int, *, backward: b
     return effects
 
 
+def squared_paths(fits: Sequence[Fit], target: int) -> dict[int, float]:
+    """For each column, the sum over its paths to `target` of the squared product of their coefficients."""
+    sums = {target: 1.0}
+    for fit in reversed(fits):
+        onward = [sums.get(column, 0.0) for column in fit.outputs]
+        for column, row in zip(fit.inputs, fit.coefficients.tolist()):
+            sums[column] = sums.get(column, 0.0) + sum(b * b * rest for b, rest in zip(row, onward))
+    return sums
+
+
+def path_variance(fit: Fit, squares: dict[int, float]) -> float:
+    """The variance that a regression's residuals send to the target of `squares`, path by path."""
+    return sum(squares.get(c, 0.0) * variance for c, variance in zip(fit.outputs, fit.variances.tolist())) + 1e-100
+
+
 def small_sample(fit: Fit, n: float | None) -> float:
-    """The factor on a regression's share of the influence: √(n / its residual degrees of freedom)."""
-    return float((n / (n - len(fit.inputs) - 1)) ** 0.5) if n else 1.0
+    """The factor on a regression's share of a model-based variance: n / its residual degrees of freedom."""
+    return n / (n - fit.parameters) if n else 1.0

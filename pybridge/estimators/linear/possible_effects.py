@@ -9,7 +9,7 @@ from functools import partial
 import pandas as pd
 
 from pybridge.arrays import Array
-from pybridge.estimators.finish import TableDraft
+from pybridge.estimators.finish import TableDraft, shown_df
 from pybridge.estimators.linear.flow_errors import tabulate
 from pybridge.estimators.linear.flows import Flow, fit_buckets
 from pybridge.estimators.linear.regressions import beyond_regression
@@ -34,7 +34,7 @@ def possible_effects(task: CasesTask) -> TableDraft:
         raise beyond_regression(edge)
     cases, outcomes = effect_cases(query, task.limit), frozenset([outcome])
     buckets = list(dict.fromkeys(bucket for case in cases for bucket in case.buckets))
-    data = LinearData(task.data, [b.parents + b.members for b in buckets] or [(outcome,)], task.rows)
+    data = LinearData(task.data, [b.parents + b.members for b in buckets] or [(outcome,)], task.rows, query.treatment)
     data.design.require_quantity(outcome, "outcome")
     fits = fit_buckets(data, buckets, outcomes)
     flows = [Flow(data, fits, case.buckets, query.treatment, outcomes) for case in cases]
@@ -42,13 +42,24 @@ def possible_effects(task: CasesTask) -> TableDraft:
     terms = slope_terms(data, query.treatment)
     values, errors, uncertainty = tabulate(data, flows, task.se, terms, range(len(cases)), len(cases))
     names = [t.label if len(data.design.span.get(t.treatment, ())) > 1 else t.treatment for t in terms]
-    lay_out = partial(effect_table, names, outcome, [case.text for case in cases], values)
-    said = findings(data, terms, treatment=list(query.treatment))
+    lay_out = partial(_with_df, names, outcome, [case.text for case in cases], values)
+    said = findings(data, [outcome], treatment=list(query.treatment))
     return TableDraft(errors=errors, lay_out=lay_out, se=task.se, uncertainty=uncertainty, **said)
 
 
+def _with_df(
+    terms: Sequence[str], outcome: str, assumes: Sequence[str], values: Array, errors: Array, df: Array
+) -> pd.DataFrame:
+    """`attrs["df"]` has each term's fewest degrees of freedom, and `attrs["df_by_case"]` each case's own."""
+    frame = effect_table(terms, outcome, assumes, values, errors)
+    frame.attrs["df"] = shown_df(df.min(axis=1).tolist())
+    if frame.attrs["df"] is not None and len(assumes) > 1:
+        frame.attrs["df_by_case"] = dict(zip(assumes, map(shown_df, df.T.tolist())))
+    return frame
+
+
 def effect_table(
-    terms: Sequence[str], outcome: str, assumes: Sequence[str], values: Array, errors: Array, df: Array | None = None
+    terms: Sequence[str], outcome: str, assumes: Sequence[str], values: Array, errors: Array
 ) -> pd.DataFrame:
     """Lay out a row for each case. The treatments keep their names; a clashing column gets a trailing underscore."""
     names = list(terms)

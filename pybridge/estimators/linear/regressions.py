@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pybridge.diagnostics.overlap import overlap_warnings
 from pybridge.errors import QueryError, listing
 from pybridge.estimators.finish import Draft
 from pybridge.estimators.linear.g_regression import PathEffects
@@ -17,6 +18,7 @@ from pybridge.identification.adjustment import BackDoorGraph, optimal_set
 from pybridge.identification.formula import Formula, probability, product, summed
 from pybridge.identification.mpdag import Bucket, causal_buckets, obstacle_to_regression
 from pybridge.identification.verdict import Identification, decide
+from pybridge.inference.uncertainty import Uncertainty
 from pybridge.models.panels import LinearData
 from pybridge.remedies import Call
 
@@ -43,9 +45,7 @@ def adjust(task: AdjustmentTask) -> Draft:
     query, given, outcome = task.query, set(task.using or ()), task.query.only_outcome
     back_door = BackDoorGraph(query, given)
     if task.using is None and back_door.amenable and not back_door.causal:
-        draft = _draft(task, [], "adjustment", probability([outcome]), adjustment_set=None)
-        draft.notes.append("The graph has no causal path, so the effect is 0.")
-        return draft
+        return _draft(task, [], "adjustment", probability([outcome]), adjustment_set=None)
     nodes = optimal_set(query) if task.using is None else given if back_door.is_valid(given) else None
     if nodes is None:
         decide(query).require()
@@ -76,28 +76,42 @@ def _refusal(back_door: BackDoorGraph, given: set[str], valid: set[str] | None) 
     )
 
 
+def confounders(data: LinearData, buckets: Sequence[Bucket], treatment: Sequence[str]) -> dict[str, list[str]]:
+    """For each discrete treatment, the other inputs of its regressions that are neither mediators nor treatments."""
+    variables = data.design.variables
+    discrete = [name for name in treatment if name in variables and not variables[name].continuous]
+    later = {name for bucket in buckets for name in bucket.members}.union(treatment) if discrete else set()
+    return {a: sorted({v for b in buckets if a in b.parents for v in b.parents} - later) for a in discrete}
+
+
 def _draft(
     task: Task, buckets: Sequence[Bucket], method: str, basis: Identification | Formula, **facts: object
 ) -> Draft:
     """Fit `buckets` and trace the paths. A treatment in no regression has the effect 0, and needs no column."""
     treatment, outcome = task.query.treatment, task.query.only_outcome
-    data = LinearData(task.data, [*(b.parents + b.members for b in buckets), (outcome,)], task.rows)
+    data = LinearData(task.data, [*(b.parents + b.members for b in buckets), (outcome,)], task.rows, treatment)
     effects = PathEffects(buckets, data, [name for name in treatment if name in data.design.span], outcome)
     uncertainty, terms = effects.uncertainty(task), slope_terms(data, treatment)
-    fitted = [i for i, term in enumerate(terms) if term.column >= 0]
-    values, covariance = np.zeros(len(terms)), np.full((len(terms), len(terms)), 0.0 if task.se else np.nan)
-    values[fitted] = effects.slopes
-    if uncertainty:
-        covariance[np.ix_(fitted, fitted)] = uncertainty.covariance
+    values = effects.slopes
+    if len(values) < len(terms):
+        fitted, size = [i for i, term in enumerate(terms) if term.column >= 0], len(terms)
+        values, covariance, df = np.zeros(size), np.zeros((size, size)), np.full(size, np.inf)
+        values[fitted] = effects.slopes
+        if uncertainty:
+            covariance[np.ix_(fitted, fitted)], df[fitted] = uncertainty.covariance, uncertainty.df
+            uncertainty = Uncertainty(covariance, df, uncertainty.clusters)
     return Draft(
         method=method,
         treatment=treatment,
         outcome=outcome,
         terms=[term.label for term in terms],
         values=values,
-        covariance=covariance,
+        covariance=uncertainty.covariance if uncertainty else np.full((len(terms), len(terms)), np.nan),
+        query=task.query,
+        varied=[(term.treatment,) for term in terms],
         basis=basis,
         se=task.se,
         uncertainty=uncertainty,
-        **findings(data, terms, **facts),
+        warnings=overlap_warnings(data.sample, confounders(data, buckets, treatment)) if data.sample else [],
+        **findings(data, [outcome], **facts),
     )

@@ -5,19 +5,40 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.data.rows import Rows
+from pybridge.estimators.linear.residuals import FitReader, FitRows
 from pybridge.estimators.task import Task
+from pybridge.identification.mpdag import Bucket
 from pybridge.inference.bootstrap import bootstrap
-from pybridge.inference.sandwich import Uncertainty, degrees_of_freedom, sandwich
-from pybridge.models.design import Design
-from pybridge.models.panels import LinearData, Panel
+from pybridge.inference.jackknife import Influence, jackknife
+from pybridge.inference.uncertainty import Uncertainty
+from pybridge.models.panels import Fit, LinearData, Panel
 
-PanelInfluence = Callable[[Array], Array]
-"""Takes a panel's centred columns, and gives its share of each row's influence on each slope."""
+
+class Share(NamedTuple):
+    """A regression adds (inputs @ left) (residuals @ right) to a row's influence on the slopes, in standard units."""
+
+    fit: Fit
+    left: Array
+    right: Array
+    variance: float
+    """Of `residuals @ right`, to weigh the regressions against each other."""
+    in_level: bool = False
+    """Whether `residuals @ right` is a part of the outcome."""
+
+
+class _Level(NamedTuple):
+    """The level's influence is `weights` on the panel's standardised columns. Each term takes `loadings` of it."""
+
+    panel: Panel
+    weights: Array
+    loadings: Array
+    unexplained: float
 
 
 class Slopes(ABC):
@@ -29,55 +50,74 @@ class Slopes(ABC):
     slopes: Array
     parameters: int
     """The number of coefficients in the largest regression."""
+    through_spreads: Callable[[dict[Bucket, FitRows]], Array] | None = None
+    """Each row's influence on the slopes through the residuals' covariances, if they depend on those."""
 
     def __init__(self, data: LinearData, treatment: Sequence[str], outcome: str, level: bool) -> None:
         data.design.require_quantity(outcome, "outcome")
         self.data, self.level = data, level
         self.sources, self.target = data.design.columns(treatment), data.design.span[outcome].start
-        self.units = data.spread[self.target] / data.spread[self.sources]
-        self._level_panel = data.panel_of([*treatment, outcome]) if level else None
+        self.units = data.spread[self.target] / data.spread.take(self.sources)
+        self._level_panel = data.panels[data.panel_of([*treatment, outcome])] if level else None
 
     @abstractmethod
     def _model_covariance(self, n: float) -> Array:
         """The slopes' covariance under homoscedastic errors."""
 
     @abstractmethod
-    def _influences(self, n: float) -> dict[int, PanelInfluence]:
-        """Each panel's share of the influence."""
+    def _shares(self) -> list[Share]:
+        """Each regression's share of the influence."""
 
     @abstractmethod
     def _slopes_from(self, correlations: list[Array]) -> Array:
         """A row of slopes for each matrix in the panels' stacks."""
 
-    def uncertainty(self, task: Task) -> Uncertainty | None:
-        """Return the covariance of the estimates: "robust", "model" or "bootstrap"."""
-        sample, n, panels = self.data.sample, self.data.n, self.data.panels
+    def uncertainty(self, task: Task, gradient: Array | None = None) -> Uncertainty | None:
+        """Return "robust", "model" or "bootstrap" errors: of the estimates, or of `gradient` times them."""
+        sample, n, count = self.data.sample, self.data.n, len(self.sources)
         if task.se is None or n is None:
             return None
-        level = None if self._level_panel is None else self._level_weights(panels[self._level_panel])
         if task.se == "model" or sample is None:
-            covariance = np.zeros((len(self.sources) + self.level,) * 2)
-            covariance[: len(self.sources), : len(self.sources)] = self._model_covariance(n)
-            if level:
-                covariance[-1, -1] = level[1] @ level[0].moments.covariance @ level[1] / n
-            return Uncertainty(covariance, degrees_of_freedom(n - self.parameters))
-        if task.se == "bootstrap":
-            return bootstrap(sample.collect(), sample.counted, self._refit, task.draws, task.seed)
-        shares = [(panels[index], share) for index, share in self._influences(n).items()]
-        return sandwich(
-            sample, partial(_influence, self.data.design, shares, len(self.sources), level), self.parameters
-        )
+            covariance = np.zeros((count + self.level,) * 2)
+            covariance[:count, :count] = self._model_covariance(n)
+            if level := self._level_terms(np.ones(1), []):
+                covariance[-1, -1] = level.unexplained * self.data.spread[self.target] ** 2 / n
+            covariance = covariance if gradient is None else gradient @ covariance @ gradient.T
+            return Uncertainty(covariance, n - self.parameters)
+        if task.se == "robust":
+            return self._robust(gradient)
+        drawn = bootstrap(sample.collect(), sample.counted, self._refit, task.draws, task.seed)
+        covariance = drawn.covariance if gradient is None else gradient @ drawn.covariance @ gradient.T
+        return self._robust(gradient)._replace(covariance=covariance)
 
-    def _level_weights(self, panel: Panel) -> tuple[Panel, Array]:
-        """The level's influence is this combination of the panel's centred columns."""
+    def _robust(self, gradient: Array | None) -> Uncertainty:
+        """Each term is put on the scale of a standardised slope, so that the squares of its weights stay finite."""
+        assert self.data.sample is not None
+        shares = self._shares()
+        level, spreads, scale = None, self.through_spreads, self.units
+        if gradient is not None:
+            gradient = gradient * np.append(self.units, [self.data.spread[self.target]] * self.level)
+            scale = np.maximum(np.abs(gradient).max(axis=1), 1e-300)
+            gradient = (gradient / scale[:, None]).T
+            shares = [share._replace(left=share.left @ gradient[: len(self.sources)]) for share in shares]
+            level = self._level_terms(gradient[-1], shares)
+            spreads = spreads and partial(_combined, spreads, gradient[: len(self.sources)])
+        reader = FitReader(self.data, (share.fit for share in shares))
+        found = jackknife(self.data.sample, partial(_influence, reader, shares, len(scale), level, spreads))
+        return Uncertainty(found.covariance * scale * scale[:, None], found.df, found.clusters)
+
+    def _level_terms(self, loadings: Array, shares: Sequence[Share]) -> _Level | None:
+        if (panel := self._level_panel) is None:
+            return None
         weights = np.zeros(len(panel.columns))
-        weights[[panel.place[c] for c in (*self.sources, self.target)]] = [*-self.slopes, 1]
-        return panel, weights
+        weights[[panel.place[c] for c in (*self.sources, self.target)]] = [*-self.slopes / self.units, 1]
+        variance = weights @ panel.correlation @ weights - sum(share.variance for share in shares if share.in_level)
+        return _Level(panel, weights, loadings, max(float(variance), 0))
 
     def _refit(self, rows: Rows, weights: Array) -> Array:
         data = self.data
         x = data.design.expand(rows.values)
-        slopes = self._slopes_from([panel.resampled(x, weights) for panel in data.panels])
+        slopes = self._slopes_from([panel.resampled(x, panel.levels(rows), weights) for panel in data.panels])
         if not self.level:
             return slopes
         used = [*self.sources, self.target]
@@ -85,17 +125,34 @@ class Slopes(ABC):
         return np.column_stack([slopes, shift[:, -1] - (slopes * shift[:, :-1]).sum(axis=1)])
 
 
+def _combined(through_spreads: Callable[..., Array], gradient: Array, fits: dict[Bucket, FitRows]) -> Array:
+    return through_spreads(fits) @ gradient
+
+
 def _influence(
-    design: Design,
-    shares: list[tuple[Panel, PanelInfluence]],
+    reader: FitReader,
+    shares: list[Share],
     count: int,
-    level: tuple[Panel, Array] | None,
+    level: _Level | None,
+    through_spreads: Callable[..., Array] | None,
     rows: Rows,
-) -> Array:
-    x = design.expand(rows.values)
-    total = np.zeros((rows.size, count + bool(level)), order="F")
-    for panel, share in shares:
-        total[:, :count] += share(panel.centre(x))
+) -> Influence:
+    fits = reader.read(rows)
+    values, squares = np.zeros((2, count, rows.size)).swapaxes(1, 2)
+    rest = level.panel.standardise(reader.design.expand(rows.values), None) @ level.weights if level else 0.0
+    for fit, left, right, variance, in_level in shares:
+        part, spread = fits[fit.bucket], variance**0.5
+        left, constant = left * spread, level.loadings * spread if level and in_level else 0.0
+        weights = np.dot(left.T, part.inputs.T).T
+        if level and in_level:
+            weights += constant
+            rest = rest - part.residuals @ right
+        squares += part.squared(weights, left, constant)
+        weights *= np.dot(part.held_out, right / spread)[:, None]
+        values += weights
     if level:
-        total[:, -1] = level[0].centre(x) @ level[1]
-    return total
+        values += np.outer(level.loadings, reader.held_out.of_mean(np.asarray(rest), rows)).T
+        squares += level.loadings**2 * level.unexplained
+    if through_spreads:
+        values += reader.held_out.of_mean(through_spreads(fits), rows)
+    return Influence(values, squares)

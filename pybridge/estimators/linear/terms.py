@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from pybridge.data.variables import Variable
 from pybridge.models.panels import LinearData
 
 
@@ -14,20 +15,25 @@ class SlopeTerm(NamedTuple):
     treatment: str
     label: str
     column: int
-    compared: list[tuple[str, int]]
 
 
 def slope_terms(data: LinearData, treatment: Iterable[str]) -> list[SlopeTerm]:
     design, terms = data.design, []
     for name in treatment:
-        discrete = name in design.span and not design.variables[name].continuous
-        own = enumerate(design.span.get(name, ()), 1)
-        found = [SlopeTerm(name, design.labels[c], c, [(name, 0), (name, k)] * discrete) for k, c in own]
-        terms += found or [SlopeTerm(name, name, -1, [])]
+        found = [SlopeTerm(name, design.labels[c], c) for c in design.span.get(name, ())]
+        terms += found or [SlopeTerm(name, name, -1)]
     return terms
 
 
-def findings(data: LinearData, terms: Iterable[SlopeTerm], **facts: Any) -> dict[str, Any]:
+def findings(data: LinearData, outcomes: Iterable[str], **facts: Any) -> dict[str, Any]:
     """What every draft from `data` says of its rows and variables."""
-    facts |= {} if data.sample else {"variables": dict.fromkeys(data.design.variables, "continuous")}
-    return {"n": data.n, "sample": data.sample, "compared": [term.compared for term in terms], "facts": facts}
+    variables = data.design.variables
+    facts |= {} if data.sample else {"variables": dict.fromkeys(variables, "continuous")}
+    two_levels = [variables[name] for name in outcomes if name in variables and len(variables[name].levels) == 2]
+    return {"n": data.n, "sample": data.sample, "notes": [*map(_what_is_modelled, two_levels)], "facts": facts}
+
+
+def _what_is_modelled(outcome: Variable) -> str:
+    if outcome.kind == "binary" and outcome.levels[1] - outcome.levels[0] != 1:
+        return f"The outcome {outcome.name} is used as a number, {outcome.label(0)} or {outcome.label(1)}."
+    return f"The effect is on the probability of {outcome.name} = {outcome.label(1)}, by a linear model."

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pybridge.arrays import Array
-from pybridge.estimators.finish import TableDraft
+from pybridge.estimators.finish import TableDraft, shown_df
 from pybridge.estimators.linear.flow_errors import tabulate
 from pybridge.estimators.linear.flows import Backflow, Flow, fit_buckets
 from pybridge.estimators.linear.regressions import beyond_regression
@@ -33,7 +33,7 @@ def total_effects(task: Task) -> TableDraft:
         if graph.siblings[node]:
             raise beyond_regression(edge_text((min(graph.siblings[node]), node), "<->"))
     groups = [bucket.parents + bucket.members for bucket in pairs.buckets(pairs.bucket_of)]
-    data = LinearData(task.data, groups or [outcomes[:1]], task.rows)
+    data = LinearData(task.data, groups or [outcomes[:1]], task.rows, pairs.open)
     flows, terms = _flows(data, pairs, task.se), slope_terms(data, pairs.open)
 
     place = {name: j for j, name in enumerate(outcomes)}
@@ -43,14 +43,17 @@ def total_effects(task: Task) -> TableDraft:
     places = (place_of[flow.targets] for flow in flows)
     values, errors, uncertainty = tabulate(data, flows, task.se, terms, places, len(outcomes))
     lay_out = partial(_pair_table, pairs, terms, place, values)
-    said = findings(data, terms, pybridge="total_effects")
+    said = findings(data, [name for name in outcomes if name in pairs.bucket_of], pybridge="total_effects")
     return TableDraft(errors=errors, lay_out=lay_out, se=task.se, uncertainty=uncertainty, **said)
 
 
 def _pair_table(
     pairs: Pairs, terms: list[SlopeTerm], place: dict[str, int], values: Array, errors: Array, df: Array
 ) -> pd.DataFrame:
-    """A row for each treatment (or each contrast of a discrete one) and each other outcome."""
+    """A row for each treatment (or each contrast of a discrete one) and each other outcome.
+
+    `attrs["df"]` has the fewest degrees of freedom among each treatment's (or contrast's) effects.
+    """
     identified, listed = np.ones((2, *values.shape), dtype=bool)
     for i, term in enumerate(terms):
         identified[i, [place[name] for name in pairs.open[term.treatment]]] = False
@@ -67,7 +70,9 @@ def _pair_table(
     }
     if any(term.label != term.treatment for term in terms):
         columns["term"] = pd.Index([term.label for term in terms]).take(rows)
-    return pd.DataFrame(columns, copy=False)
+    frame = pd.DataFrame(columns, copy=False)
+    frame.attrs["df"] = shown_df(np.where(identified, df, np.inf).min(axis=1, initial=np.inf).tolist())
+    return frame
 
 
 def _flows(data: LinearData, pairs: Pairs, se: str | None) -> Sequence[Flow | Backflow]:

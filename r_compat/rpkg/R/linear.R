@@ -11,6 +11,8 @@
 #' @param weights,cluster Names of columns.
 #' @param weight_type `"sampling"`, or `"frequency"` for counts.
 #' @param discrete Names of numeric columns that hold category codes.
+#' @param na_values Codes for a missing value: a vector for all columns, or a list by column, as in
+#'   `list(age = c(98, 99))`. `list(age = c())` says that all of age's values are real.
 #' @param draws The number of bootstrap resamples.
 #' @param seed A whole number. By default it is drawn from R's generator, so `set.seed()` works.
 #' @return An [estimate][pybridge_estimate].
@@ -20,8 +22,8 @@
 #' confint(fit, level = 0.9)
 #' @export
 g_regression <- function(data, graph, treatment = NULL, outcome = NULL, se = "robust", missing = "error",
-                         weights = NULL, weight_type = "sampling", cluster = NULL, discrete = NULL, draws = 1000,
-                         seed = NULL) {
+                         weights = NULL, weight_type = "sampling", cluster = NULL, discrete = NULL,
+                         na_values = NULL, draws = 1000, seed = NULL) {
   forward("g_regression")
 }
 
@@ -41,15 +43,15 @@ g_regression <- function(data, graph, treatment = NULL, outcome = NULL, se = "ro
 #' joint_ida(mtcars, cpdag("cyl -> wt; cyl -> mpg; wt -> mpg"), "wt", "mpg")
 #' @export
 adjust <- function(data, graph, treatment = NULL, outcome = NULL, using = NULL, se = "robust", missing = "error",
-                   weights = NULL, weight_type = "sampling", cluster = NULL, discrete = NULL, draws = 1000,
-                   seed = NULL) {
+                   weights = NULL, weight_type = "sampling", cluster = NULL, discrete = NULL,
+                   na_values = NULL, draws = 1000, seed = NULL) {
   forward("adjust")
 }
 
 #' @rdname adjust
 #' @export
 joint_ida <- function(data, graph, treatment = NULL, outcome = NULL, method = "rrc", se = NULL, missing = "error",
-                      weights = NULL, weight_type = "sampling", cluster = NULL, discrete = NULL, draws = 1000,
-                      seed = NULL, limit = 5000) {
+                      weights = NULL, weight_type = "sampling", cluster = NULL, discrete = NULL,
+                      na_values = NULL, draws = 1000, seed = NULL, limit = 5000) {
   forward("joint_ida")
 }

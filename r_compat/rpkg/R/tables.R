@@ -17,14 +17,15 @@
 #' @export
 possible_effects <- function(data, graph, treatment = NULL, outcome = NULL, se = "robust", missing = "error",
                              weights = NULL, weight_type = "sampling", cluster = NULL, discrete = NULL,
-                             limit = 5000) {
+                             na_values = NULL, limit = 5000) {
   forward("possible_effects")
 }
 
 #' @rdname possible_effects
 #' @export
 total_effects <- function(data, graph, treatment = NULL, outcome = NULL, se = "robust", missing = "error",
-                          weights = NULL, weight_type = "sampling", cluster = NULL, discrete = NULL) {
+                          weights = NULL, weight_type = "sampling", cluster = NULL, discrete = NULL,
+                          na_values = NULL) {
   forward("total_effects")
 }
 
@@ -40,7 +41,8 @@ total_effects <- function(data, graph, treatment = NULL, outcome = NULL, se = "r
 #' check_graph(mtcars, "cyl -> wt -> mpg")
 #' @export
 check_graph <- function(data, graph, alpha = 0.05, among = NULL, missing = "error", weights = NULL,
-                        weight_type = "sampling", cluster = NULL, discrete = NULL) {
+                        weight_type = "sampling", cluster = NULL, discrete = NULL, na_values = NULL,
+                        treatment = NULL, outcome = NULL) {
   forward("check_graph")
 }
 

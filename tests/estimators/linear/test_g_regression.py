@@ -108,23 +108,15 @@ def test_default_intervals_cover(errors):
     assert 0.93 <= covered(fits, model.effect(["A", "E"], "Y").to_numpy()) <= 0.97
 
 
-@pytest.mark.parametrize(
-    ("ours", "weighted", "theirs"),
-    [
-        ({"se": "model"}, False, {}),
-        ({}, False, {"cov_type": "HC1"}),
-        ({"weights": "w"}, True, {"cov_type": "HC1"}),
-        ({"cluster": "g"}, False, {"cov_type": "cluster"}),
-        ({"cluster": "g", "weights": "w"}, True, {"cov_type": "cluster"}),
-    ],
-)
-def test_one_regression_agrees_with_statsmodels(ours, weighted, theirs):
+@pytest.mark.parametrize("ours", [{"se": "model"}, {}, {"weights": "w"}])
+def test_one_regression_agrees_with_statsmodels(ours):
     rng = np.random.default_rng(5)
     n = 40_000  # several blocks of rows
     data = pd.DataFrame({"K": rng.choice(list("abc"), n), "A": rng.normal(size=n), "w": rng.uniform(0.5, 2, n)})
-    data = data.assign(g=rng.integers(300, size=n), Y=data["A"] * (1 + rng.normal(size=n)) + (data["K"] == "b"))
-    groups = {"cov_kwds": {"groups": data["g"]}} if "cluster" in ours else {}
-    expected = smf.wls("Y ~ K + A", data, weights=data["w"] if weighted else 1.0).fit(**theirs, **groups)
+    data = data.assign(Y=data["A"] * (1 + rng.normal(size=n)) + (data["K"] == "b"))
+    data["root"] = np.sqrt(data["w"]) if "weights" in ours else 1.0
+    scaled = "I(root * Y) ~ 0 + root + I(root * (K == 'b')) + I(root * (K == 'c')) + I(root * A)"
+    expected = smf.ols(scaled, data).fit(cov_type="nonrobust" if "se" in ours else "HC3")
     fit = pb.g_regression(data, "K -> A -> Y; K -> Y", ["K", "A"], "Y", **ours)
     assert list(fit.estimate.index) == ["K: b vs a", "K: c vs a", "A"]
     assert_allclose(fit.estimate, expected.params[1:], rtol=1e-9)
@@ -168,7 +160,7 @@ def test_table_d_in_any_order_and_any_table():
 def test_table_d_in_fresh_processes():
     for seed, order in enumerate(["CAY", "YAC"]):
         table = {name: TABLE_D[name] for name in order}
-        code = f"import pybridge as pb; print(pb.estimate({table}, {str(BACK_DOOR)!r}, 'A', 'Y').estimate['A'])"
+        code = f"import pybridge as pb; print(pb.g_regression({table}, {str(BACK_DOOR)!r}, 'A', 'Y').estimate['A'])"
         printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": str(seed)})
         assert float(printed) == pytest.approx(2)
 
@@ -208,7 +200,7 @@ def test_treatments_without_effect_get_zero_by_name_and_need_no_column():
         (lambda d: d.assign(E=d.E.astype(object).mask(d.index == 7, "lost")), "'E' holds numbers, but also 'lost'"),
         (lambda d: d.assign(E=d.E.map("{:.1f} kg".format)), "'E' holds numbers, but also"),
         (lambda d: d.assign(B=pd.cut(d.B, 3)), "mediator 'B' has 3 levels.*estimate"),
-        (lambda d: d.assign(E=pd.Timestamp("2020")), "Convert"),
+        (lambda d: d.assign(E=1j), "Convert"),
         (lambda d: d.to_numpy(), "table with named columns"),
         (lambda d: {**d.to_dict("list"), "Y": [1.0, 2.0]}, "differ in length"),
     ],

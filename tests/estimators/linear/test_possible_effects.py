@@ -12,7 +12,7 @@ import pybridge as pb
 
 def single_query(data, graph, treatment, outcome, options):
     fit = pb.g_regression(data, graph, treatment, outcome, **options)
-    return [*fit.estimate, *fit.std_error]
+    return [*fit.estimate, *fit.std_error.where(fit.estimate != 0, 0)]
 
 
 def test_rows_are_exactly_the_distinct_effects_over_the_dags():

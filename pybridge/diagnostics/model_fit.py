@@ -1,0 +1,79 @@
+"""Score tests of a regression against curves in its inputs and products of them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations, islice
+
+import numpy as np
+
+from pybridge.arrays import Array
+from pybridge.data.rows import Rows
+from pybridge.data.variables import Variable
+from pybridge.inference.group_sums import sum_by
+from pybridge.inference.held_out import Regression
+from pybridge.models.b_splines import bends
+from pybridge.models.basis import combine, span
+from pybridge.models.design import Design, products, side_by_side
+from pybridge.models.levels import MANY_LEVELS, within_levels
+from pybridge.remedies import Option, say
+
+TESTED_ROWS = 4_000
+MOST_TESTED = 20
+_LEVEL = 0.01  # the chance of any warning, if all models are right
+_MOST_TERMS = 40
+
+
+def lack_of_fit(
+    regression: Regression, inputs: Sequence[tuple[Variable, Array]], rows: Rows, counted: bool
+) -> float | None:
+    """Return the p-value, or None if the model leaves nothing to test. `regression.x` holds any intercept."""
+    from scipy.special import chdtrc
+
+    n = float(rows.full_weights.sum()) if counted else rows.size
+    units = n if rows.clusters is None else len(np.unique(rows.clusters))
+    extra = _further_terms(inputs, int(min(n / 10, _MOST_TERMS)))
+    if not extra.size:
+        return None
+    weights = rows.full_weights * (1 if regression.precision is None else regression.precision)
+    weights = weights / weights.sum()
+    x, both = regression.x, side_by_side(regression.residuals, extra)
+    if regression.levels is not None:
+        x, both = (within_levels(part, regression.levels, weights) for part in (x, both))
+    x = combine(x, span(x, weights, 1e-6).whiten)
+    both = both - combine(x, (x.T * weights) @ both)
+    extra = combine(both[:, 1:], span(both[:, 1:], weights, 1e-5).whiten)[:, -max(int(units) // 4, 1) :]
+    if not extra.size or both[:, 0] ** 2 @ weights <= 1e-20 * (regression.residuals[:, 0] ** 2 @ weights):
+        return None
+    scores = extra * (both[:, 0] * weights)[:, None]
+    total = scores.sum(axis=0)
+    if rows.clusters is not None:
+        scores = sum_by(np.unique(rows.clusters, return_inverse=True)[1], scores, int(units))
+    elif counted:
+        scores /= np.sqrt(rows.full_weights)[:, None]
+    return float(chdtrc(len(total), total @ np.linalg.pinv(scores.T @ scores, hermitian=True) @ total))
+
+
+def misfit_warnings(p_values: Mapping[str, float]) -> list[str]:
+    """Warn of the models that the data reject, allowing for their number."""
+    return [
+        say(
+            f"The model for {name!r} does not fit (p {'< 0.0001' if p < 1e-4 else f'= {p:.4f}'}): the data show a "
+            "curve or an interaction that it lacks, so the estimate may be biased. Transform the columns, or add "
+            "terms with ",
+            say(Option("models"), "."),
+        )
+        for name, p in p_values.items()
+        if p * len(p_values) < _LEVEL
+    ]
+
+
+def _further_terms(inputs: Sequence[tuple[Variable, Array]], most: int) -> Array:
+    """Up to `most` columns: a curve in each number, and the products of pairs, those with the first inputs first."""
+    usable = [(v, values) for v, values in inputs if len(v.levels) < MANY_LEVELS and np.ptp(values) > 0]
+    numbers = [values for v, values in usable if v.continuous][: most // 3]
+    terms = [bends(values, 3 if 6 * len(numbers) <= most else 2) for values in numbers]
+    columns = [Design([v]).expand(values[:, None]) for v, values in usable[:most]]
+    standard = [(x - x.mean(axis=0)) / np.maximum(x.std(axis=0), 1e-300) for x in columns]
+    terms += [products(*pair) for pair in islice(combinations(standard, 2), most)]
+    return side_by_side(*terms)[:, :most] if terms else np.zeros((0, 0))

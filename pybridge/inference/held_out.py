@@ -1,0 +1,214 @@
+"""The residuals of weighted least-squares fits that leave out each row, or its cluster.
+
+A row's is its residual over 1 − leverage. A cluster's come from refitting without it, which needs only its sums
+of products. A cluster with too little leverage for that to matter is left out row by row.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pybridge.arrays import Array, Index
+from pybridge.data.rows import Rows, take_rows
+from pybridge.data.sample import Sample
+from pybridge.inference.group_sums import GroupSums, KeySums
+from pybridge.inference.jackknife import ALONE, inflation
+
+_NEGLIGIBLE = 0.0025  # a cluster's leverage for each coefficient, so that at most 400 clusters are refitted
+
+
+class Regression(NamedTuple):
+    """Some rows of a regression. With `levels`, each level has an intercept, and `x` is centred within them."""
+
+    x: Array
+    residuals: Array
+    levels: Index | None = None
+    precision: Array | None = None
+    """A weight beside the user's: a generalised linear model's variance."""
+
+
+class Bread(NamedTuple):
+    """`inverse` is that of the mean of x xᵀ. `intercept` says that there is one beside `x`, which is then centred."""
+
+    inverse: Array
+    intercept: bool
+    level_shares: Array | None = None
+    """Each level's weight, over the sample's."""
+
+
+class Residuals(NamedTuple):
+    """`alone` is the part of [1, x] about which only the row's own unit says anything, or None if there is none."""
+
+    values: Array
+    alone: Array | None
+
+
+class _Refits(NamedTuple):
+    """For the clusters with a `place`: the fall in the coefficients of [1, x] without each, and what it alone fixes."""
+
+    place: Index
+    changes: Array
+    alone: dict[int, Array]
+
+
+class HeldOut:
+    """For several regressions. `regressions` gives some rows of each; `rows` are all, if they have been collected."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        breads: Sequence[Bread],
+        regressions: Callable[[Rows], Iterable[Regression]],
+        rows: Rows | None = None,
+    ) -> None:
+        self._breads, self._total, self._counted = breads, sample.tally.weight, sample.counted
+        self._cells: dict[int, tuple[Any, Array]] = {}
+        self._refits: dict[int, _Refits] = {}
+        if not sample.options.cluster:
+            return
+
+        def fold(summarise: Callable[..., Any], merge: Callable[[Any, Any], Any]) -> Any:
+            each = partial(summarise, regressions)
+            return sample.fold(each, merge) if rows is None else each(rows)
+
+        if any(bread.level_shares is not None for bread in breads):
+            cells = fold(self._cell_sums, partial(_merge_each, KeySums.merge))
+            self._cells = {k: self._cell_shifts(k, *sums.table()) for k, sums in cells.items()}
+        sums = fold(self._leverage_sums, GroupSums.merge).table()
+        self._cluster_shares, self.cluster_count = sums[:, 0], len(sums)
+        places = {}
+        for k, bread in enumerate(breads):
+            heavy = sums[:, k + 1] > min(_NEGLIGIBLE * (len(bread.inverse) + 1), 0.5)
+            if heavy.any():
+                places[k] = np.where(heavy, heavy.cumsum() - 1, -1)
+        if places:
+            products = fold(partial(self._products, places), partial(_merge_each, np.add))
+            self._refits = {k: _refit(breads[k], place, products[k]) for k, place in places.items()}
+
+    def residuals(self, k: int, regression: Regression, rows: Rows) -> Residuals:
+        """Return regression k's residuals in `rows`."""
+        x, residuals = self._without_own_cell(k, regression, rows)
+        leverage, share = self._leverage(k, regression, x), self._unit_share(rows)
+        leverage *= share if regression.precision is None else share * regression.precision
+        if (level_shares := self._breads[k].level_shares) is not None and rows.clusters is None:
+            of_level = share * (1 if regression.precision is None else regression.precision)
+            of_level = of_level / level_shares[regression.levels]
+            leverage = np.where(of_level < 1 - ALONE, leverage + of_level, 0)  # its level's only row says nothing
+        if k in self._refits:
+            return self._refitted(k, x, residuals, leverage, rows)
+        if leverage.max() < 1 - ALONE:
+            return Residuals(residuals / np.subtract(1, leverage, out=leverage)[:, None], None)
+        alone = leverage >= 1 - ALONE
+        return Residuals(residuals * inflation(np.minimum(leverage, 1))[:, None], _with_ones(x, 1) * alone[:, None])
+
+    def of_mean(self, deviations: Array, rows: Rows) -> Array:
+        """Turn deviations from a plain mean into those from the mean without the row's unit."""
+        share = self._unit_share(rows) if rows.clusters is None else self._cluster_shares[rows.clusters]
+        return np.asarray((deviations.T / np.maximum(1 - share, ALONE)).T)
+
+    def _unit_share(self, rows: Rows) -> Array | float:
+        return 1 / self._total if self._counted or rows.weights is None else rows.weights / self._total
+
+    def _shares(self, regression: Regression, rows: Rows) -> Array:
+        shares = rows.full_weights / self._total
+        return shares if regression.precision is None else shares * regression.precision
+
+    def _leverage(self, k: int, regression: Regression, x: Array) -> Array:
+        """Per unit of a row's share, and without its level's intercept."""
+        bread = self._breads[k]
+        leverage: Array = np.einsum("ji,ji->i", np.dot(bread.inverse, regression.x.T), x.T)
+        leverage += bread.intercept
+        return leverage
+
+    def _cell_keys(self, k: int, regression: Regression, rows: Rows) -> Index:
+        level_shares = self._breads[k].level_shares
+        assert level_shares is not None
+        assert rows.clusters is not None
+        assert regression.levels is not None
+        return rows.clusters * len(level_shares) + regression.levels
+
+    def _cell_sums(self, regressions: Callable[[Rows], Iterable[Regression]], rows: Rows) -> dict[int, KeySums]:
+        """A cell is the rows of one cluster at one level."""
+        sums = {}
+        for k, part in enumerate(regressions(rows)):
+            if part.levels is not None:
+                columns = _with_ones(part.x, 1, part.residuals) * self._shares(part, rows)[:, None]
+                sums[k] = KeySums([(self._cell_keys(k, part, rows), columns)])
+        return sums
+
+    def _cell_shifts(self, k: int, keys: Any, sums: Array) -> tuple[Any, Array]:
+        """How far each cell's level's means fall without the cell."""
+        level_shares = self._breads[k].level_shares
+        assert level_shares is not None
+        of_level = level_shares[keys.to_numpy() % len(level_shares)]
+        return keys, sums[:, 1:] * (inflation(sums[:, 0] / of_level) / of_level)[:, None]
+
+    def _without_own_cell(self, k: int, regression: Regression, rows: Rows) -> tuple[Array, Array]:
+        """The inputs and residuals, centred on what the other clusters hold at the row's level."""
+        if k not in self._cells:
+            return regression.x, regression.residuals
+        keys, shifts = self._cells[k]
+        shifts, width = take_rows(shifts, keys.get_indexer(self._cell_keys(k, regression, rows))), regression.x.shape[1]
+        return regression.x + shifts[:, :width], regression.residuals + shifts[:, width:]
+
+    def _leverage_sums(self, regressions: Callable[[Rows], Iterable[Regression]], rows: Rows) -> GroupSums:
+        columns = [rows.full_weights / self._total]
+        for k, part in enumerate(regressions(rows)):
+            columns.append(self._leverage(k, part, self._without_own_cell(k, part, rows)[0]) * self._shares(part, rows))
+        return GroupSums(rows.clusters, np.array(columns).T)
+
+    def _products(
+        self, places: dict[int, Index], regressions: Callable[[Rows], Iterable[Regression]], rows: Rows
+    ) -> dict[int, Array]:
+        """For each cluster with a place, [1, x] against [1, x, residuals]."""
+        products = {}
+        for k, part in enumerate(regressions(rows)):
+            if k in places:
+                place, one = places[k][rows.clusters], self._breads[k].intercept
+                ends = np.bincount(place + 1, minlength=places[k].max() + 2).cumsum()
+                order, ends = np.argsort(place.astype(np.int16), kind="stable")[ends[0] :], (ends - ends[0]).tolist()
+                x, residuals = self._without_own_cell(k, part, rows)
+                left = (_with_ones(part.x, one).T * self._shares(part, rows)).take(order, axis=1)
+                right = take_rows(_with_ones(x, one, residuals), order)
+                products[k] = np.array([left[:, a:b] @ right[a:b] for a, b in zip(ends, ends[1:])])
+        return products
+
+    def _refitted(self, k: int, x: Array, residuals: Array, leverage: Array, rows: Rows) -> Residuals:
+        refits, z = self._refits[k], _with_ones(x, self._breads[k].intercept)
+        place = refits.place[rows.clusters]
+        values = residuals / np.where(place < 0, 1 - leverage, 1)[:, None]
+        for column, changes in zip(values.T, refits.changes):
+            column += np.einsum("ji,ji->i", changes.take(place, axis=1), z.T)
+        alone = np.zeros_like(z) if refits.alone else None
+        for at, projection in refits.alone.items():
+            assert alone is not None
+            alone[place == at] = z[place == at] @ projection
+        return Residuals(values, alone)
+
+
+def _refit(bread: Bread, place: Index, products: Array) -> _Refits:
+    width = len(bread.inverse) + 1
+    root = np.eye(width)
+    sizes, directions = np.linalg.eigh(bread.inverse)
+    root[1:, 1:] = directions * np.sqrt(np.maximum(sizes, 1e-300))
+    leverages, directions = np.linalg.eigh(root.T @ products[:, :, :width] @ root)
+    factors, forth = inflation(np.minimum(leverages, 1)), root @ directions
+    changes = (forth * factors[:, None, :]) @ (forth.swapaxes(1, 2) @ products[:, :, width:])
+    alone = {
+        int(at): (forth[at] * (factors[at] == 0)) @ np.linalg.inv(forth[at])
+        for at in np.flatnonzero(~factors.all(axis=1))
+    }
+    # The place -1, of a cluster that is not refitted, takes the added zeros.
+    return _Refits(place, np.concatenate([changes, np.zeros_like(changes[:1])]).T.copy(), alone)
+
+
+def _with_ones(x: Array, one: float, *more: Array) -> Array:
+    return np.concatenate([np.full((1, len(x)), float(one)), x.T, *(part.T for part in more)]).T
+
+
+def _merge_each(merge: Callable[[Any, Any], Any], left: dict[int, Any], right: dict[int, Any]) -> dict[int, Any]:
+    return {k: merge(part, right[k]) for k, part in left.items()}
