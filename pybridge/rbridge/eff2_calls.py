@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 import pybridge
-from pybridge.errors import DataError, listing
+from pybridge.errors import DataError, GraphError, listing
 from pybridge.graph.core import Graph
+from pybridge.graph.kinds import close_pattern
+from pybridge.graph.meek import Pattern
 from pybridge.graph.names import Names, as_names
+from pybridge.identification.mpdag import offending_path
 from pybridge.remedies import Code, Option
 
 DRAWS = 100  # as in eff2
@@ -27,3 +33,33 @@ def estimate_effect(data: Any, graph: Graph, x: Names, y: Names, bootstrap: bool
 
 def is_identified(graph: Graph, x: Names, y: Names) -> bool:
     return pybridge.identify(graph, x, y).identified
+
+
+def quick_verdict(amat: Any, x: float | list[float], y: float | list[float]) -> bool | None:
+    """`is_identified` on R's own matrix, without a named graph. None leaves a fault for that function to explain."""
+    size, cells = len(amat), amat.ravel("F")
+    filled = (cells != 0).nonzero()[0]
+    treatment, outcome = (side if isinstance(side, list) else [side] for side in (x, y))
+    positions = {position for position in treatment + outcome if position in range(1, size + 1)}
+    if not (treatment and outcome and len(positions) == len(treatment + outcome) and len(cells) == size * size):
+        return None
+    pattern = _pattern(size, filled.tobytes()) if (cells[filled] == 1).all() else None
+    if pattern is None:
+        return None
+    return not offending_path(pattern, {str(int(i) - 1) for i in treatment}, {str(int(i) - 1) for i in outcome})
+
+
+@lru_cache(1)
+def _pattern(size: int, filled: bytes) -> Pattern | None:
+    """The closed graph of a matrix in pcalg's coding, from the positions of its ones."""
+    names = [*map(str, range(size))]
+    tails, heads = np.divmod(np.frombuffer(filled, np.intp), size)
+    marks = {(names[tail], names[head]) for tail, head in zip(tails.tolist(), heads.tolist())}
+    lines = marks.intersection([(head, tail) for tail, head in marks])
+    arrows = [*marks - lines]
+    pattern = Pattern(names, arrows, lines)
+    try:
+        close_pattern(pattern, arrows, "mpdag")
+    except GraphError:
+        return None
+    return None if (tails == heads).any() else pattern

@@ -14,6 +14,8 @@ encode_argument <- function(name, value) {
     directed = ,
     undirected = ,
     bidirected = ,
+    partially_directed = ,
+    nondirected = ,
     required = ,
     forbidden = encode_edges(value, name),
     models = encode_models(value),
@@ -32,6 +34,10 @@ encode_argument <- function(name, value) {
     discrete = ,
     using = ,
     exclude = ,
+    mediators = ,
+    at = ,
+    times = ,
+    outcome_range = ,
     covariates = encode(unname(value), name),
     tiers = encode(lapply(unname(value), unname), name),
     encode(value, name)
@@ -86,7 +92,7 @@ encode_graph <- function(x, kind = NULL, convention = NULL) {
 # One string that names a file, or is plainly meant to.
 is_graph_file <- function(x) {
   if (!is.character(x) || length(x) != 1 || is.na(x) || inherits(x, "dagitty") || nchar(x, "bytes") > 1000) return(FALSE)
-  meant <- "^[^<>;\n]+[.](csv|tsv|txt|xlsx|dot|gv|graphml|dagitty)$"
+  meant <- "^[^<>;\n]+[.](csv|tsv|txt|xlsx|dot|gv|gml|graphml|dagitty)$"
   utils::file_test("-f", x) || (grepl(meant, x, TRUE, useBytes = TRUE) && !grepl("--", x, useBytes = TRUE))
 }
 

@@ -1,10 +1,12 @@
 # Errors and warnings as classed conditions. r_compat loads this file too.
 
 # `type` is the name of the Python exception: "GraphError" gives the class "pybridge_graph_error".
-abort <- function(type, ..., witness = NULL, remedy = list()) {
+abort <- function(type, ..., witness = NULL, remedy = list(), next_steps = list()) {
   class <- paste0("pybridge", tolower(gsub("([A-Z])", "_\\1", type)))
   class <- c(class, "pybridge_error")
-  stop(errorCondition(paste0(...), type = type, witness = witness, remedy = remedy, class = class))
+  stop(errorCondition(paste0(...),
+    type = type, witness = witness, remedy = remedy, next_steps = next_steps, class = class
+  ))
 }
 
 quoted <- function(names) {

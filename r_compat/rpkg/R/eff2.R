@@ -42,10 +42,22 @@ estimateEffect <- function(data, x, y, amat, bootstrap = FALSE) {
 #' @export
 isIdentified <- function(amat, x, y, type = "pdag") {
   if (!isTRUE(type %in% c("pdag", "dag"))) abort("QueryError", "`type` must be 'pdag' or 'dag'.")
+  if (type == "pdag" && is_plain_amat(amat) && is.numeric(x) && is.numeric(y)) {
+    start_python()
+    verdict <- session$verdict(amat, as.double(x), as.double(y))
+    if (!is.null(verdict)) return(verdict)
+  }
   graph <- eff2_graph(amat, if (type == "dag") "dag" else "mpdag")
   call_python("isIdentified",
     graph = graph$pointer, x = strings(nodes_at(x, graph$nodes, "x")), y = strings(nodes_at(y, graph$nodes, "y"))
   )
+}
+
+# A matrix whose positions say all, so that Python can read it in place.
+is_plain_amat <- function(x) {
+  names <- dimnames(x)
+  is.matrix(x) && is.numeric(x) && !isS4(x) && all(attr(x, "type") %in% c("cpdag", "amat.cpdag")) &&
+    !identical(attr(x, "convention"), "ggm") && identical(names[[1]], names[[2]]) && !anyDuplicated(names[[1]])
 }
 
 eff2_graph <- function(amat, kind) {

@@ -1,7 +1,7 @@
 #' The result of an estimator
 #'
 #' A plain list with `estimate`, `std_error`, `cov`, `n`, `method`, `estimand` and `diagnostics`, and with
-#' `means`, `coefficients` or `curve` where the estimator has them. It can be saved, and returned from
+#' tables such as `means`, `balance`, `coefficients` or `curve`, under broom's column names. It can be saved, and returned from
 #' parallel workers.
 #'
 #' @param x,object An estimate.
@@ -43,25 +43,30 @@ nobs.pybridge_estimate <- function(object, ...) or_na(object[["n"]])
 
 or_na <- function(x) if (is.null(x)) NA_real_ else x
 
-with_broom_names <- function(table) {
-  broom <- c(std_error = "std.error", p_value = "p.value", conf_low = "conf.low", conf_high = "conf.high")
-  known <- names(table) %in% names(broom)
-  names(table)[known] <- broom[names(table)[known]]
-  table
-}
-
 #' @rdname pybridge_estimate
 #' @export
 tidy.pybridge_estimate <- function(x, conf.level = 0.95, ...) {
-  table <- x$table
-  if (!identical(conf.level, 0.95)) {
+  table <- with_python_names(x$table)
+  if (!is.null(conf.level) && !identical(conf.level, 0.95)) {
     columns <- call_python("inference",
       values = table$estimate, errors = table$std_error, df = x[["df"]], level = encode(conf.level, "level"),
-      scale = x$scale
+      scale = x$scale, reduced_form = x$diagnostics[["reduced_form"]]
     )
     table[names(columns)] <- lapply(columns, nan_to_na)
   }
   with_broom_names(table)
+}
+
+# modelsummary asks this first. It prints a colon as a product, so "arm: b vs a" becomes "arm (b vs a)".
+#' @exportS3Method parameters::model_parameters
+model_parameters.pybridge_estimate <- function(model, ci = 0.95, ...) {
+  table <- tidy(model, conf.level = if (is.null(ci)) 0.95 else ci)
+  terms <- gsub(": ([^,]* vs [^,]*)", " (\\1)", table$term)
+  if (!is.null(table[["allocation"]])) terms <- paste(terms, "at", table$allocation)
+  data.frame(
+    Parameter = gsub(": ?", ", ", terms), Coefficient = table$estimate, SE = table$std.error, CI_low = table$conf.low,
+    CI_high = table$conf.high, Statistic = table$statistic, p = table$p.value
+  )
 }
 
 #' @export
@@ -89,7 +94,7 @@ glance.pybridge_estimate <- function(x, ...) {
 #' @export
 summary.pybridge_estimate <- function(object, ...) {
   statistic <- if (is.null(object[["df"]])) c("z value", "Pr(>|z|)") else c("t value", "Pr(>|t|)")
-  coefficients <- as.matrix(object$table[c("estimate", "std_error", "statistic", "p_value")])
+  coefficients <- as.matrix(with_broom_names(object$table)[c("estimate", "std.error", "statistic", "p.value")])
   dimnames(coefficients) <- list(object$table$term, c("Estimate", "Std. Error", statistic))
   structure(list(coefficients = coefficients, fit = object), class = "summary.pybridge_estimate")
 }
@@ -98,10 +103,13 @@ summary.pybridge_estimate <- function(object, ...) {
 print.summary.pybridge_estimate <- function(x, digits = 4, ...) {
   print(x$fit)
   if (!is.null(x$fit$estimand)) cat("\nEstimand: ", x$fit$estimand, "\n", sep = "")
-  titles <- c(means = "Means under each treatment", coefficients = "Fitted models", curve = "Allocation curve")
+  titles <- c(
+    means = "Means under each treatment", balance = "Balance of the confounders", coefficients = "Fitted models",
+    curve = "Allocation curve", check = "The data beside the fitted model"
+  )
   for (name in intersect(names(titles), names(x$fit))) {
     cat("\n", titles[[name]], ":\n", sep = "")
-    print(x$fit[[name]], digits = digits, row.names = FALSE)
+    print(with_broom_names(x$fit[[name]]), digits = digits, row.names = FALSE)
   }
   invisible(x)
 }

@@ -13,27 +13,38 @@
 #' plot(possible_effects(mtcars, cpdag(graph), "wt", "mpg"))
 #' plot(total_effects(mtcars, graph))
 #' @export
-plot.pybridge_estimate <- function(x, terms = NULL, ...) plot_fields(x, unclass(x), terms, ...)
+plot.pybridge_estimate <- function(x, terms = NULL, ...) plot_fields(x, fields_of(x), terms, ...)
 
 #' @export
 plot.pybridge_result <- plot.pybridge_estimate
 
 #' @rdname plot.pybridge_estimate
 #' @export
-plot.pybridge_possible_effects <- function(x, ...) plot_fields(x, c(attr(x, "about"), list(table = x)), NULL, ...)
+plot.pybridge_possible_effects <- function(x, ...) plot_fields(x, fields_of(x), NULL, ...)
 
 #' @rdname plot.pybridge_estimate
 #' @export
 plot.pybridge_total_effects <- plot.pybridge_possible_effects
 
+# Any other list goes on to the usual plot().
+#' @export
+plot.list <- function(x, ...) {
+  if (length(x) && all(vapply(x, inherits, NA, "pybridge_estimate"))) plot_estimates(x, ...) else NextMethod()
+}
+
+fields_of <- function(x) if (is.data.frame(x)) c(attr(x, "about"), list(table = x)) else unclass(x)
+
 # Python builds the chart from the result's own fields, so a restored result needs nothing else.
+chart_of <- function(fields, terms) {
+  call_python("chart", fields = encode_fields(fields), terms = if (length(terms)) encode(unname(terms), "terms"))
+}
+
 plot_fields <- function(.result, .fields, .terms, ...) {
-  terms <- if (length(.terms)) encode(unname(.terms), "terms")
-  draw_chart(call_python("chart", fields = encode_fields(.fields), terms = terms), ...)
+  draw_chart(chart_of(.fields, .terms), ...)
   invisible(.result)
 }
 
 encode_fields <- function(x) {
-  if (is.data.frame(x)) return(encode_frame(x))
+  if (is.data.frame(x)) return(encode_frame(with_python_names(x)))
   if (is.list(x)) lapply(x, encode_fields) else if (is.null(names(x))) x else as.list(x)
 }

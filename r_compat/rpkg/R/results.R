@@ -21,7 +21,7 @@ decode <- function(x) {
 print.pybridge_result <- function(x, ...) print_text(x)
 
 #' @export
-tidy.pybridge_result <- function(x, ...) with_broom_names(x$table)
+tidy.pybridge_result <- function(x, ...) with_broom_names(x[["table"]])
 
 nan_to_na <- function(x) {
   if (is.double(x) && anyNA(x)) x[is.nan(x)] <- NA
@@ -42,13 +42,13 @@ as_frame <- function(x) {
   frame <- list2DF(stats::setNames(columns, as.character(x$names)))
   if (length(x$rows) && !anyDuplicated(x$rows)) rownames(frame) <- x$rows
   kind <- x$about[["pybridge"]]
-  if (!is.character(kind)) return(frame)
+  if (!is.character(kind)) return(structure(frame, declared = x$about[["declared"]]))
   structure(frame, about = x$about, class = c(paste0("pybridge_", kind), "pybridge_table", "data.frame"))
 }
 
 as_causal_graph <- function(x) {
   x <- lapply(x, as.character)
-  x[EDGE_TYPES] <- lapply(x[EDGE_TYPES], matrix, ncol = 2, dimnames = list(NULL, c("from", "to")))
+  x[edge_types(x)] <- lapply(x[edge_types(x)], matrix, ncol = 2, dimnames = list(NULL, c("from", "to")))
   structure(x, class = "causal_graph")
 }
 

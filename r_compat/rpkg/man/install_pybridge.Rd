@@ -5,12 +5,13 @@
 \alias{python_requirements}
 \title{Set Python up by hand}
 \usage{
-install_pybridge(python = reticulate::virtualenv_starter(PYTHON_VERSION))
+install_pybridge(python = NULL)
 
 python_requirements()
 }
 \arguments{
-\item{python}{The path of Python 3.11 or later.}
+\item{python}{The path of Python 3.11 or later. By default, one that suits your R: an R from conda needs a
+Python from conda, since another loads system libraries that clash with R's own.}
 }
 \value{
 \code{install_pybridge()} gives the environment's Python, invisibly. \code{python_requirements()} gives

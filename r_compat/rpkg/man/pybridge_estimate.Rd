@@ -27,7 +27,7 @@
 }
 \description{
 A plain list with \code{estimate}, \code{std_error}, \code{cov}, \code{n}, \code{method}, \code{estimand} and \code{diagnostics}, and with
-\code{means}, \code{coefficients} or \code{curve} where the estimator has them. It can be saved, and returned from
+tables such as \code{means}, \code{balance}, \code{coefficients} or \code{curve}, under broom's column names. It can be saved, and returned from
 parallel workers.
 }
 \examples{
