@@ -24,6 +24,7 @@ from pybridge.remedies import Call, Code, Option, say
 
 T = TypeVar("T")
 MAX_COLLECTED_BYTES = 2 << 30
+_SAS_ZERO = 16.0**-65  # what pandas.read_sas makes of 0
 _TELLING = COMMON_CODES | {0, 1}
 
 
@@ -322,7 +323,8 @@ class Sample:
             if name in labels:
                 found[name] = [labels[name][int(code)] for code in sorted(values)]
             elif len(values) <= 2:
-                found[name] = [int(v) if v.is_integer() and abs(v) < 1e15 else v for v in sorted(values)]
+                ordered = [0.0 if v == _SAS_ZERO and v < max(values) else v for v in sorted(values)]
+                found[name] = [int(v) if v.is_integer() and abs(v) < 1e15 else v for v in ordered]
         return found
 
 

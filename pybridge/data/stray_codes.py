@@ -98,7 +98,7 @@ def _far_above(values: list[float], counts: list[int], total: int, sign: int) ->
         step = float(np.diff(rest[-6:]).max())
         if cut > 7:  # a quantity: its own tail must not lead up to the code
             apart = gap >= span / (4 if rows >= 3 else 1) and gap > step * (3 if rows >= 10 else 8) and gap >= 3
-            apart &= abs(values[-1]) > 9 or rows >= 3
+            apart &= (abs(values[-1]) > 9 or rows >= 3) and _beyond_tail(rest, counts[:cut], values[cut], rows)
         elif gap <= 10 * span and rows / (len(values) - cut) > 0.75 * total / (cut + 1):
             apart = False  # as frequent as the others, like a dose or a day of follow-up
         elif abs(values[-1]) <= 9:  # a short scale, which unlike a count ends abruptly
@@ -109,3 +109,11 @@ def _far_above(values: list[float], counts: list[int], total: int, sign: int) ->
         if apart:
             return values[cut:]
     return []
+
+
+def _beyond_tail(rest: list[float], counts: list[int], code: float, rows: int) -> bool:
+    """Whether even a Pareto tail, fitted to the top of the rest by Hill's method, would hardly reach the code."""
+    top = np.repeat(rest[-11:], np.minimum(counts[-11:], 11))[-11:]
+    origin = rest[0] - (rest[1] - rest[0])
+    heaviness = np.log((top[1:] - origin) / (top[0] - origin)).mean()
+    return bool(rows * np.log((code - origin) / (rest[-1] - origin)) > 8 * heaviness)

@@ -116,7 +116,7 @@ def _doubtful(seen: list[float], labels: Mapping[Any, str]) -> list[Code]:
     found: list[Code] = []
     for code in sorted(set(labels).intersection(seen).difference(plain)):
         gap = max(low - code, code - high)
-        usual_code = code in COMMON_CODES and (gap > 1 or (gap > 0 and abs(code) > 9) or code < 0 <= low - 1)
+        usual_code = code in COMMON_CODES and (gap > 1 or (gap > 0 and abs(code) > 9) or (code < 0 <= low and high > 3))
         far = gap > max(high - low, 2) and code != 0
         if _NO_ANSWER.search(labels[code]) or ((usual_code or far) and not _names_itself(code, labels[code])):
             found.append(code)

@@ -187,3 +187,42 @@ def test_estimators_refuse_what_a_file_hides(tmp_path, text, cause):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(pb.DataError, match=cause):
         pb.g_regression(tmp_path / "t.csv", pb.Graph("A -> Y"), "A", "Y")
+
+
+@pytest.mark.parametrize("words", [["✓", "✗"], ["≥30", "<30"], ["µ", "m"], ["Ã©", "é"], ["男", "女"], ["a–b", "€"]])
+def test_valid_utf8_is_never_misread(read, words, tmp_path):
+    assert read(f"x,g\n1,{words[0]}\n2,{words[1]}\n").g.tolist() == words
+    (tmp_path / "g.txt").write_text(f'"BMI {words[0]}" -> Y', encoding="utf-8")
+    assert pb.read_graph(tmp_path / "g.txt").directed == ((f"BMI {words[0]}", "Y"),)
+
+
+def workbook(path, *cells):
+    book = openpyxl.Workbook()
+    book.active.append(["old", "values"])
+    book.active.append([1, 2])
+    book.active.sheet_state = "hidden"
+    sheet = book.create_sheet()
+    for row in ("x", "y"), *((cell, 1.375) for cell in cells):
+        sheet.append(row)
+    book.active = 1
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize(("typed", "number"), [("1,5", 1.5), ("1.5", 1.5), ("1.234,5", 1234.5), ("1,234.5", 1234.5)])
+def test_true_numbers_on_the_visible_sheet_stay_as_they_are(tmp_path, typed, number):
+    table = pb.read_table(workbook(tmp_path / "t.xlsx", 1.125, 2.375, typed))
+    assert table.to_dict("list") == {"x": [1.125, 2.375, number], "y": [1.375] * 3}
+
+
+def test_true_numbers_do_not_decide_what_a_typed_comma_means(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", 1.125, "1,500")
+    with pytest.raises(pb.DataError, match="'1,500'"):
+        pb.read_table(path)
+    assert pb.read_table(path, decimal=",").x.tolist() == [1.125, 1.5]
+    assert pb.read_table(path, decimal=".").x.tolist() == [1.125, 1500]
+
+
+def test_missing_codes_can_be_declared(read):
+    table = read("id,a,b\n99,99,1\n2,3,refused\n3,4,99\n", text="id", na_values=[99, "refused"])
+    assert table.fillna(-1).to_dict("list") == {"id": ["99", "2", "3"], "a": [-1, 3, 4], "b": [1, -1, -1]}

@@ -1,9 +1,8 @@
-"""Data frames that R saved, read without R."""
+"""Data frames that R saved, read without R. rdata parses them; its converter would drop value labels and dates."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,88 +14,101 @@ from pybridge.io.files import MAX_TABLE_BYTES, FilePath, Unreadable, read_bytes,
 R_FILES = (".rds", ".rda", ".rdata")
 
 
-class _Classed(NamedTuple):
-    """An R object that has a class."""
+class _Object:
+    """An R object, as rdata's parser gives it."""
 
-    value: Any
-    attributes: Mapping[str, Any]
+    def __init__(self, parsed: Any, encoding: str) -> None:
+        self._parsed, self._encoding = parsed.referenced_object or parsed, encoding
+        self.type: str = self._parsed.info.type.name
+
+    def _child(self, parsed: Any) -> _Object:
+        return _Object(parsed, self._encoding)
+
+    def elements(self) -> list[_Object]:
+        return [*map(self._child, self._parsed.value)]
+
+    def pairs(self) -> dict[str, _Object]:
+        """The entries of a pairlist."""
+        found, rest = {}, self
+        while rest.type == "LIST":
+            name = self._child(rest._parsed.tag)._parsed.value
+            found[self._text(name)], rest = rest.elements()
+        return found
+
+    @property
+    def attributes(self) -> dict[str, _Object]:
+        return self._child(self._parsed.attributes).pairs() if self._parsed.attributes else {}
+
+    def attribute(self, name: str) -> list[Any]:
+        return list(found.values().tolist()) if (found := self.attributes.get(name)) else []
 
     def inherits(self, *names: str) -> bool:
-        return not set(self.attributes["class"]).isdisjoint(names)
+        return not set(self.attribute("class")).isdisjoint(names)
 
+    def _text(self, parsed: Any) -> Any:
+        from rdata.conversion import convert_char
 
-class _EveryClass(dict[Any, Any]):
-    """rdata's own constructors drop value labels and dates, so every class is kept as it is."""
+        return convert_char(parsed, default_encoding=self._encoding)
 
-    def get(self, key: Any, default: Any = None) -> Any:
-        return _Classed
+    def values(self) -> Any:
+        """The values of a vector, with NA as pandas holds it."""
+        values = self._parsed.value
+        if self.type == "STR":
+            return np.array([*map(self._text, values)], object)
+        if self.type not in ("LGL", "INT", "REAL"):
+            return np.array([], object)
+        if np.ma.is_masked(values):
+            mask = np.ma.getmaskarray(values)
+            return pd.arrays.BooleanArray(values.data, mask) if self.type == "LGL" else np.where(mask, np.nan, values)
+        return np.asarray(values, values.dtype.newbyteorder("="))
 
 
 def read_r_file(path: FilePath) -> pd.DataFrame:
     """Read the data frame in an .rds file, or the only one in an .RData file."""
-    from rdata import conversion, parser
+    from rdata.parser import parse_data
 
-    raw, single = read_bytes(path, MAX_TABLE_BYTES), suffix_of(path) == ".rds"
+    raw = read_bytes(path, MAX_TABLE_BYTES)
     try:
-        parsed = parser.parse_data(raw, extension=".rds" if single else ".rda")
-        saved = conversion.convert(parsed, _EveryClass(), default_encoding=parsed.extra.encoding or "utf-8")
+        parsed = parse_data(raw, extension=".rds" if suffix_of(path) == ".rds" else ".rda")
     except Exception as error:  # the parser has no error of its own
         raise Unreadable(f"It is not an R file that can be opened ({error!r:.100}). Save it again.") from None
-    objects = saved if isinstance(saved, dict) and not single else {"": saved}
-    frames = {name: x for name, x in objects.items() if isinstance(x, _Classed) and x.inherits("data.frame")}
+    saved = _Object(parsed.object, parsed.extra.encoding or "utf-8")
+    objects = {"": saved} if suffix_of(path) == ".rds" else saved.pairs() or {"": saved}
+    frames = {name: found for name, found in objects.items() if found.inherits("data.frame")}
     if len(frames) != 1:
-        found = f"the data frames {listing(map(str, frames))}" if frames else "no data frame"
-        raise Unreadable(f"It holds {found}. Save one data frame with saveRDS().")
-    (frame,) = frames.values()
-    names = list(map(str, frame.attributes.get("names", ())))
-    if len(names) > len(frame.value):
-        raise Unreadable(f"It has several columns named {max(names, key=names.count)!r}. Rename them.")
-    columns, declared = {}, {}
-    for name in names:
-        columns[name], declared[name] = _column(frame.value[name])
-    rows = np.asarray(frame.attributes["row.names"])
-    try:
-        return attach(pd.DataFrame(columns, index=rows if rows.dtype.kind == "U" else None), declared)
-    except ValueError:
-        raise Unreadable("A column is itself a table. Give one value for each row.") from None
+        held = f"the data frames {listing(frames)}" if frames else "no data frame"
+        raise Unreadable(f"It holds {held}. Save one data frame with saveRDS().")
+    (table,) = frames.values()
+    names, rows = table.attribute("names"), table.attribute("row.names")
+    numbered = len(rows) == 2 and rows[0] != rows[0]  # R's short form, c(NA, -n)
+    index = (
+        pd.Index(rows)
+        if rows and isinstance(rows[0], str)
+        else pd.RangeIndex(abs(int(rows[1])) if numbered else len(rows))
+    )
+    columns = [_column(column, len(index)) for column in table.elements()]
+    frame = pd.DataFrame(dict(enumerate(values for values, _ in columns)), index).set_axis(names, axis=1)
+    return attach(frame, {name: declared for name, (_, declared) in zip(names, columns)})
 
 
-def _column(column: Any) -> tuple[Any, Declared]:
-    if not isinstance(column, _Classed):
-        return _vector(column), Declared()
-    values, attributes = _vector(column.value), column.attributes
-    if column.inherits("haven_labelled", "labelled") and "labels" in attributes:
-        labels = _named(attributes["labels"])
-        ranges = [attributes["na_range"].tolist()] if "na_range" in attributes else []
-        return apply_labels(values, labels, np.asarray(attributes.get("na_values", ())).tolist(), ranges)
-    if column.inherits("haven_labelled_spss"):
-        return _column(_Classed(column.value, {**attributes, "labels": None}))
+def _column(column: _Object, rows: int) -> tuple[Any, Declared]:
+    values = column.values()
+    if len(values) != rows:  # a list or a matrix, which is refused only if it is used
+        return np.fromiter(([] for _ in range(rows)), object, rows), Declared()
     if column.inherits("factor"):
-        places, levels = pd.factorize(pd.Series(attributes["levels"].tolist(), dtype=object))  # NA may be a level
+        places, levels = pd.factorize(pd.Series(column.attribute("levels"), dtype=object))  # NA may be a level
         codes = np.append(-1, places)[np.nan_to_num(values).astype(int)]
-        values = pd.Categorical.from_codes(codes, pd.Index(levels.tolist()), ordered=column.inherits("ordered"))
-    elif column.inherits("Date", "POSIXct"):
-        values = pd.to_datetime(values * (86_400.0 if column.inherits("Date") else 1), unit="s").to_numpy()
-    elif column.inherits("integer64"):
-        values = pd.arrays.IntegerArray(whole := values.view(np.int64), whole == np.iinfo(np.int64).min)
+        return pd.Categorical.from_codes(codes, pd.Index(levels.tolist()), column.inherits("ordered")), Declared()
+    if column.inherits("integer64"):
+        return pd.arrays.IntegerArray(whole := values.view(np.int64), whole == np.iinfo(np.int64).min), Declared()
+    if values.dtype.kind == "f":
+        values = np.where(np.isnan(values), np.nan, values)  # arithmetic on R's NA raises a warning
+    if column.inherits("Date", "POSIXct"):
+        seconds = np.where(np.isfinite(values), values, np.nan) * (86_400 if column.inherits("Date") else 1)
+        return pd.to_datetime(seconds, unit="s").to_numpy(), Declared()
+    labels = column.attributes.get("labels")
+    if labels or column.inherits("haven_labelled"):
+        named = dict(zip(labels.values().tolist(), labels.attribute("names"))) if labels else {}
+        span = column.attribute("na_range")
+        return apply_labels(values, named, column.attribute("na_values"), [span] if span else [])
     return values, Declared()
-
-
-def _named(vector: Any) -> dict[Any, str]:
-    """rdata gives a named vector of numbers as an xarray, and drops the names of one of text."""
-    names = vector.coords["dim_0"].values.tolist() if hasattr(vector, "coords") else []
-    return dict(zip(np.asarray(vector).tolist(), names)) if names else {}
-
-
-def _vector(values: Any) -> Any:
-    if isinstance(values, list | dict | _Classed):  # a list column, which is refused if it is used
-        return pd.Series(list(values), dtype=object).to_numpy() if isinstance(values, list) else None
-    values = values if isinstance(values, np.ndarray) else np.asarray(values)
-    if values.ndim > 1:  # scale() gives a matrix of one column
-        return values[:, 0] if values.shape[1:] == (1,) else pd.Series(values.tolist(), dtype=object).to_numpy()
-    if np.ma.is_masked(values):
-        mask = np.ma.getmaskarray(values)
-        return (
-            pd.arrays.BooleanArray(values.data, mask) if values.dtype == bool else np.where(mask, np.nan, values.data)
-        )
-    return np.asarray(values, object if values.dtype.kind == "U" else values.dtype.newbyteorder("="))
