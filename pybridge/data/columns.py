@@ -25,6 +25,7 @@ class Labels(NamedTuple):
     codes: NDArray[np.integer[Any]]
     levels: Sequence[Any]
     declared: bool
+    ordered: bool = False
 
 
 class Days(np.ndarray[Any, Any]):
@@ -49,7 +50,7 @@ def read_column(values: Any, name: str, *, as_labels: bool = False) -> Column:
         coded = values.combine_chunks() if hasattr(values, "chunks") else values
         codes = coded.indices.cast("int64").fill_null(-1).to_numpy()
         places, levels = pd.factorize(coded.dictionary.to_pandas())  # a dictionary may hold repeats and nulls
-        return Labels(np.append(places, -1)[codes], levels.tolist(), declared=True)
+        return Labels(np.append(places, -1)[codes], levels.tolist(), True, values.type.ordered)
     if library in ("polars", "pyarrow"):
         plain = str(values.type) in ("double", "float") or ("int" in str(values.type)[:4] and not values.null_count)
         values = values.to_numpy(zero_copy_only=False) if plain else values.to_pandas(integer_object_nulls=True)
@@ -70,7 +71,7 @@ def read_column(values: Any, name: str, *, as_labels: bool = False) -> Column:
         return read_column(values.array.__arrow_array__(), name, as_labels=as_labels)
     if isinstance(dtype, pd.CategoricalDtype):
         categorical = pd.Categorical(values)
-        return Labels(categorical.codes, categorical.categories.tolist(), declared=True)
+        return Labels(categorical.codes, categorical.categories.tolist(), True, bool(dtype.ordered))
     inferred = pd.api.types.infer_dtype(values) if dtype.kind == "O" else ""
     if dtype.kind in "mM" or inferred in _TIME_TYPES or isinstance(dtype, pd.PeriodDtype):
         return _times(values, dtype.kind == "m" or inferred.startswith("timedelta"), as_labels)

@@ -68,7 +68,7 @@ class Meaning:
             return numbers[column.codes]
         changed = pd.Series([self.changes.get(level, level) for level in column.levels], dtype=object)
         places, levels = pd.factorize(changed)
-        return Labels(np.append(places, -1)[column.codes], levels.tolist(), column.declared)
+        return column._replace(codes=np.append(places, -1)[column.codes], levels=levels.tolist())
 
 
 def interpret(name: str, seen: Seen, *, as_labels: bool, literal: bool, merged: Sequence[Sequence[str]]) -> Meaning:

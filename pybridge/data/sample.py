@@ -302,7 +302,8 @@ class Sample:
             return Variable(name, dates=name in self._dates)
         if name in self._dates:  # two dates are known by their names
             return Variable(name, "discrete", tuple(date_text(levels)))
-        return Variable(name, kind, tuple(levels), tuple(self.source.about(name).labels))
+        ordered = getattr(self._head[name], "ordered", False)
+        return Variable(name, kind, tuple(levels), tuple(self.source.about(name).labels), ordered=ordered)
 
     def _survey(self, first: Part, labels: dict[str, list[Any]]) -> dict[str, list[Any]]:
         """Find the numeric columns with at most two values, and the labels of the rows that count."""

@@ -18,9 +18,10 @@ def lookalikes(words: Iterable[str]) -> list[list[str]]:
     """Group the words that differ only in letter case, width, spacing, invisible signs or a last full stop."""
     groups: dict[str, list[str]] = {}
     for word in words:
-        plain = re.sub("[\u00ad\u200b\u2060\ufeff]", "", normalize("NFC", word))
-        plain = narrow(" ".join(plain.split()))
-        folded = re.sub(r"(?<=[^\W\d])\.$", "", plain.casefold())
+        plain = word if word.isascii() else narrow(re.sub("[\u00ad\u200b\u2060\ufeff]", "", normalize("NFC", word)))
+        plain = " ".join(plain.split())
+        folded = plain.casefold()
+        folded = folded[:-1] if folded.endswith(".") and folded[-2:-1].isalpha() else folded
         groups.setdefault(plain if _CASE_MATTERS.fullmatch(folded) else folded, []).append(word)
     return [group for group in groups.values() if len(group) > 1]
 

@@ -102,7 +102,7 @@ def _far_above(values: list[float], counts: list[int], total: int, sign: int) ->
         elif gap <= 10 * span and rows / (len(values) - cut) > 0.75 * total / (cut + 1):
             apart = False  # as frequent as the others, like a dose or a day of follow-up
         elif abs(values[-1]) <= 9:  # a short scale, which unlike a count ends abruptly
-            abrupt = counts[cut - 1] >= max(5, total / 20) or rows >= max(10, 3 * counts[cut - 1])
+            abrupt = counts[cut - 1] >= max(12, total / 20) or rows >= max(10, 3 * counts[cut - 1])
             apart = step == 1 and gap >= 3 and abrupt and (abs(values[-1]) == 9 or (cut == 2 and rows < total / 20))
         else:
             apart = gap > 4 * step and gap >= span
@@ -116,4 +116,4 @@ def _beyond_tail(rest: list[float], counts: list[int], code: float, rows: int) -
     top = np.repeat(rest[-11:], np.minimum(counts[-11:], 11))[-11:]
     origin = rest[0] - (rest[1] - rest[0])
     heaviness = np.log((top[1:] - origin) / (top[0] - origin)).mean()
-    return bool(rows * np.log((code - origin) / (rest[-1] - origin)) > 8 * heaviness)
+    return bool(rows * np.log((code - origin) / (rest[-1] - origin)) > 12 * heaviness)

@@ -21,6 +21,7 @@ class Variable(NamedTuple):
     codes: tuple[tuple[Any, str], ...] = ()
     """The source's code for each label, by which a level can be named too."""
     dates: bool = False
+    ordered: bool = False
 
     @property
     def continuous(self) -> bool:

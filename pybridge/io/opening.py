@@ -54,6 +54,6 @@ def _open_path(path: Path, text: list[str]) -> Source:
     pattern = "*" in str(path) and not path.exists() and suffix_of(path) not in (".csv", ".tsv", ".txt", ".xlsx")
     if path.suffix.lower() in (".parquet", ".pq") or path.is_dir() or pattern:
         return ParquetSource([str(path)])
-    source = PandasSource(load_table(path, text))
+    source = PandasSource(load_table(path, text)[0])
     source.from_file = True
     return source

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 from unicodedata import normalize
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pybridge.data.spellings import MISSING, MISSING_NUMBER, MOST_CATEGORIES
+from pybridge.data.spellings import MISSING, MISSING_NUMBER, MOST_CATEGORIES, lookalikes
 
 Cells = Any  # an Arrow array
 
 _TRUTHS = ("false", "true"), ("falsch", "wahr"), ("faux", "vrai"), ("falso", "verdadero")
+_SAMPLE = 4 * MOST_CATEGORIES
+_WORD = re.compile(r"[^\W\d]|\d+[-/:]\d")
 _SPACES = " '’\u00a0\u202f\u2009"
 
 
@@ -42,8 +45,16 @@ def trimmed(cells: Cells) -> Cells:
     return cells if composed == written else pa.array(composed, pa.string()).take(pc.index_in(cells, levels))
 
 
+def is_word(cell: str) -> bool:
+    """Whether a cell shows at a glance that its column is not one of numbers."""
+    cell = cell.strip().lower()
+    return bool(_WORD.match(cell)) and cell not in (*MISSING_NUMBER, "inf", "infinity")
+
+
 def decimal_marks(cells: Cells) -> str:
     """The decimal marks, of "." and ",", with which every cell is a number or missing. Very long ids are text."""
+    if len(cells) and is_word(cells[0].as_py() or ""):
+        return ""
     marks = ".,"
     for part in cells[:50], cells:
         part = _blank(pc.utf8_lower(trimmed(part)), MISSING_NUMBER)
@@ -61,15 +72,21 @@ def as_numbers(cells: Cells, decimal: str) -> Cells:
     return cells.cast(pa.int64() if _all(pc.match_substring_regex(cells, r"^-?\d{1,18}$")) else pa.float64())
 
 
-def as_words(cells: Cells) -> Cells:
-    """Return truth values or trimmed text."""
-    if len(pc.unique(cells[: 4 * MOST_CATEGORIES])) > MOST_CATEGORIES:
-        return _tidy(cells)
-    coded = cells.dictionary_encode().combine_chunks()
-    words = _tidy(coded.dictionary)
-    if len(words) <= MOST_CATEGORIES:
-        words = _as_truths(words)
-    return cells if words.equals(coded.dictionary) else words.take(coded.indices)
+def as_words(cells: Cells) -> tuple[Cells, bool]:
+    """Return truth values or trimmed text, and whether it spells a category in several ways."""
+    if len(cells) > _SAMPLE and len(pc.unique(cells[:_SAMPLE])) > MOST_CATEGORIES:
+        return _tidy(cells), False
+    distinct = pc.unique(cells)
+    written = words = distinct.to_pylist()
+    if not all(word is None or (word and word.isascii() and word == word.strip()) for word in written):
+        words = _tidy(distinct).to_pylist()
+    present = set(filter(None, words))
+    for truths in _TRUTHS:
+        if all(word.lower() in truths for word in present):
+            values = pa.array([word and word.lower() == truths[1] for word in words], pa.bool_())
+            return values.take(pc.index_in(cells, distinct)), False
+    tidy = cells if words == written else pa.array(words, pa.string()).take(pc.index_in(cells, distinct))
+    return tidy, len(present) <= MOST_CATEGORIES and bool(lookalikes(present))
 
 
 def _tidy(cells: Cells) -> Cells:
@@ -78,9 +95,3 @@ def _tidy(cells: Cells) -> Cells:
     if words.equals(cells):
         return words
     return pc.if_else(pc.equal(pc.binary_length(words), pc.binary_length(cells)), words, _blank(words, MISSING))
-
-
-def _as_truths(words: Cells) -> Cells:
-    lower = pc.utf8_lower(words)
-    present = set(lower.drop_null().to_pylist())
-    return next((pc.equal(lower, truths[1]) for truths in _TRUTHS if present <= set(truths)), words)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,12 @@ from pybridge.data.columns import Labels, read_column, without_codes
 from pybridge.data.levels import Seen, interpret
 from pybridge.data.missing_codes import Code, MissingCodes
 from pybridge.data.sources import PandasSource
-from pybridge.data.spellings import MOST_CATEGORIES, merged_spellings
+from pybridge.data.spellings import merged_spellings
 from pybridge.data.value_labels import Declared, attach
 from pybridge.errors import DataError
 
 
-def cleaned(frame: pd.DataFrame, codes: MissingCodes, verbatim: Container[int], *, merge: bool) -> pd.DataFrame:
+def cleaned(frame: pd.DataFrame, codes: MissingCodes, verbatim: Container[int], varied: Iterable[int]) -> pd.DataFrame:
     """Change `frame` in place. Merged spellings are recorded in its `attrs`, for results to report."""
     declared: dict[str, Declared] = {}
     if codes.by_column:
@@ -28,14 +28,12 @@ def cleaned(frame: pd.DataFrame, codes: MissingCodes, verbatim: Container[int], 
             if own := codes.by_column.get(name) if i in verbatim else codes.of(name):
                 column = _blanked(frame.iloc[:, i], name, source.about(name).with_synonyms(own), i in verbatim)
                 frame.isetitem(i, column)
-    for i, dtype in enumerate(frame.dtypes.tolist()) if merge else ():
-        if dtype.kind == "O" and i not in verbatim and (name := str(frame.columns[i])) not in codes.literal:
+    for i in varied:
+        if (name := str(frame.columns[i])) not in codes.literal:
             column = frame.iloc[:, i]
-            if column.iloc[: 4 * MOST_CATEGORIES].nunique() <= MOST_CATEGORIES:
-                uses = {word: count for word, count in column.value_counts().items() if isinstance(word, str)}
-                if groups := merged_spellings(uses):
-                    frame.isetitem(i, column.replace({word: group[0] for group in groups for word in group[1:]}).array)
-                    declared[name] = Declared(spellings=groups)
+            groups = merged_spellings({word: n for word, n in column.value_counts().items() if isinstance(word, str)})
+            frame.isetitem(i, column.replace({word: group[0] for group in groups for word in group[1:]}).array)
+            declared[name] = Declared(spellings=groups)
     return attach(frame, declared)
 
 

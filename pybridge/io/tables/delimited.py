@@ -19,18 +19,23 @@ from pybridge.io.tables.cells import Cells
 from pybridge.io.tables.sheets import Sheet, as_text
 from pybridge.remedies import Code
 
+_FLOAT, _WHOLE, _TEXT, _NULL = (kind.id for kind in (pa.float64(), pa.int64(), pa.string(), pa.null()))
 _SUMMARY = re.compile(r"(grand )?totals?|sum|summe|gesamt|mean|average|mittelwert|moyenne", re.IGNORECASE)
 
 
-def read_columns(sheet: Sheet, verbatim: Collection[int], decimal: str | None) -> list[Cells]:
-    """Return one column for each of the sheet's names. Those at the positions `verbatim` stay text."""
+def read_columns(sheet: Sheet, verbatim: Collection[int], decimal: str | None) -> tuple[list[Cells], set[int]]:
+    """Return one column for each of the sheet's names, and the positions of those that spell a word in several ways.
+
+    The columns at the positions `verbatim` stay text.
+    """
     decimal = sheet.decimal or decimal
     on_top = _marks_on_top(sheet)
     assumed = decimal or ("," if on_top == {","} else ".")
     body = _Body(sheet, assumed)
     columns = [body.written(i) if i in verbatim else body.guessed(i) for i in range(len(sheet.names))]
-    floats = [i for i, column in enumerate(columns) if column.type == pa.float64()]
-    marks = {i: cells.decimal_marks(c) for i, c in enumerate(columns) if c.type == pa.string() and i not in verbatim}
+    types = [column.type.id for column in columns]
+    floats = [i for i, kind in enumerate(types) if kind == _FLOAT]
+    marks = {i: cells.decimal_marks(columns[i]) for i, kind in enumerate(types) if kind == _TEXT and i not in verbatim}
 
     # 1.234 and 1,234 mean what the file's other numbers show.
     shown = {mark for mark in marks.values() if len(mark) == 1}
@@ -42,16 +47,18 @@ def read_columns(sheet: Sheet, verbatim: Collection[int], decimal: str | None) -
     elif floats:
         shown.add(assumed)
     usual = decimal or (shown.pop() if len(shown) == 1 else None)
+    varied = set()
     for i, fitting in marks.items():
         mark = fitting if len(fitting) < 2 else usual or _only_reading(columns[i], sheet.names[i], sheet.separator)
-        columns[i] = cells.as_numbers(columns[i], mark) if mark else cells.as_words(columns[i])
-    return [cells.trimmed(column) if i in verbatim else column for i, column in enumerate(columns)]
+        columns[i], respelt = (cells.as_numbers(columns[i], mark), False) if mark else cells.as_words(columns[i])
+        varied |= {i} if respelt else set()
+    return [cells.trimmed(column) if i in verbatim else column for i, column in enumerate(columns)], varied
 
 
 def _marks_on_top(sheet: Sheet) -> set[str]:
     """The decimal marks that the first rows leave no doubt about."""
     clear = re.compile(r"-?(?![1-9]\d?\d?[.,]\d\d\d$)\d+([.,])\d+(?:[eE][-+]?\d+)?")
-    return {found[1] for row in sheet.head[:20] for cell in row.cells[:100] if (found := clear.fullmatch(cell))}
+    return {found[1] for row in sheet.head[:10] for cell in row.cells[:100] if (found := clear.fullmatch(cell))}
 
 
 def _only_reading(column: Cells, name: str, separator: str) -> str:
@@ -89,9 +96,15 @@ class _Body:
         all_quoted = bool(re.fullmatch(rf'(?:"[^"]*+"(?:{separator}|\s*+))*+', top))
         fraction = re.compile(rf"-?\d+[{decimal}]\d+")
         first = zip(self._keys, sheet.head[0].cells if sheet.head else ())
-        floats = {key: pa.float64() for key, cell in first if fraction.fullmatch(cell)}
+        likely: dict[str, Any] = {}
+        for key, cell in first:
+            if fraction.fullmatch(cell):
+                likely[key] = pa.float64()
+            elif cells.is_word(cell):
+                likely[key] = pa.string()
+        self._likely = likely
         table = self._read(
-            floats, None, null_values=MISSING, quoted_strings_can_be_null=all_quoted, decimal_point=decimal
+            likely, None, null_values=MISSING, quoted_strings_can_be_null=all_quoted, decimal_point=decimal
         )
         self._kept = self._data_rows(table)
         self._guessed = (table if self._kept is None else table.filter(self._kept)).columns
@@ -104,12 +117,15 @@ class _Body:
     def guessed(self, i: int) -> Cells:
         """Numbers or text. Arrow would rewrite dates and round very long ids, so those stay text."""
         column = self._guessed[i]
-        if column.type == pa.null():
+        kind = column.type.id
+        if kind == _NULL:
             return column.cast(pa.float64())
-        if column.type == pa.float64():
-            faithful = not len(column) or not 2**63 <= abs(column[0].as_py() or 0) < 1e40
+        if kind == _FLOAT:
+            faithful = (
+                self._keys[i] in self._likely or not len(column) or not 2**63 <= abs(column[0].as_py() or 0) < 1e40
+            )
         else:
-            faithful = column.type in (pa.int64(), pa.string())
+            faithful = kind in (_WHOLE, _TEXT)
         return column if faithful else pc.if_else(column.is_null(), None, self.written(i))
 
     @cached_property
@@ -148,9 +164,16 @@ class _Body:
     def _data_rows(self, guessed: pa.Table) -> Cells | None:
         """Mark the rows that are neither empty nor the header again. None stands for all."""
         names = self._sheet.names
+        suspect = None
         for column, name in zip(guessed.itercolumns(), names):
-            texts = cells.trimmed(column) if column.type == pa.string() else None
-            if not column.null_count and (texts is None or not (texts.null_count or texts.index(name).as_py() >= 0)):
+            if column.type.id == _TEXT:
+                mask = pc.is_in(pc.utf8_trim_whitespace(column), pa.array(["", name, None], pa.string()))
+            elif column.null_count:
+                mask = column.is_null()
+            else:
+                return None
+            suspect = mask if suspect is None else pc.and_(suspect, mask)
+            if not pc.any(suspect).as_py():
                 return None
         written = [cells.trimmed(column).fill_null("") for column in self._written.columns]
         empty = reduce(pc.and_, (pc.equal(column, "") for column in written))
@@ -159,7 +182,7 @@ class _Body:
 
     def _check_last_row(self) -> None:
         rows = len(self._guessed[0])
-        last = self._guessed[-1][-1].as_py() if rows else None
+        last = self._guessed[-1][-1].as_py() if rows and self._has_quotes else None
         if isinstance(last, str) and "\n" in last and bytes(self._raw).count(b'"') % 2:
             raise Unreadable(f"The quote before {last[:30]!r} is never closed. Close or remove it.")
         for column in self._guessed[:3] if rows > 2 else ():

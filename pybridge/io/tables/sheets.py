@@ -20,15 +20,12 @@ _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 
 
 class Record(NamedTuple):
-    """One row of cells, with its first line's number and the place in the text where it ends."""
+    """One row of cells, with its first line's number, the place where it ends, and how many cells are not empty."""
 
     cells: list[str]
     line: int
     end: int
-
-    @property
-    def filled(self) -> int:
-        return len(self.cells) - self.cells.count("")
+    filled: int
 
     @property
     def has_numbers(self) -> bool:
@@ -74,7 +71,8 @@ def records(text: bytes, separator: str) -> Iterator[Record]:
         for cells in reader:
             if end == len(text) and reader.line_num > line and text.count(b'"', start) % 2:
                 raise csv.Error
-            yield Record(list(map(str.strip, cells)), line, end)
+            cells = list(map(str.strip, cells))
+            yield Record(cells, line, end, len(cells) - cells.count(""))
             line, start = reader.line_num + 1, end
     except csv.Error:
         raise Unreadable(f"A cell on line {line} does not end. Close its quote.") from None

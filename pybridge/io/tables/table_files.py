@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from pybridge.data.missing_codes import MissingCodes, NaValues
@@ -20,7 +21,6 @@ from pybridge.io.tables.stored_types import stored_categories, without_accidenta
 from pybridge.io.tables.workbooks import WORKBOOKS, find_in_workbook
 
 _OTHER_PROGRAMS = (".feather", ".json", ".pkl", ".zip", ".sas7bcat")
-_TYPED = (".parquet", ".pq", *STATISTICAL, *R_FILES)
 
 
 def read_table(
@@ -68,27 +68,27 @@ def read_table(
     require_option("decimal", decimal, (None, ".", ","))
     wanted = text if isinstance(text, bool) else [text] if isinstance(text, str) else list(text)
     codes = MissingCodes.read(na_values)
-    frame = load_table(path, wanted, decimal, sheet)
-    return cleaned(
-        frame, codes, _text_positions(list(map(str, frame.columns)), wanted), merge=suffix_of(path) not in _TYPED
-    )
+    frame, varied = load_table(path, wanted, decimal, sheet)
+    if not (codes.by_column or varied):
+        return frame
+    return cleaned(frame, codes, _text_positions(list(map(str, frame.columns)), wanted), varied)
 
 
 def load_table(
     path: FilePath, text: bool | list[str], decimal: str | None = None, sheet: str | None = None
-) -> pd.DataFrame:
-    """Read a file and leave its spellings as they are, for an estimator to settle and report."""
+) -> tuple[pd.DataFrame, list[int]]:
+    """Read a file, and list the columns of text that spell a word in several ways, which are left as they are."""
     suffix = suffix_of(path)
     try:
         if suffix in _OTHER_PROGRAMS:
             raise Unreadable(f"{suffix} files are not read. Save it as CSV or Parquet, or pass it as a data frame.")
         if suffix in (".parquet", ".pq"):
-            return _read_parquet(path, text)
+            return _read_parquet(path, text), []
         if suffix in STATISTICAL or suffix in R_FILES:
             frame = read_r_file(path) if suffix in R_FILES else read_statistical_file(path)
             for i in _text_positions(list(frame.columns), text):
                 frame.isetitem(i, frame.iloc[:, i].astype(object).map(level_text, na_action="ignore"))  # type: ignore[arg-type]
-            return frame
+            return frame, []
         raw = read_bytes(path, MAX_TABLE_BYTES)
         found = find_in_workbook(raw, sheet, decimal=decimal) if suffix in WORKBOOKS else find_table(as_utf8(raw))
         return _frame(found, text, decimal)
@@ -106,19 +106,24 @@ def _text_positions(names: Sequence[str], text: bool | list[str]) -> set[int]:
     }
 
 
-def _frame(sheet: Sheet, text: bool | list[str], decimal: str | None) -> pd.DataFrame:
+def _frame(sheet: Sheet, text: bool | list[str], decimal: str | None) -> tuple[pd.DataFrame, list[int]]:
     import pyarrow as pa
 
     from pybridge.io.tables.delimited import read_columns
 
-    columns = read_columns(sheet, _text_positions(sheet.names, text), decimal)
+    columns, varied = read_columns(sheet, _text_positions(sheet.names, text), decimal)
     kept = [i for i, column in enumerate(columns) if sheet.names[i] or column.null_count < len(column)]
-    arrays = {str(i): columns[i] for i in kept}
-    frame: pd.DataFrame = pa.table(arrays).to_pandas(use_threads=False)
-    if kept and not sheet.names[0] and kept[0] == 0:
-        frame = frame.set_index(str(kept.pop(0))).rename_axis(None)
-    frame.columns = pd.Index([sheet.names[i] for i in kept])
-    return frame
+    row_names = columns[kept.pop(0)].to_pandas() if kept and kept[0] == 0 and not sheet.names[0] else None
+    index, names = None if row_names is None else pd.Index(row_names).rename(None), [sheet.names[i] for i in kept]
+    types = {columns[i].type.id for i in kept}
+    if types == {pa.float64().id}:  # one block, without the cost that Arrow's conversion has for each column
+        frame = pd.DataFrame(np.array([columns[i].to_numpy() for i in kept]).T, index, names, copy=False)
+    else:
+        frame = pa.table([columns[i] for i in kept], list(map(str, kept))).to_pandas(use_threads=False)
+        frame.columns = pd.Index(names)
+        if index is not None:
+            frame = frame.set_axis(index) if kept else pd.DataFrame(index=index)
+    return frame, [place for place, i in enumerate(kept) if i in varied]
 
 
 def _read_parquet(path: FilePath, text: bool | list[str]) -> pd.DataFrame:
