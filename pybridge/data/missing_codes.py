@@ -76,7 +76,8 @@ def _plain(code: Any) -> Any:
 
 
 def as_code(value: Any) -> Code:
-    """One form for 99, 99.0 and "99", and for "Refused" and "refused "."""
+    """One form for 99, 99.0 and "99", and for "Refused" and "refused ", but not for "NA" and "Na"."""
     with suppress(TypeError, ValueError, OverflowError):
         return float(value)
-    return str(value).strip().casefold()
+    text = str(value).strip()
+    return text.casefold() if len(text) > 2 else text

@@ -103,8 +103,6 @@ class Source(ABC):
         return self.declared.get(str(self._by_name[name]), _NOTHING)
 
     def _keys(self, wanted: Wanted) -> dict[str, Request]:
-        if not (self.missing_codes.by_column or self.meanings):
-            return {name: Request(self._by_name[name], as_labels) for name, as_labels in wanted.items()}
         return {
             name: Request(self._by_name[name], as_labels, self._codes_of(name), self.meanings.get(name))
             for name, as_labels in wanted.items()

@@ -62,14 +62,16 @@ class Tally:
     dropped: int = 0
     weight: float = 0.0
     missing: Counter[str] = field(default_factory=Counter)
+    watch: bool = False
     ranges: tuple[Array, Array] | None = None
-    """The least and the greatest value of each column, if the reader notes them."""
+    """The least and the greatest value of each column, if `watch` is set."""
 
     def add(self, other: Tally) -> None:
         self.kept += other.kept
         self.dropped += other.dropped
         self.weight += other.weight
-        self.missing += other.missing
+        if other.missing:
+            self.missing += other.missing
         if other.ranges:
             self.widen(*other.ranges)
 
@@ -87,7 +89,6 @@ class Reader:
     cluster: str | None = None
     weight_unit: float = 1.0
     may_be_missing: str | None = None
-    note_ranges: bool = False
 
     def blocks(self, part: Part, tally: Tally, size: int | None = None) -> Iterator[Rows]:
         """Yield the complete rows of positive weight, and count the others in `tally`."""
@@ -104,7 +105,7 @@ class Reader:
             values = np.array([array[start : start + size] for array in arrays], dtype=float).T
             for i, recoder in recode:
                 values[:, i] = recoder(values[:, i])
-            if self.note_ranges:
+            if tally.watch:
                 low, high = values.min(axis=0), values.max(axis=0)
                 finite = isfinite(np.vdot(low, high))
                 tally.widen(*((low, high) if finite else (np.fmin.reduce(values), np.fmax.reduce(values))))

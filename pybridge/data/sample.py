@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, TypeVar
@@ -12,12 +12,13 @@ import numpy as np
 from pybridge.arrays import Array
 from pybridge.data.columns import Column, Days, Durations, Labels, mixed_types
 from pybridge.data.dates import date_text
+from pybridge.data.doubts import check_ranges, heed_labels
 from pybridge.data.levels import Seen, interpret
 from pybridge.data.missing_codes import MissingCodes, NaValues
 from pybridge.data.parts import Part, Source, plain_name
 from pybridge.data.rows import Reader, Rows, Tally
-from pybridge.data.stray_codes import COMMON_CODES, Ends, deserves_a_look, stray_values
-from pybridge.data.variables import Variable, level_text
+from pybridge.data.stray_codes import Ends
+from pybridge.data.variables import Variable
 from pybridge.errors import DataError, QueryError, require_option
 from pybridge.graph.names import Names, as_name, as_names
 from pybridge.remedies import Call, Code, Option, say
@@ -25,7 +26,6 @@ from pybridge.remedies import Call, Code, Option, say
 T = TypeVar("T")
 MAX_COLLECTED_BYTES = 2 << 30
 _SAS_ZERO = 16.0**-65  # what pandas.read_sas makes of 0
-_TELLING = COMMON_CODES | {0, 1}
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,8 @@ class Sample:
         self.known_levels: dict[str, list[Any]] = {}
         self._unchecked: set[str] = set()
         first = self.source.first(self._wanted)
-        self._dates = {name for name, column in first.items() if isinstance(column, Days)}
-        self.notes += [f"{name!r} is counted in days." for name in first if isinstance(first[name], Durations)]
+        self._dates = {name for name, column in first.items() if type(column) is Days}
+        self.notes += [f"{name!r} is counted in days." for name, column in first.items() if type(column) is Durations]
         levels = self._labels([name for name, column in first.items() if self._may_hold_labels(column)])
         self._head = first = first if not self.source.meanings else self.source.first(self._wanted)
         self._weight_unit = 1.0
@@ -102,7 +102,7 @@ class Sample:
             self._weight_unit = largest if 0 < largest < np.inf else 1.0
         self._reader = self._reader_of(levels)
         if self.source.declared:
-            self._heed_labels(levels, stated)
+            self.notes += heed_labels(self.source, first, levels, self.names, stated)
         kinds = dict.fromkeys(levels, "discrete")
         found = self._survey(first, levels)
         kinds |= {name: "binary" for name in found if name not in levels}
@@ -211,14 +211,13 @@ class Sample:
     ) -> tuple[list[T], Tally]:
         wanted = {name: self._wanted[name] for name in (*reader.names, reader.weights, reader.cluster) if name}
         total: list[T] = []
-        if watch := not self._unchecked.isdisjoint(reader.names):
-            reader = replace(reader, note_ranges=True)
+        watch = not self._unchecked.isdisjoint(reader.names)
         tally = Tally()
-        for summary, seen in self.source.map(wanted, partial(_fold_part, reader, summarise, merge, size)):
+        for summary, seen in self.source.map(wanted, partial(_fold_part, reader, summarise, merge, size, watch)):
             total = [reduce(merge, total + summary)] if total or summary else []
             tally.add(seen)
-        if watch:
-            self._check_codes(reader.names, tally)
+        if tally.ranges:
+            self._check_codes(reader.names, tally.ranges)
         return total, tally
 
     def _labels(self, names: list[str]) -> dict[str, list[Any]]:
@@ -248,58 +247,22 @@ class Sample:
             self.source = self.source.meaning(meanings)
         return found
 
-    def _heed_labels(self, levels: Mapping[str, list[Any]], stated: Sequence[str]) -> None:
-        """Report what value labels and declared codes did, and ask about the codes that they leave in doubt."""
-        doubts = {}
-        for name in self.names:
-            about, column = self.source.about(name), self._head[name]
-            if about.missing:
-                self.notes.append(f"In {name!r}, {', '.join(about.missing)} is declared missing.")
-            labelled = [code for code, _ in about.labels]
-            if name in levels:
-                present = [code for code in about.doubtful if level_text(code) in levels[name]]
-            else:
-                present = [code for code in labelled if np.any(column == code)]
-            asked = name not in stated and name not in self.source.missing_codes.literal
-            if asked and (doubtful := [code for code in present if code in about.doubtful]):
-                doubts[name] = {code: about.shown(code) for code in doubtful}
-            elif present and name not in levels:
-                self.notes.append(f"{name!r} is a quantity, including {', '.join(map(about.shown, present[:6]))}.")
-        self._ask(doubts)
+    def _check_codes(self, names: Sequence[str], ranges: tuple[Array, Array]) -> None:
+        """Each column is checked once, after the first pass that reads it."""
 
-    def _check_codes(self, names: Sequence[str], tally: Tally) -> None:
-        """Raise if a quantity holds what looks like a code for a missing value. Each column is checked once."""
-        ranges = zip(names, *np.asarray(tally.ranges).tolist()) if tally.ranges is not None else ()
-        suspects = [
-            name
-            for name, low, high in ranges
-            if (low in _TELLING or high in _TELLING)
-            and name in self._unchecked
-            and deserves_a_look(low, high, np.asarray(self._head[name])[:1024])
-        ]
-        self._unchecked.difference_update(names)
-        if not suspects:
-            return
-        ends = self.fold_columns(suspects, partial(_ends, len(suspects)), lambda a, b: [*map(Ends.merge, a, b)])
-        doubts = {
-            name: {code: f"{level_text(code)} in {rows:,} row{'s' * (rows > 1)}" for code, rows in strays.items()}
-            for name, strays in zip(suspects, map(stray_values, ends))
-            if strays
-        }
-        self._ask(doubts, ", apart from its other values")
+        def ends_of(suspects: list[str]) -> list[Ends]:
+            return self.fold_columns(suspects, partial(_ends, len(suspects)), lambda a, b: [*map(Ends.merge, a, b)])
 
-    def _ask(self, doubts: Mapping[str, Mapping[Any, str]], evidence: str = "") -> None:
-        """Raise for doubtful values, or only report them in a column whose codes the user has listed."""
-        codes = self.source.missing_codes
-        if unlisted := {name: values for name, values in doubts.items() if name not in codes.by_column}:
-            self._unchecked.update(unlisted)
-            raise codes.doubt(unlisted, evidence)
-        for name, values in doubts.items():
-            self.notes.append(f"{name!r} has {', '.join(values.values())}{evidence}, which is taken as a real value.")
+        unchecked, self._unchecked = self._unchecked, set()
+        try:
+            self.notes += check_ranges(self.source, self._head, names, ranges, unchecked, ends_of)
+            unchecked = unchecked.difference(names)
+        finally:
+            self._unchecked = unchecked
 
     def _variable(self, name: str, kind: str, levels: Sequence[Any]) -> Variable:
         if kind == "continuous":
-            return Variable(name, dates=name in self._dates)
+            return Variable(name, kind, (), (), name in self._dates)
         if name in self._dates:  # two dates are known by their names
             return Variable(name, "discrete", tuple(date_text(levels)))
         ordered = getattr(self._head[name], "ordered", False)
@@ -330,9 +293,14 @@ class Sample:
 
 
 def _fold_part(
-    reader: Reader, summarise: Callable[[Rows], T], merge: Callable[[T, T], T], size: int | None, part: Part
+    reader: Reader,
+    summarise: Callable[[Rows], T],
+    merge: Callable[[T, T], T],
+    size: int | None,
+    watch: bool,
+    part: Part,
 ) -> tuple[list[T], Tally]:
-    tally = Tally()
+    tally = Tally(watch=watch)
     summaries = map(summarise, reader.blocks(part, tally, size))
     return [reduce(merge, summaries, first) for first in summaries], tally
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pybridge.data.columns import Column, column_length
+from pybridge.data.columns import Column, column_length, read_column
 from pybridge.data.parts import Part, Request, Source, T, Wanted, read_part
 from pybridge.data.value_labels import Declared, attached
 from pybridge.errors import DataError
@@ -24,20 +24,18 @@ class MemorySource(Source):
         self._table = table
         if isinstance(table, LabelledTable):
             self.declared = table.declared
-        self._read: dict[Request, Column] = {}
+        self._read: dict[tuple[Any, bool] | Request, Column] = {}
 
     def first(self, wanted: Wanted) -> Part:
         part, new = {}, False
-        if isinstance(self._table, LabelledTable):  # a missing code may be given by its label
-            for name in wanted:
-                self._column(self._by_name[name])
-        for name, request in self._keys(wanted).items():
+        for name, as_labels in wanted.items():
+            key = self._by_name[name]
+            if (key, as_labels) not in self._read:
+                self._read[key, as_labels], new = read_column(self._column(key), name, as_labels=as_labels), True
+            part[name] = self._read[key, as_labels]
+        for name, request in self._keys(wanted).items() if self.missing_codes.by_column or self.meanings else ():
             if request not in self._read:
-                raw, new = Request(request.key, request.as_labels), True
-                if raw not in self._read:
-                    self._read[raw] = raw.read(self._column(request.key), name)
-                if request != raw:
-                    self._read[request] = request.recode(self._read[raw])
+                self._read[request] = request.recode(part[name])
             part[name] = self._read[request]
         if new and isinstance(self._table, Mapping):
             self._check_aligned(part)

@@ -28,7 +28,11 @@ def lookalikes(words: Iterable[str]) -> list[list[str]]:
 
 def merged_spellings(uses: Mapping[str, int]) -> list[list[str]]:
     """Group the spellings of each category that has several, with the commonest first."""
-    groups = lookalikes(sorted(uses)) if len(uses) <= MOST_CATEGORIES else []
+    if len(uses) > MOST_CATEGORIES or len({word.lower() for word in uses if word.isascii() and word.isalnum()}) == len(
+        uses
+    ):
+        return []
+    groups = lookalikes(sorted(uses))
     return [sorted(group, key=lambda word: (uses[word], word), reverse=True) for group in groups]
 
 

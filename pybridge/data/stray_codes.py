@@ -45,11 +45,12 @@ class Ends(NamedTuple):
 
 def deserves_a_look(low: float, high: float, head: Array) -> bool:
     """A quick test that clears most honest columns, from their range and their first rows."""
-    if low in (0, 1) or high == 1:
-        others = np.count_nonzero((head != 0) & (head != 1) if low <= 0 else (head != 1) & (head != 2))
+    first = set(head[:64].tolist())
+    if (low in (0, 1) or high == 1) and sum(value == value for value in first) <= 5:  # two values and three strays
+        others = np.count_nonzero((head != 1) & (head != (0 if low <= 0 else 2)) & (head == head))
         if others <= 1 + len(head) // 50:
             return True
-    if high in COMMON_CODES and high > 0:
+    if high in COMMON_CODES and high > 0 and not (high < 10 and 6 in first):
         near = head[(head >= (6 if high < 10 else 0.85 * high)) & (head < high)]
         if COMMON_CODES.issuperset(near[:64].tolist()):
             return True

@@ -89,6 +89,10 @@ def apply_labels(
     )
 
 
+def means_no_answer(label: str) -> bool:
+    return bool(_NO_ANSWER.search(label))
+
+
 def _is_word(label: str) -> bool:
     return isinstance(as_code(label), str)
 
@@ -100,7 +104,7 @@ def _names_itself(code: Any, label: str) -> bool:
 
 def _is_quantity(seen: list[float], labels: Mapping[Any, str]) -> bool:
     """A quantity has labels for a few of its values, such as the ends and the middle of a scale, or only numerals."""
-    answers = [code for code in seen if not _NO_ANSWER.search(labels.get(code, ""))]
+    answers = [code for code in seen if not means_no_answer(labels.get(code, ""))]
     named = [code for code in answers if code in labels and as_code(labels[code]) != code]
     plain = [code for code in answers if code not in named]
     if len(answers) <= 2 or not named:
@@ -118,6 +122,6 @@ def _doubtful(seen: list[float], labels: Mapping[Any, str]) -> list[Code]:
         gap = max(low - code, code - high)
         usual_code = code in COMMON_CODES and (gap > 1 or (gap > 0 and abs(code) > 9) or (code < 0 <= low and high > 3))
         far = gap > max(high - low, 2) and code != 0
-        if _NO_ANSWER.search(labels[code]) or ((usual_code or far) and not _names_itself(code, labels[code])):
+        if means_no_answer(labels[code]) or ((usual_code or far) and not _names_itself(code, labels[code])):
             found.append(code)
     return found
