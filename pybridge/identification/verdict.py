@@ -13,6 +13,7 @@ from pybridge.identification.adjustment import BackDoorGraph
 from pybridge.identification.algorithms import algorithms_for, supports
 from pybridge.identification.factorization import Factorization, factorize
 from pybridge.identification.formula import Formula, probability
+from pybridge.identification.next_steps import NextStep, find_next_steps
 from pybridge.identification.witnesses import Witness
 from pybridge.questions.query import Query
 from pybridge.remedies import Message, say
@@ -43,6 +44,11 @@ class Identification:
         return frozenset(segregated.anterior(self.query))
 
     @cached_property
+    def next_steps(self) -> tuple[NextStep, ...]:
+        """The ways on, if the effect is not identified. They are worked out when first asked for."""
+        return () if self.witness is None else tuple(find_next_steps(self.query, self.witness, _identifies))
+
+    @cached_property
     def factorization(self) -> Factorization:
         """The formula with a factor for every mediator and every cause of one, which models can draw on."""
         return algorithms_for(self.query.graph, "formulas").derivation(self.require().query)
@@ -65,7 +71,7 @@ class Identification:
     def require(self) -> Identification:
         """Return this result if the effect is identified; otherwise raise `NotIdentifiedError`."""
         if self.witness is not None:
-            raise NotIdentifiedError(self.message(), self.witness)
+            raise NotIdentifiedError(self.message(), self.witness, self.next_steps)
         return self
 
     def to_dict(self) -> dict[str, Any]:
@@ -79,6 +85,7 @@ class Identification:
             "estimand": estimand and str(estimand),
             "latex": estimand and estimand.latex(),
             "witness": self.witness and self.witness.to_dict(),
+            "next_steps": [step.to_dict() for step in self.next_steps],
         }
 
     def plot(self, *, direction: str = "down", ax: Axes | None = None) -> Axes:
@@ -100,7 +107,8 @@ class Identification:
         treatment, outcome, given = (", ".join(map(quoted, names)) for names in roles)
         effect = f"The effect of {treatment} on {outcome}" + (f" given {given}" if given else "")
         if self.witness is not None:
-            return say(f"{effect} is not identified: ", self.witness.reason)
+            steps = [say("\n  - ", step.text) for step in self.next_steps]
+            return say(f"{effect} is not identified: ", self.witness.reason, "\nWays on:" * bool(steps), *steps)
         asked = f"P({outcome} | do({treatment}){given and ', ' + given})"
         return say(f"{effect} is identified:\n  {asked} = {self.estimand}")
 
@@ -118,3 +126,10 @@ def decide(query: Query) -> Identification:
             witness.reason,
         )
     return Identification(query, witness)
+
+
+def _identifies(query: Query) -> bool:
+    try:
+        return decide(query).identified
+    except UndecidedError:
+        return False
