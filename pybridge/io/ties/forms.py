@@ -20,6 +20,7 @@ class TieList(NamedTuple):
     heads: pd.Series[Any]
     further: Mapping[str, pd.Series[Any]]
     notes: tuple[str, ...] = ()
+    directed: bool = True
 
 
 class NodeTies(NamedTuple):

@@ -49,7 +49,7 @@ def read_network(
         matching.require_unique(roster.ids)
         matching.check_no_other_ids(roster, [ties.tails, ties.heads])
         tails, heads = find(ties.tails, roster.ids), find(ties.heads, roster.ids)
-        ends, notes, directed = [ties.tails, ties.heads], [*ties.notes], True
+        ends, notes, directed = [ties.tails, ties.heads], [*ties.notes], ties.directed
     else:
         names, notes = _node_ids(ties, roster)
         rows = np.arange(ties.size) if names is None else _node_rows(names, roster, unknown_ties)

@@ -38,7 +38,10 @@ def read_tie_table(table: pd.DataFrame, ids: pd.Index[Any], tie_weight: str | No
         return _nominations(columns[ego], [(names[i], columns[i]) for i in alters], rest, ids, tie_weight)
     if list(rest) == ["column 3"]:
         rest = {tie_weight or "weight": rest["column 3"]}
-    return TieList(columns[ego], columns[alters[0]], rest)
+    is_mutual = "Type" in rest and len(table) > 0 and rest["Type"].isin(["Undirected"]).all()  # as Gephi writes
+    if is_mutual:
+        del rest["Type"]
+    return TieList(columns[ego], columns[alters[0]], rest, directed=not is_mutual)
 
 
 def _stem(name: str) -> str:

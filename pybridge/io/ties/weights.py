@@ -95,7 +95,7 @@ def _marker(others: Mapping[str, pd.Series[Any]], tails: Positions, heads: Posit
     """The column that marks the ties in a table of all pairs. Zeros anywhere else could mean either, so ask."""
     between = (tails != heads) | (tails < 0)
     numbers = {name: found[between] for name, column in others.items() if (found := as_numbers(column)) is not None}
-    zeros = [name for name, values in numbers.items() if (values == 0).any()]
+    zeros = [name for name, values in numbers.items() if (values == 0).any() and not _counts_rows(values)]
     if _lists_all_pairs(tails, heads):
         binary = [name for name in zeros if set(np.nan_to_num(numbers[name], nan=1)) == {0, 1}]
         if len(binary) == 1 and not np.isnan(numbers[binary[0]]).any():
@@ -113,6 +113,10 @@ def _marker(others: Mapping[str, pd.Series[Any]], tails: Positions, heads: Posit
             " to weigh the ties by it. If every row is a tie, leave that column or attribute out.",
         )
     return None
+
+
+def _counts_rows(values: Array) -> bool:
+    return len(values) > 2 and bool((np.diff(values) > 0).all() and (values == values.round()).all())
 
 
 def _lists_all_pairs(tails: Positions, heads: Positions) -> bool:
