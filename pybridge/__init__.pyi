@@ -3,16 +3,20 @@ from .api.adjustment_sets import adjustment_set as adjustment_set
 from .api.adjustment_sets import adjustment_sets as adjustment_sets
 from .api.adjustment_sets import is_adjustment_set as is_adjustment_set
 from .api.auto_g import auto_g as auto_g
+from .api.bounds import bounds as bounds
 from .api.check_graph import check_graph as check_graph
 from .api.distribution import distribution as distribution
 from .api.effect_tables import possible_effects as possible_effects
 from .api.effect_tables import total_effects as total_effects
 from .api.estimate import estimate as estimate
 from .api.identify import identify as identify
+from .api.instrumental import instrumental as instrumental
+from .api.instrumental import instruments as instruments
 from .api.plot import plot as plot
 from .api.regressions import adjust as adjust
 from .api.regressions import g_regression as g_regression
 from .api.regressions import joint_ida as joint_ida
+from .api.sensitivity import sensitivity as sensitivity
 from .data.covariance import Covariance as Covariance
 from .errors import DataError as DataError
 from .errors import GraphError as GraphError
@@ -25,6 +29,8 @@ from .graph.core import Graph as Graph
 from .identification.verdict import Identification as Identification
 from .io.graphs.graph_files import read_graph as read_graph
 from .io.tables.table_files import read_table as read_table
+from .results.bounded_effects import Bounds as Bounds
 from .results.estimates import Estimate as Estimate
+from .results.sensitivities import Sensitivity as Sensitivity
 
 __version__: str
