@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -48,16 +48,18 @@ def describe(column: int, variable: Variable, seen: Tabulation) -> Covariate:
 
     low, high = _fences(seen)
     raw = line = Line(column, *seen.moments(seen.values))
-    fenced = Line(column, *seen.moments(seen.values.clip(low, high)), low, high)
     if low > seen.values[0] or high < seen.values[-1]:
-        line = fenced
+        line = fenced = Line(column, *seen.moments(seen.values.clip(low, high)), low, high)
+    else:
+        fenced = replace(raw, low=low, high=high)
     warp = fit_warp(column, seen, low, high) if len(shares) > 5 else None
     source = warp or fenced
     straight: tuple[Feature, ...] = (line, warp) if warp else (line,)
     found = Covariate(column, seen, raw, line, source, [line], ordered=True)
 
-    distinct = Table(np.broadcast_to(seen.values[:, None], (len(shares), column + 1)))
-    spline = fit_spline(source, Tabulation.of(distinct[source][:, 0], seen.counts))
+    coarse = seen._replace(values=seen.values.clip(low, high)).coarsened()
+    points = Table(np.broadcast_to(coarse.values[:, None], (len(coarse.values), column + 1)))
+    spline = fit_spline(source, Tabulation.of(points[source][:, 0], coarse.counts))
     if spline:
         found.shapes += [Joined((*straight, spline)), warp] if warp else [spline]
         for bends in sorted({min(bends, spline.width) for bends in _SURFACE_BENDS}):

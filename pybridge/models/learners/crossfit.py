@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from pybridge.arrays import Array, Mask
 from pybridge.data.variables import Variable
+from pybridge.errors import DataError
 from pybridge.models.learners.folds import Folds
 from pybridge.models.learners.problem import Learned, Predictor, Problem
 from pybridge.models.learners.stack import learn_stack
 from pybridge.models.learners.supplied import Formula, learn_estimator, learn_formula
+from pybridge.models.learners.threads import one_thread
 
 LEARNING_ROWS = 100_000
 """A larger table's models are learned from this many of its rows, and predict the others."""
@@ -96,15 +98,31 @@ def _problem(
     values: Array, variables: Sequence[Variable], target: NDArray[Any], folds: Folds, train: Mask | None
 ) -> Problem:
     weights = folds.weights if train is None else folds.weights * train
+    if not weights.any():
+        raise DataError("No row is left to fit a model on. Check the treatment's levels and the missing values.")
     return Problem(values, tuple(variables), np.where(weights > 0, target, 0.0), weights, folds)
 
 
 def _learn(problem: Problem, learner: Any) -> Learned:
     if isinstance(learner, Formula):
         return learn_formula(problem, learner)
-    if learner is None or not problem.variables:
-        return learn_stack(problem)
-    return learn_estimator(problem, learner)
+    for i, variable in enumerate(problem.variables):
+        if len(variable.levels) > 2 and i not in problem.treatments:
+            problem = problem._replace(folds=problem.folds.for_predictor(problem.values[:, i]))
+    if learner is not None and problem.variables:
+        return learn_estimator(problem, learner)
+    with one_thread():
+        learned = learn_stack(problem)
+    return Learned(_OneThread(learned.held_out).predict, _OneThread(learned.model.predict), learned.description)
+
+
+@dataclass(frozen=True)
+class _OneThread:
+    function: Callable[[Array], Array]
+
+    def predict(self, values: Array) -> Array:
+        with one_thread():
+            return self.function(values)
 
 
 def _floor(shares: Array, observations: float) -> Array:

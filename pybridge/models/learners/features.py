@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from math import prod
 from typing import Protocol
 
@@ -28,7 +28,7 @@ Term = tuple[Feature, ...]
 
 
 def width(term: Term) -> int:
-    return prod(feature.width for feature in term)
+    return prod([feature.width for feature in term])
 
 
 class Table:
@@ -126,7 +126,7 @@ class Joined:
 
     parts: tuple[Feature, ...]
 
-    @property
+    @cached_property
     def width(self) -> int:
         return sum(part.width for part in self.parts)
 

@@ -72,6 +72,19 @@ class Folds:
             return None
         return np.asarray(self.random(0).permutation(self.clusters.max() + 1)[self.clusters] % _MAX_GROUPS)
 
+    def for_predictor(self, levels: Array) -> Folds:
+        """These folds, with the clusters split if a held-out one would often bring unseen `levels` of a predictor."""
+        if self.clusters is None:
+            return self
+        codes = by_first_row(levels)
+        one = np.zeros(codes.max() + 1, np.intp)
+        one[codes] = self.clusters
+        confined = (np.bincount(codes, self.clusters != one[codes]) == 0)[codes]
+        if confined.mean() < 0.5:
+            return self
+        rows = Rows(levels[:, None], self.weights)
+        return Folds(rows, self._strata, counted=self.counted, seed=self._seed)
+
     def random(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, stream])
 

@@ -34,9 +34,12 @@ class RidgeModel:
         for rows in blocks(len(values), sum(map(width, self.terms)) // 4):
             yield rows, Table(values[rows]).matrix(self.terms)
 
-    def predict(self, values: Array) -> Array:
+    def predictor(self, values: Array) -> Array:
         eta = np.concatenate([x @ self.coefficients for _, x in self.matrices(values)])
-        return self.link.predict(eta + sum(effects[grouping.codes(values)] for grouping, effects in self.effects))
+        return np.asarray(eta + sum(effects[grouping.codes(values)] for grouping, effects in self.effects))
+
+    def predict(self, values: Array) -> Array:
+        return self.link.predict(self.predictor(values))
 
 
 class LeftOut:
@@ -52,16 +55,19 @@ class LeftOut:
 
     def predict(self, values: Array) -> Array:
         """The predictions for the training rows with changed `values`. A row's absorbed level must be its own."""
-        if values is self._training.values:
-            return self.own
+        return self.own if values is self._training.values else self.model.link.predict(self.predictor(values))
+
+    def predictor(self, values: Array) -> Array:
         rows = self._training
+        if values is rows.values:
+            return self.eta
         eta = self.level_effects + rows.offset
         for block, x in self.model.matrices(values):
             if self._groups is None:
                 eta[block] += x @ self.model.coefficients - np.einsum("ij,ij->i", x, self._pulls[block])
             else:
                 eta[block] += np.einsum("ij,ij->i", x, self._group_coefficients[self._groups[block]])
-        return rows.link.predict(eta)
+        return eta
 
     def _leave_rows_out(self, fit: Ridge) -> Array:
         rows, solution = fit.training, fit.solution

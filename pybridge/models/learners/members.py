@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
-from pybridge.arrays import Array
-from pybridge.models.learners.covariates import MAX_CODES, describe
+from pybridge.arrays import Array, Index
+from pybridge.models.learners.agreement import agreement, grid
+from pybridge.models.learners.boosting import Boosted, boost
+from pybridge.models.learners.covariates import MAX_CODES, Covariate, describe
 from pybridge.models.learners.equations import blocks
 from pybridge.models.learners.features import Feature, Grouping, Joined, Table, Term, width
 from pybridge.models.learners.leave_out import Effects, LeftOut
@@ -21,8 +24,11 @@ from pybridge.models.learners.selection import grow
 from pybridge.models.learners.splines import Spline, Tabulation, spline_of_sum
 
 _MAX_INDICATORS = 30  # for the variable with the most levels; the others may have three times as many
-_SEARCHED_ROWS, _SEARCHED_CELLS = 25_000, 1_500_000
+_SEARCHED_ROWS, _SEARCHED_CELLS = 20_000, 1_000_000
 _MAX_MODIFIERS = 400
+_MAX_ARMS, _LEAST_ARM = 6, 30
+_LEAST_BOOSTED = 300
+_RELIEF = 0.3  # the share of its penalty that a chosen term keeps
 
 
 class Predictors:
@@ -41,17 +47,25 @@ class Predictors:
         self.treatments = [c for c in self.covariates if c.column in problem.treatments]
         self.others = [c for c in self.covariates if c.column not in problem.treatments]
 
-    def hidden_grouping(self, residuals: Array, weights: Array) -> Grouping | None:
+    def arms(self, problem: Problem) -> list[float]:
+        """The levels of the one treatment, if they are few and each has the rows for a model of its own."""
+        if len(self.treatments) != 1 or len((seen := self.treatments[0].seen).values) > _MAX_ARMS:
+            return []
+        sizes = np.bincount(seen.codes, problem.folds.copies * (problem.weights > 0))
+        return list(seen.values) if sizes.min() >= _LEAST_ARM else []
+
+    def untreated(self) -> Predictors:
+        """The same without the treatments."""
+        others = copy(self)
+        others.covariates, others.treatments = self.others, []
+        return others
+
+    def hidden_grouping(self, scores: Array, clusters: Index | None) -> Covariate | None:
         """A number that is really a code for many categories, as residuals that agree within its values show."""
-        scores, best, found = residuals * weights, 5.0, None
-        for c in self.others:
-            if c.ordered and MAX_CODES < len(c.seen.values) <= len(scores) / 3:
-                squares = np.bincount(c.seen.codes, scores**2)
-                agreement = np.bincount(c.seen.codes, scores) ** 2 - squares
-                variance = 2 * (squares @ squares - (scores**2) @ (scores**2))
-                if (statistic := agreement.sum() / np.sqrt(max(variance, 1e-300))) > best:
-                    best, found = statistic, Grouping(c.column, c.seen.values)
-        return found
+        codes = [c for c in self.others if c.ordered and MAX_CODES < len(c.seen.values) <= len(scores) / 2]
+        found = {c: agreement(scores, c.seen.codes, clusters) for c in codes}
+        clear = [c for c in codes if found[c].z > 5 and found[c].correlation > 0.02]
+        return max(clear, key=lambda c: found[c].z, default=None)
 
 
 class Members:
@@ -71,6 +85,8 @@ class Members:
             self._rows = replace(self._rows, offset=self._rows.offset + fitted.level_effects)
             self._earlier = fitted.model.effects
         self._rows = replace(self._rows, grouping=predictors.groupings[-1] if predictors.groupings else None)
+        self.effect_varies = self._cut_short = False
+        self._leading: list[Covariate] = []
         self._fit = self._main_effects(lines)
         self.plain = self._finish(self._fit)
         if (raw := [c.raw for c in predictors.others]) != lines:  # an outlier may be a true point on the line
@@ -83,18 +99,35 @@ class Members:
 
     def flexible(self) -> LeftOut | None:
         """Search for further terms, on some of the rows if there are many, and fit them on all."""
-        predictors, rows = self._predictors, self._searched_rows()
-        if not predictors.covariates:
+        if not self._predictors.covariates:
             return None
-        table, terms = Table(rows.values), [*self._fit.terms, *self._modifiers()]
-        fit = Ridge(rows, terms, table.matrix([term.term for term in terms]), self._fit.levels, self._fit.solution)
-        fit = grow(
-            fit, table, Proposer(table, predictors.covariates, predictors.treatments, self._bent_sum(table, rows))
-        )
+        fit = self._search()
+        treated = {f for c in self._predictors.treatments for f in (*c.sides, *c.shapes)}
+        modifying = np.concatenate([b * (len(t) > 1 and bool(treated & {*t})) for t, b in fit.coefficients_by_term()])
+        self.effect_varies = fit.working_weights @ (fit.x @ modifying) ** 2 > 0.5 * fit.misfit
         if len(fit.terms) == len(self._fit.terms):
             return None
-        del table
-        return self._finish(fit if rows is self._rows else self._refit(fit.terms, fit.levels, fit))
+        return self._finish(fit if fit.training is self._rows else self._refit(fit.terms, fit.levels, fit))
+
+    def boosted(self, best: LeftOut) -> Boosted | None:
+        """Boost the main effects if the search was cut short, or if like rows' residuals from `best` still agree."""
+        rows = self._rows
+        if self._information() < _LEAST_BOOSTED or len(self._leading) < 2 or self.loss(best) < 1e-6 * len(rows.target):
+            return None
+        scores, sizes = rows.weights * (rows.target - best.own), {min(k, len(self._leading)) for k in (2, 4, 8)}
+        found = (agreement(scores, grid(self._leading[:size]), rows.clusters) for size in sizes)
+        if not (self._cut_short or any(z > 3.5 and correlation > 0.03 for correlation, z in found)):
+            return None
+        return boost(self.plain, rows, [c.raw for c in self._predictors.covariates], self._problem.folds, best.own)
+
+    def _search(self) -> Ridge:
+        predictors, rows = self._predictors, self._searched_rows()
+        table, terms = Table(rows.values), [*self._fit.terms, *self._modifiers()]
+        fit = Ridge(rows, terms, table.matrix([term.term for term in terms]), self._fit.levels, self._fit.solution)
+        proposer = Proposer(table, predictors.covariates, predictors.treatments, self._bent_sum(table, rows))
+        fit, self._cut_short = grow(fit, table, proposer)
+        self._leading = [c for c in proposer.strongest(9) if c not in predictors.treatments]
+        return fit
 
     def _main_effects(self, lines: Sequence[Feature]) -> Ridge:
         treatments = [c.raw for c in self._predictors.treatments if not c.ordered]
@@ -148,12 +181,14 @@ class Members:
         A penalty leaves confounding behind, and where there are many rows for each coefficient it saves little.
         """
         if not self._problem.classes:
-            terms, levels = fit.terms, fit.levels
-            mains = sum(c.line.width for c in self._predictors.others)
-            if mains:
-                i = sum(not term.caution for term in terms)
-                terms[i] = terms[i]._replace(penalty=terms[i].penalty * min(4 * mains / self._information(), 1) ** 2)
-            relief = min(4 * (mains + fit.training.levels.count) / self._information(), 1) ** 2
+            terms, levels, count = fit.terms, fit.levels, fit.training.levels.count
+            mains, first = sum(c.line.width for c in self._predictors.others), sum(not term.caution for term in terms)
+            relief = min(4 * (mains + count) / self._information(), 1) ** 2
+            for i in range(first, len(terms)):
+                share = min(4 * mains / self._information(), 1) ** 2 if mains and i == first else _RELIEF
+                terms[i] = terms[i]._replace(penalty=terms[i].penalty * share)
+            if fit.level_freedom**2 > 32 * count and not isinstance(self._rows.link, Logit):  # they clearly differ
+                relief = min(relief, 0.01)
             fit = Ridge(
                 fit.training, terms, fit.x, levels._replace(penalty=levels.penalty * relief), fit.solution, True
             )

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybridge.arrays import Array
+from pybridge.arrays import Array, Index
 from pybridge.models.learners.covariates import Covariate
 from pybridge.models.learners.features import Combined, Feature, Joined, Pairs, Step, Table, Term, width
 from pybridge.models.learners.ridge import Ridge
 from pybridge.models.learners.splines import Slope, Spline, spline_of_sum
 
 _SHAPES, _PAIRS, _FEW = 12, 8, 3  # how many of each kind are proposed in a round
-_MAX_PROBED = 100  # variables whose pairs are screened
+_MAX_PROBED = 60  # variables whose pairs are screened
 _MAX_CROSSED = 12  # variables whose triples and sums are screened
 _MAX_WIDTH = 200
 _CUTS = 30  # the cuts of one variable are about as many independent chances
@@ -28,6 +28,13 @@ class Proposal(NamedTuple):
     rivals: float
 
 
+def _places(covariate: Covariate, table: Table) -> tuple[Array, Index]:
+    """The distinct values in the `table`, which may be a sample of the rows, and each row's place among them."""
+    if table.size == len(covariate.seen.codes):
+        return covariate.seen.values, covariate.seen.codes
+    return np.unique(table.values[:, covariate.column], return_inverse=True)
+
+
 class Proposer:
     """Proposes curves, steps and products of the `covariates`, among which are the `treatments`."""
 
@@ -36,8 +43,10 @@ class Proposer:
     ) -> None:
         self._table, self._covariates, self._treatments, self._sums = table, covariates, treatments, sums
         self._owner = {f: c for c in covariates for f in (c.raw, *c.sides, *c.shapes)}
-        self._places = {c: np.searchsorted(c.seen.values, table.values[:, c.column]) for c in covariates if c.ordered}
+        self._places = {c: _places(c, table) for c in covariates if c.ordered}
+        self._places = {c: found for c, found in self._places.items() if len(found[0]) > 1}
         self._steps: dict[tuple[int, float], Step] = {}
+        self._sizes: dict[Feature, Array] = {}
         self._slopes: set[Spline] = set()
         lines = [c.line for c in covariates if c not in treatments and c.line.width == 1]
         self._all_pairs = Pairs(Joined(tuple(lines))) if len(lines) > 2 else None
@@ -45,7 +54,7 @@ class Proposer:
 
     def __call__(self, fit: Ridge) -> list[Proposal]:
         rows = fit.training
-        self._scores, self._information = rows.weights * (rows.target - fit.mean), fit.working_rows()[0]
+        self._scores, self._information = rows.weights * (rows.target - fit.mean), fit.working_weights
         present = [term.term for term in fit.terms]
         seen, found = set(map(frozenset, present)), []
         kinds = self._shapes(fit), self._pairs(), self._triples(present), self._bends(fit), self._refinements(present)
@@ -58,14 +67,18 @@ class Proposer:
     def _signal(self, feature: Feature, scores: Array) -> float:
         """The largest squared score statistic of a column, up to the dispersion."""
         x = self._table[feature]
-        return float(((scores @ x) ** 2 / (self._information @ (x * x) + 1e-300)).max())
+        if feature not in self._sizes:  # the weights change too little between rounds to matter to a screen
+            self._sizes[feature] = self._information @ (x * x) + 1e-300
+        return float(((scores @ x) ** 2 / self._sizes[feature]).max())
 
     def _crossed(self, left: Array, right: Array) -> Array:
         """The same for each column of `left` times each of `right`."""
-        information = ((left * left).T * self._information) @ (right * right)
+        roots = np.sqrt(self._information)[:, None]
+        squares = left * left * roots
+        information = squares.T @ (squares if right is left else right * right * roots)
         return np.asarray(((left.T * self._scores) @ right) ** 2 / (information + 1e-9 * information.max() + 1e-300))
 
-    def _strongest(self, count: int) -> list[Covariate]:
+    def strongest(self, count: int) -> list[Covariate]:
         return sorted(self._covariates, key=lambda c: (c not in self._treatments, -self._strength[c]))[:count]
 
     def _shapes(self, fit: Ridge) -> Iterator[Proposal]:
@@ -85,7 +98,7 @@ class Proposer:
 
     def _step(self, covariate: Covariate, *partners: Feature) -> tuple[Step, float]:
         """The cut at which the running sum of the residuals peaks, as it does at a jump that a curve has smoothed."""
-        values, places = covariate.seen.values, self._places[covariate]
+        values, places = self._places[covariate]
         peaks = np.zeros(len(values) - 1)
         for x in self._table.matrix([partners]).T:
             sums = np.cumsum(np.bincount(places, self._scores * x, len(values)))
@@ -100,12 +113,14 @@ class Proposer:
 
     def _pairs(self) -> Iterator[Proposal]:
         """Products of two variables' lines, curves or steps."""
-        probed = self._strongest(_MAX_PROBED)
+        probed = self.strongest(_MAX_PROBED)
         if len(probed) < 2:
             return
         probes = self._table.matrix([(c.probe,) for c in probed])
         starts = np.cumsum([0, *(c.probe.width for c in probed[:-1])])
         signals = np.maximum.reduceat(np.maximum.reduceat(self._crossed(probes, probes), starts), starts, axis=1)
+        for c, signal in zip(probed, np.max(signals - np.diag(signals.diagonal()), axis=0)):
+            self._strength[c] = max(self._strength[c], signal)
         first, second = np.triu_indices(len(probed), 1)
         order, count = np.argsort(-signals[first, second], kind="stable"), len(self._covariates)
         treated = first[order] < len(self._treatments)
@@ -119,17 +134,17 @@ class Proposer:
 
     def _stepped(self, a: Covariate, b: Covariate, rivals: float) -> Iterator[Proposal]:
         for one, other in (a, b), (b, a):
-            if one.ordered and other.line.width <= _MAX_CROSSED:
+            if one in self._places and other.line.width <= _MAX_CROSSED:
                 step = self._step(one, other.line)[0]
                 yield Proposal((step, other.line), rivals * _CUTS)
-                if other.ordered and one is a:
+                if other in self._places and one is a:
                     second = self._step(other, step)[0]
                     step = self._step(one, second)[0]
                     yield Proposal((step, self._step(other, step)[0]), rivals * _CUTS**2)
 
     def _triples(self, present: list[Term]) -> Iterator[Proposal]:
         """A third variable's line or step, times a product that is in the model or is one of strong variables."""
-        thirds = [c for c in self._strongest(_MAX_PROBED) if c.line.width == 1]
+        thirds = [c for c in self.strongest(_MAX_PROBED) if c.line.width == 1]
         parents: list[Term] = list(combinations([c.line for c in thirds[:_MAX_CROSSED]], 2))
         parents += [t for t in present if 1 < len(t) < 4 and width(t) <= 4 and all(f in self._owner for f in t)]
         if not parents or not thirds:
@@ -142,7 +157,7 @@ class Proposer:
             if third not in map(self._owner.get, parent) and frozenset((*parent, third.line)) not in found:
                 found.add(frozenset((*parent, third.line)))
                 yield Proposal((*parent, third.line), 2 * signals.size)
-                if third.ordered and parent in present:
+                if third in self._places and parent in present:
                     yield Proposal((*parent, self._step(third, *parent)[0]), _CUTS * signals.size)
             if len(found) == _FEW:
                 break
@@ -158,7 +173,7 @@ class Proposer:
             if isinstance(spline, Spline) and isinstance(spline.source, Combined) and spline not in self._slopes:
                 self._slopes.add(spline)
                 yield Proposal((Slope(spline, coefficients), spline.source.source), 2)
-        lines = Joined(tuple(c.line for c in self._strongest(_MAX_CROSSED) if c.ordered and c not in self._treatments))
+        lines = Joined(tuple(c.line for c in self.strongest(_MAX_CROSSED) if c.ordered and c not in self._treatments))
         if lines.width < 2 or fit.training.observations < 30 * lines.width:
             return
         x = self._table[lines]

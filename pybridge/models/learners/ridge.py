@@ -80,6 +80,7 @@ class Penalised(NamedTuple):
     term: Term
     penalty: float = 1.0
     caution: float = 1.0
+    optional: bool = False
 
 
 class Ridge:
@@ -103,7 +104,7 @@ class Ridge:
         total = float(training.weights.sum())
         self._limits = max(training.link.least_penalty, 1e-8 * total), 1e6 * total
         self.penalties = np.clip([term.penalty * bool(term.caution) for term in self._terms], *self._limits)
-        self.freedom = 1.0
+        self._term_freedom = np.zeros(len(self._terms))
         self._iterate(start, fixed)
 
     @property
@@ -118,9 +119,24 @@ class Ridge:
         parts = np.split(self.solution.coefficients, np.cumsum(self._widths[:-1]))
         return [(term.term, part) for term, part in zip(self._terms, parts)]
 
+    @property
+    def freedom(self) -> float:
+        return float(self._term_freedom.sum())
+
+    @property
+    def level_freedom(self) -> float:
+        return float(self._term_freedom[-1])
+
+    @property
+    def misfit(self) -> float:
+        return float(self.training.weights @ (self.training.target - self.mean) ** 2)
+
     def extended(self, added: Sequence[Penalised], table: Table) -> Ridge:
-        terms = [*self.terms, *added]
-        return Ridge(self.training, terms, table.matrix([term.term for term in terms]), self.levels, self.solution)
+        """Fit again with more terms, and without the optional ones that have shrunk to nothing."""
+        kept = [not term.optional or freedom > 0.3 for term, freedom in zip(self.terms, self._term_freedom)]
+        terms = [*(term for term, keep in zip(self.terms, kept) if keep), *added]
+        start = self.solution._replace(coefficients=self.solution.coefficients[np.repeat(kept, self._widths)])
+        return Ridge(self.training, terms, table.matrix([term.term for term in terms]), self.levels, start)
 
     def solve(self, equations: Equations) -> Solution:
         return equations.solve(np.repeat(self.penalties[:-1], self._widths), self.penalties[-1])
@@ -130,6 +146,10 @@ class Ridge:
         rows = self.training
         weights = rows.weights * rows.link.variance(self.mean)
         return weights, weights * (self.eta - rows.offset) + rows.weights * (rows.target - self.mean)
+
+    @cached_property
+    def working_weights(self) -> Array:
+        return self.working_rows()[0]
 
     @cached_property
     def gradient(self) -> Array:
@@ -152,7 +172,7 @@ class Ridge:
                 weights, weighted_target = self.working_rows()
                 self.equations = Equations.of(self.x, weights, weighted_target, rows.levels)
             self.solution = self.solve(self.equations)
-            for _ in range(0 if fixed or not (step or linear) else 2):
+            for _ in range(0 if fixed or not (step or linear or start) else 2):
                 if linear:
                     self._move(self.solution.predictor(self.x, rows.levels) + rows.offset)
                 self._learn_penalties()
@@ -164,7 +184,7 @@ class Ridge:
             else:
                 self._descend(coefficients, effects, before)
             coefficients, effects = self.solution[:2]
-            if change < _NEGLIGIBLE * self.dispersion and (step or linear):
+            if change < _NEGLIGIBLE * self.dispersion and (step or linear or start):
                 break
 
     def _move(self, eta: Array) -> None:
@@ -196,5 +216,5 @@ class Ridge:
         variances = self._by_term(inverse.diagonal(), (1 / precision).sum() + np.vdot(means @ inverse, means))
         freedom = np.maximum(np.append(self._widths, len(effects)) - self.penalties * variances, 1e-9)
         sizes = self._by_term(coefficients**2, effects @ effects)
-        self.freedom = float(freedom.sum())
+        self._term_freedom = freedom
         self.penalties = np.clip(self._caution * self.dispersion * freedom / (sizes + 1e-30), *self._limits)

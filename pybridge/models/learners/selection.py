@@ -12,20 +12,21 @@ from pybridge.models.learners.links import Logit
 from pybridge.models.learners.proposals import Proposal, Proposer
 from pybridge.models.learners.ridge import EXACT, Penalised, Ridge
 
-_ROUNDS = 6
+_ROUNDS = 15
 _MAX_ADDED_COLUMNS = 300
 _BATCH_COLUMNS = 100
+_WORTHWHILE = 0.005  # the search ends with a round that explains less than this share of what was left
 _SIGNAL_TO_NOISE = 2.0 ** np.arange(-2, 30)[:, None]
 
 
-def grow(fit: Ridge, table: Table, propose: Proposer) -> Ridge:
-    """Add the proposed terms that the data clearly support, until there are none."""
+def grow(fit: Ridge, table: Table, propose: Proposer) -> tuple[Ridge, bool]:
+    """Add the proposed terms that the data clearly support. Say too whether that ended for want of room or time."""
     most = fit.x.shape[1] + _MAX_ADDED_COLUMNS
     hopeless: dict[Term, float] = {}  # with the dispersion at the time: less noise may bring a term to light
-    for _ in range(_ROUNDS):
+    for done in range(_ROUNDS):
         room = most - fit.x.shape[1]
-        if fit.dispersion < 100 * EXACT or room <= 0:
-            break
+        if fit.dispersion < 100 * EXACT or room < _MAX_ADDED_COLUMNS / 20:
+            return fit, fit.dispersion >= 100 * EXACT
         proposals = [p for p in propose(fit) if fit.dispersion < 0.6 * hopeless.get(p.term, np.inf)]
         margins = {}
         for batch in _batches([p for p in proposals if width(p.term) <= room]):
@@ -38,9 +39,11 @@ def grow(fit: Ridge, table: Table, propose: Proposer) -> Ridge:
                     hopeless[proposal.term] = fit.dispersion
         ranked = sorted(margins, key=lambda proposal: -margins[proposal])
         if not ranked or not (added := _select(fit, table, next(_batches(ranked, _MAX_ADDED_COLUMNS)), room)):
-            break
-        fit = fit.extended(added, table)
-    return fit
+            return fit, False
+        before, fit = fit.misfit, fit.extended(added, table)
+        if done and fit.misfit > (1 - _WORTHWHILE) * before:
+            return fit, False
+    return fit, True
 
 
 def _batches(proposals: Sequence[Proposal], columns: int = _BATCH_COLUMNS) -> Iterator[list[Proposal]]:
@@ -78,7 +81,7 @@ class _Candidates:
         ends = np.cumsum([width(proposal.term) for proposal in proposals]).tolist()
         self.spans = list(map(slice, [0, *ends], ends))
         self._fit, self._x = fit, table.matrix([proposal.term for proposal in proposals])
-        self._weighted = self._x * fit.working_rows()[0][:, None]
+        self._weighted = self._x * fit.working_weights[:, None]
         self._level_sums = rows.levels.sums(self._weighted)
         self._level_means = self._level_sums / solution.level_precision[:, None]
         self._shared = fit.x.T @ self._weighted - solution.level_means.T @ self._level_sums
@@ -118,7 +121,7 @@ def _select(fit: Ridge, table: Table, proposals: list[Proposal], room: int) -> l
         robust, design_effect = _robust_dispersion(fit, change, remaining)
         if robust > dispersion and _evidence(scores[span], information[span, span], robust)[0] <= _needed(proposal):
             continue
-        added.append(Penalised(proposal.term, penalty, design_effect))
+        added.append(Penalised(proposal.term, penalty, design_effect, optional=True))
         room -= width(proposal.term)
         if not isinstance(rows.link, Logit):
             dispersion *= float(np.clip(rows.weights @ remaining**2 / (rows.weights @ residuals**2), 0.25, 1))
@@ -135,7 +138,7 @@ def _robust_dispersion(fit: Ridge, change: Array, residuals: Array) -> tuple[flo
     It keeps a term from being chosen for one outlier, a noisy region or a few clusters.
     """
     rows = fit.training
-    information = fit.working_rows()[0] * change**2
+    information = fit.working_weights * change**2
     total = information.sum() + 1e-300
     shares = information / total
     if rows.clusters is None:

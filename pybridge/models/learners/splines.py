@@ -13,6 +13,7 @@ from pybridge.models.learners.features import Combined, Feature, Table
 
 _NORMAL_SCORES = np.linspace(-2.25, 2.25, 19)
 _PROBABILITIES = np.array([NormalDist().cdf(score) for score in _NORMAL_SCORES])
+_COARSE = 512
 _WARP_SCALES = 2.0 ** np.arange(-5, 2)
 
 
@@ -32,6 +33,14 @@ class Tabulation(NamedTuple):
         """Quantiles that run through the middle of each tie, so that they are distinct and survive a change of sign."""
         middles = np.cumsum(self.counts) - self.counts / 2
         return np.asarray(np.interp(probabilities * self.counts.sum(), middles, self.values))
+
+    def coarsened(self) -> Tabulation:
+        """A few hundred means of neighbouring values, which are enough to shape a basis. It has no `codes`."""
+        if len(self.values) <= _COARSE:
+            return self
+        bins = ((np.cumsum(self.counts) - self.counts / 2) * (_COARSE / self.counts.sum())).astype(np.intp)
+        counts, sums = np.bincount(bins, self.counts), np.bincount(bins, self.counts * (self.values - self.values[0]))
+        return Tabulation(self.values[0] + sums[counts > 0] / counts[counts > 0], counts[counts > 0], self.codes[:0])
 
     def moments(self, x: Array) -> tuple[float, float]:
         """The mean and standard deviation of `x`, which has an entry for each distinct value."""
@@ -137,7 +146,7 @@ def spline_of_sum(table: Table, parts: Feature, coefficients: Array, copies: Arr
     if spread < 1e-3:
         return None
     source, used = Combined(parts, coefficients[:, None] / spread), copies > 0
-    return fit_spline(source, Tabulation.of(table[source][used, 0].round(9), copies[used]))
+    return fit_spline(source, Tabulation.of(table[source][used, 0].round(9), copies[used]).coarsened())
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pybridge.arrays import Array
+from pybridge.models.learners.boosting import Boosted
 from pybridge.models.learners.leave_out import LeftOut
 from pybridge.models.learners.links import LOGIT, Link, Log
 from pybridge.models.learners.members import Members, Predictors
@@ -17,6 +18,7 @@ from pybridge.models.learners.problem import Learned, Problem
 
 Predict = Callable[[Array], Array]
 _SKEWED = 0.5
+_PRICE_OF_A_MEMBER = 0.01  # a small share of a crude model barely improves predictions, but brings its bias along
 
 
 @dataclass(frozen=True)
@@ -42,17 +44,52 @@ class _Classes:
         return np.asarray(found / found.sum(axis=0)).T
 
 
+@dataclass(frozen=True)
+class _ByArm:
+    """A model for each of the `levels` of the treatment in `column`."""
+
+    column: int
+    levels: Sequence[float]
+    parts: Sequence[Predict]
+
+    def predict(self, values: Array) -> Array:
+        found = np.zeros(len(values))
+        nearest = np.abs(values[:, self.column, None] - self.levels).argmin(axis=1)
+        for arm in np.flatnonzero(np.bincount(nearest)):
+            np.copyto(found, self.parts[arm](values), where=nearest == arm)
+        return found
+
+
 class _Member(NamedTuple):
     """A model of (target - `origin`) / `unit`."""
 
     name: str
-    fit: LeftOut
+    fit: LeftOut | Boosted
     origin: float
     unit: float
 
 
 def learn_stack(problem: Problem) -> Learned:
     predictors = Predictors(problem)
+    learned = _learn(problem, predictors)
+    own = learned.held_out(problem.values)
+    residuals = (problem.target == 0) - own[:, 0] if problem.classes else problem.target - own
+    scores = problem.weights * residuals / (np.abs(residuals).max() or 1)
+    if code := predictors.hidden_grouping(scores, problem.folds.clusters):
+        variables = [v._replace(kind="discrete") if i == code.column else v for i, v in enumerate(problem.variables)]
+        return learn_stack(problem._replace(variables=variables))
+    return learned if problem.within is None else _centred_within(problem, problem.within, learned)
+
+
+def _centred_within(problem: Problem, column: int, learned: Learned) -> Learned:
+    """Let each row count in its own level's mean, as in a fixed-effects regression. A row alone then has no residual."""
+    codes = np.unique(problem.values[:, column], return_inverse=True)[1]
+    shares = problem.weights / problem.folds.copies / (np.bincount(codes, problem.weights)[codes] + 1e-300)
+    pull = np.minimum(shares, 1) * (problem.target - learned.held_out(problem.values))
+    return learned._replace(held_out=lambda values: learned.held_out(values) + pull)
+
+
+def _learn(problem: Problem, predictors: Predictors) -> Learned:
     if not problem.classes:
         return _learn_mean(problem, predictors)
     if problem.classes == 1:
@@ -69,60 +106,89 @@ class _Certain:
 
 
 def _learn_mean(problem: Problem, predictors: Predictors) -> Learned:
-    seen = problem.target[problem.weights > 0]
-    low, high = float(seen.min()), float(seen.max())
-    mean = low + float(np.average(problem.target - low, weights=problem.weights))
-    if low == high or not (predictors.covariates or predictors.groupings):
+    mean = _mean(problem)
+    if np.ptp(problem.target[problem.weights > 0]) == 0 or not (predictors.covariates or predictors.groupings):
         return Learned(Blend(mean).predict, Blend(mean), "the mean")
-    members = _members(problem, predictors, low, high, mean)
-    own = [member.origin + member.unit * member.fit.own - mean for member in members]
+    members, effect_varies = _members(problem, predictors)
+    arms = predictors.arms(problem) if effect_varies else []
+    if not arms:
+        return _blend(problem, members)
+    blends, column = [], predictors.treatments[0].column
+    for level in arms:  # an arm may need another link or other terms than the rest
+        own = problem._replace(weights=problem.weights * (problem.values[:, column] == level))
+        alone = _members(own, predictors.untreated())[0] if np.ptp(own.target[own.weights > 0]) else []
+        blends.append(_blend(own, members + alone))
+    held_out = _ByArm(column, arms, [blend.held_out for blend in blends])
+    model = _ByArm(column, arms, [blend.model.predict for blend in blends])
+    return Learned(held_out.predict, model, "by arm: " + "; ".join(dict.fromkeys(b.description for b in blends)))
+
+
+def _mean(problem: Problem) -> float:
+    first = problem.target[problem.weights.argmax()]
+    return float(first + np.average(problem.target - first, weights=problem.weights))
+
+
+def _blend(problem: Problem, members: list[_Member]) -> Learned:
+    mean = _mean(problem)
+    own = [member.origin - mean + member.unit * member.fit.own for member in members]
     if problem.classes:  # the overall share, towards which overconfident probabilities shrink
         own.append(np.zeros(len(problem.target)))
-    shares = convex_weights((np.array(own) - (problem.target - mean)).T / (high - low), problem.weights)
+    errors = (np.array(own) - (problem.target - mean)).T / members[0].unit
+    shares = convex_weights(errors, problem.weights, 0 if problem.classes else _PRICE_OF_A_MEMBER)
     used = [(share, member) for share, member in zip(shares.tolist(), members) if share > 0]
     constant = mean + sum(share * (member.origin - mean) for share, member in used)
     held_out = Blend(constant, [(share * member.unit, member.fit.predict) for share, member in used])
     model = Blend(constant, [(share * member.unit, member.fit.model.predict) for share, member in used])
-    description = ", ".join(f"{member.name} ({share:.0%})" for share, member in used if share >= 0.005)
-    return Learned(held_out.predict, model, description or "the mean")
+    names = dict.fromkeys(member.name for _, member in sorted(used, key=lambda pair: -pair[0]))
+    return Learned(held_out.predict, model, " + ".join(names) or "the mean")
 
 
-def _members(problem: Problem, predictors: Predictors, low: float, high: float, mean: float) -> list[_Member]:
+def _members(problem: Problem, predictors: Predictors) -> tuple[list[_Member], bool]:
+    """The models under each link that suits the target, and whether the treatment's effect varies widely."""
+    mean, seen = _mean(problem), problem.target[problem.weights > 0]
+    low, high = float(seen.min()), float(seen.max())
     target = np.where(problem.weights > 0, problem.target, low)
-    unit_range = (target - low) / (high - low)
-    if ((target == low) | (target == high)).all():
-        return _grown(Members(problem, predictors, unit_range, LOGIT), "logistic ", low, high - low)
-    centred = unit_range - (mean - low) / (high - low)
+    if problem.within is None and ((target == low) | (target == high)).all():
+        logistic = Members(problem, predictors, (target == high) * 1.0, LOGIT)
+        return _grown(logistic, "logistic ", low, high - low), logistic.effect_varies
+    centred = (target - mean) / (high - low)
     spread = float(np.sqrt(np.average(centred**2, weights=problem.weights)))
     standard, unit = centred / spread, spread * (high - low)
     linear = Members(problem, predictors, standard, Link(standard.min() - 0.5 / spread, standard.max() + 0.5 / spread))
     members = _grown(linear, "", mean, unit)
     skewness = float(np.average(standard**2 * standard, weights=problem.weights))
-    if abs(skewness) > _SKEWED:  # measured from the near end of its range, the target is non-negative
+    if (
+        problem.within is None and abs(skewness) > _SKEWED
+    ):  # measured from the near end of its range, the target is non-negative
         origin = low if skewness > 0 else high
         ratio = (target - origin) / (mean - origin)
         logged = Members(problem, predictors, ratio, Log(-30, float(np.log(1.5 * ratio.max()))))
         if logged.loss(logged.plain) * ((mean - origin) / unit) ** 2 < linear.loss(linear.plain):
             members += _grown(logged, "log-linear ", origin, mean - origin)
-    return members
+    return members, linear.effect_varies
 
 
 def _grown(members: Members, link: str, origin: float, unit: float) -> list[_Member]:
     found = [_Member(f"{link}main effects", members.plain, origin, unit)]
     if flexible := members.flexible():
         found.append(_Member(f"{link}splines and products", flexible, origin, unit))
+    if not link.startswith("log-") and (boosted := members.boosted(flexible or members.plain)):
+        found.append(_Member("boosted trees", boosted, origin, unit))
     return found
 
 
-def convex_weights(errors: Array, weights: Array) -> Array:
-    """The shares, non-negative and summing to 1, in which a few columns of `errors` have the least mean square."""
+def convex_weights(errors: Array, weights: Array, price: float = 0) -> Array:
+    """The shares, non-negative and summing to 1, in which a few columns of `errors` have the least mean square.
+
+    Each column that is used must lower it by the share `price`.
+    """
     gram, count = (errors.T * weights) @ errors, errors.shape[1]
     gram += np.diag(1e-8 * gram.diagonal() + 1e-20 * weights.sum())
     best, least = np.zeros(count), np.inf
-    for size in range(1, count + 1):
+    for size in range(1, min(count, 3) + 1):
         for support in map(list, combinations(range(count), size)):
             shares = np.linalg.solve(gram[np.ix_(support, support)], np.ones(size))
-            if (shares > 0).all() and 1 / shares.sum() < least:
-                best, least = np.zeros(count), 1 / shares.sum()
-                best[support] = shares * least
+            if (shares > 0).all() and (loss := (1 + price) ** size / shares.sum()) < least:
+                best, least = np.zeros(count), loss
+                best[support] = shares / shares.sum()
     return best
