@@ -81,7 +81,7 @@ def stability(name: str, orders: int = 10) -> float:
     """The SD of one data set's estimates over seeds and row orders, as a share of their standard error."""
     case = DESIGNS[name](np.random.default_rng(0))
     fits = [fit(case._replace(data=case.data.sample(frac=1, random_state=k)), seed=k) for k in range(orders)]
-    estimates, errors = np.array([[np.asarray(e.estimate).flat[0], np.asarray(e.se).flat[0]] for e in fits]).T
+    estimates, errors = np.array([[np.asarray(e.estimate).flat[0], np.asarray(e.std_error).flat[0]] for e in fits]).T
     return float(estimates.std(ddof=1) / errors.mean())
 
 
@@ -126,7 +126,7 @@ def main() -> None:
         print("\n| Study | Estimate | Standard error |\n|---|--:|--:|")
         for name, case in real_studies():
             result = fit(case)
-            print(f"| {name} | {np.asarray(result.estimate).flat[0]:,.2f} | {np.asarray(result.se).flat[0]:,.2f} |")
+            print(f"| {name} | {np.asarray(result.estimate).flat[0]:,.2f} | {np.asarray(result.std_error).flat[0]:,.2f} |")
     if "stability" in chosen:
         shares = dict(zip(DESIGNS, each(stability, zip(DESIGNS))))
         worst = sorted(shares, key=lambda name: -shares[name])[:3]

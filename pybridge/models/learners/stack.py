@@ -82,7 +82,7 @@ def learn_stack(problem: Problem) -> Learned:
 
 
 def _centred_within(problem: Problem, column: int, learned: Learned) -> Learned:
-    """Let each row count in its own level's mean, as in a fixed-effects regression. A row alone then has no residual."""
+    """Let each row count in its own level's mean, as with fixed effects. A row alone then has no residual."""
     codes = np.unique(problem.values[:, column], return_inverse=True)[1]
     shares = problem.weights / problem.folds.copies / (np.bincount(codes, problem.weights)[codes] + 1e-300)
     pull = np.minimum(shares, 1) * (problem.target - learned.held_out(problem.values))
