@@ -82,8 +82,8 @@ class Sensitivity:
         ]
         if self.e_value == self.e_value:
             findings.append(
-                f"E-value: {self.e_value:.2f}, and {self.e_value_alpha:.2f} for the interval. Nor can one whose risk "
-                "ratios with both are smaller."
+                f"E-value: {self.e_value:.2f}, and {self.e_value_alpha:.2f} for the interval: the least risk ratio "
+                f"that it would need with {a} or with {y}."
             )
         report = printing.report(
             self.method, self.treatment, self.outcome, "difference", self.n, defaultdict(list), self.diagnostics

@@ -14,6 +14,8 @@ from pybridge.plotting.layout.picture import label
 from pybridge.plotting.plots.forest import terms_forest
 from pybridge.results.bounded_effects import Bounds
 
+_INK = "#555555"
+
 
 def has_pieces(fields: Fields) -> bool:
     return len(fields.get("diagnostics", {}).get("anderson_rubin") or ()) > 1
@@ -51,37 +53,27 @@ def sensitivity_contours(fields: Fields) -> Chart:
     """Lines of equal estimate. The one at which the share is explained away stands out."""
     estimate, scale, robustness = (float(fields[key]) for key in ("estimate", "bias_scale", "robustness_value"))
     table = fields["table"].dropna()
-    reach = max([robustness, *table["r2_treatment"], *table["r2_outcome"]])
-    edge, sign = min(max(1.5 * reach, 0.02), (1 + reach) / 2, 0.999), math.copysign(1, estimate)
-    greatest = scale * edge / math.sqrt(1 - edge)
-    step = min(s for s in np.array([1, 2, 5, 10]) * 10.0 ** math.floor(math.log10(greatest / 8)) if s >= greatest / 8)
+    x, y = np.r_[0, table["r2_treatment"]], np.r_[0, table["r2_outcome"]]
+    width, height = (max(robustness, shares.max(), 0.01) for shares in (x, y))
+    width, height = min(1.4 * width, (1 + width) / 2), min(1.4 * height, 1)
+    greatest = scale * math.sqrt(height * width / (1 - width))
+    step = min(s for s in np.array([1, 2, 5, 10]) * 10.0 ** math.floor(math.log10(greatest / 9)) if s >= greatest / 9)
     gap = abs(estimate) * fields["share"]
-    biases = [b for b in np.arange(abs(estimate) % step, 0.95 * greatest, step) if min(b, abs(b - gap)) > step / 3]
+    biases = [b for b in np.arange(abs(estimate) % step, 0.9 * greatest, step) if min(b, abs(b - gap)) > step / 3]
 
     layers = []
     for bias in [*biases, gap] if gap else biases:
         factor, chief = (bias / scale) ** 2, bias == gap
-        x = np.geomspace(factor / (edge + factor), edge, 100)
-        middle = (math.sqrt(factor**2 + 4 * factor) - factor) / 2
-        color, value = series_color(1) if chief else GREY, round(estimate - sign * bias, 12) + 0.0
+        along = np.geomspace(factor / (height + factor), width, 100)
+        value = f"{round((estimate - math.copysign(bias, estimate)) / step, 9) * step + 0.0:.3g}"
+        color, end = series_color(1) if chief else GREY, factor * (1 - width) / width
         layers += [
-            Layer("line", x, factor * (1 - x) / x, color=color, size=1.5 if chief else 0.7),
-            Layer(
-                "labels",
-                [middle + edge / 35],
-                [middle + edge / 35],
-                text=[f"{value:.3g}"],
-                color=color if chief else "#555555",
-                size=0.85,
-            ),
+            Layer("line", along, factor * (1 - along) / along, color=color, size=1.5 if chief else 0.7),
+            Layer("labels", [1.05 * width], [end], text=[value], color=color if chief else _INK, size=0.85),
         ]
-    x, y = np.r_[0, table["r2_treatment"]], np.r_[0, table["r2_outcome"]]
     name = label(", ".join(as_names(fields["benchmark"])), 20)
-    rows = [("none", estimate), *((f"{k:g} x {name}", e) for k, e in zip(table["times"], table["estimate"]))]
-    for i, (text, value) in enumerate(rows):
-        layers.append(
-            Layer("points", x[i : i + 1], y[i : i + 1], color=series_color(0), shape=i, legend=f"{text}: {value:.3g}")
-        )
+    texts = [f"{estimate:.3g}", *(f"{k:g} x {name}: {e:.3g}" for k, e in zip(table["times"], table["estimate"]))]
+    layers += [Layer("points", x, y), Layer("labels", x, y + height / 25, text=texts, size=0.9)]
     treatment, outcome = label(as_names(fields["treatment"])[0]), label(fields["outcome"])
     axes = (Axis(f"Share that it explains of {name}") for name in (treatment, outcome))
     return Chart([Panel(layers, next(axes), next(axes), "The estimate under a hidden confounder")], 6.5, 4.8)
