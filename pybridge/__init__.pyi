@@ -3,6 +3,7 @@ from .api.adjustment_sets import adjustment_set as adjustment_set
 from .api.adjustment_sets import adjustment_sets as adjustment_sets
 from .api.adjustment_sets import is_adjustment_set as is_adjustment_set
 from .api.auto_g import auto_g as auto_g
+from .api.auto_g import target as target
 from .api.bounds import bounds as bounds
 from .api.check_graph import check_graph as check_graph
 from .api.distribution import distribution as distribution

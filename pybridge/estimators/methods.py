@@ -25,6 +25,7 @@ METHODS = {
     "total_effects": "linear.total_effects:total_effects",
     "instrumental": "confounded.two_stage:instrumental",
     "auto_g": "network.estimator:auto_g",
+    "target": "network.targeting:target",
 }
 """Where each stands in this package. It is imported when it is first used, since some need numba or scipy."""
 _load = cache(resolve_name)
