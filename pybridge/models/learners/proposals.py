@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pybridge.arrays import Array, Index
-from pybridge.models.learners.covariates import Covariate
+from pybridge.models.learners.covariates import Covariate, magnified
 from pybridge.models.learners.features import Combined, Feature, Joined, Pairs, Step, Table, Term, width
 from pybridge.models.learners.ridge import Ridge
 from pybridge.models.learners.splines import Slope, Spline, spline_of_sum
@@ -47,6 +47,7 @@ class Proposer:
         self._places = {c: found for c, found in self._places.items() if len(found[0]) > 1}
         self._steps: dict[tuple[int, float], Step] = {}
         self._sizes: dict[Feature, Array] = {}
+        self._magnified: dict[Step, Feature] = {}
         self._slopes: set[Spline] = set()
         lines = [c.line for c in covariates if c not in treatments and c.line.width == 1]
         self._all_pairs = Pairs(Joined(tuple(lines))) if len(lines) > 2 else None
@@ -57,7 +58,13 @@ class Proposer:
         self._scores, self._information = rows.weights * (rows.target - fit.mean), fit.working_weights
         present = [term.term for term in fit.terms]
         seen, found = set(map(frozenset, present)), []
-        kinds = self._shapes(fit), self._pairs(), self._triples(present), self._bends(fit), self._refinements(present)
+        kinds = (
+            self._shapes(fit),
+            self._pairs(fit.dispersion),
+            self._triples(present, fit.dispersion),
+            self._bends(fit),
+            self._refinements(present),
+        )
         for proposal in (proposal for kind in kinds for proposal in kind):
             if frozenset(proposal.term) not in seen and width(proposal.term) <= min(_MAX_WIDTH, rows.observations / 2):
                 seen.add(frozenset(proposal.term))
@@ -111,7 +118,7 @@ class Proposer:
         self._owner[step] = covariate
         return step, float(peaks.max())
 
-    def _pairs(self) -> Iterator[Proposal]:
+    def _pairs(self, dispersion: float) -> Iterator[Proposal]:
         """Products of two variables' lines, curves or steps."""
         probed = self.strongest(_MAX_PROBED)
         if len(probed) < 2:
@@ -129,20 +136,22 @@ class Proposer:
                 a, b = probed[first[i]], probed[second[i]]
                 yield Proposal((a.line, b.line), rivals)
                 yield Proposal((a.side(1), b.side(1)), rivals)
-                if rank < _FEW:
-                    yield from self._stepped(a, b, rivals)
+                if rank < _FEW and signals[first[i], second[i]] > 2 * np.log(rivals) * dispersion:
+                    yield from self._stepped((a, b), rivals)
 
-    def _stepped(self, a: Covariate, b: Covariate, rivals: float) -> Iterator[Proposal]:
-        for one, other in (a, b), (b, a):
-            if one in self._places and other.line.width <= _MAX_CROSSED:
-                step = self._step(one, other.line)[0]
-                yield Proposal((step, other.line), rivals * _CUTS)
-                if other in self._places and one is a:
-                    second = self._step(other, step)[0]
-                    step = self._step(one, second)[0]
-                    yield Proposal((step, self._step(other, step)[0]), rivals * _CUTS**2)
+    def _stepped(self, covariates: Sequence[Covariate], rivals: float) -> Iterator[Proposal]:
+        """The product of a step in each, with each cut placed in turn. For a pair, also a step times a line."""
+        ordered = [i for i, c in enumerate(covariates) if c in self._places]
+        term = [c.line for c in covariates]
+        if not ordered or width(tuple(term)) > _MAX_CROSSED:
+            return
+        for i in ordered if len(term) == 2 else ():
+            yield Proposal((self._step(covariates[i], term[1 - i])[0], term[1 - i]), rivals * _CUTS)
+        for i in ordered * 2 if len(ordered) > 1 or len(term) > 2 else ():
+            term[i] = self._step(covariates[i], *term[:i], *term[i + 1 :])[0]
+        yield Proposal(tuple(term), rivals * _CUTS ** len(ordered))
 
-    def _triples(self, present: list[Term]) -> Iterator[Proposal]:
+    def _triples(self, present: list[Term], dispersion: float) -> Iterator[Proposal]:
         """A third variable's line or step, times a product that is in the model or is one of strong variables."""
         thirds = [c for c in self.strongest(_MAX_PROBED) if c.line.width == 1]
         parents: list[Term] = list(combinations([c.line for c in thirds[:_MAX_CROSSED]], 2))
@@ -159,6 +168,8 @@ class Proposer:
                 yield Proposal((*parent, third.line), 2 * signals.size)
                 if third in self._places and parent in present:
                     yield Proposal((*parent, self._step(third, *parent)[0]), _CUTS * signals.size)
+                elif signals.flat[i] > 4 * np.log(signals.size) * dispersion:
+                    yield from self._stepped([*(self._owner[f] for f in parent), third], signals.size)
             if len(found) == _FEW:
                 break
 
@@ -185,6 +196,14 @@ class Proposer:
             spline = spline_of_sum(self._table, lines, whiten @ directions[:, best], fit.training.weights)
             yield from [Proposal((spline,), np.exp(2 * lines.width))] if spline else []
 
+    def _softened(self, feature: Feature) -> Feature:
+        owner = self._owner[feature]
+        if not isinstance(feature, Step):
+            return owner.side(2)
+        if feature not in self._magnified:
+            self._magnified[feature] = magnified(owner, feature.cut) or feature
+        return self._magnified[feature]
+
     def _refinements(self, present: list[Term]) -> Iterator[Proposal]:
         """More detail for each product in the model, products of its steps, and each term's change with a treatment."""
         rivals = max(len(present), 2)
@@ -198,6 +217,8 @@ class Proposer:
                     yield Proposal((*steps, *(c.side(level) for c in smooth)), rivals)
                     if len(steps) == 1:
                         yield Proposal((*steps, a.side(level - 1), b.side(level - 1)), rivals)
+            if len(term) <= 2 and all(owners) and any(isinstance(feature, Step) for feature in term):
+                yield Proposal(tuple(map(self._softened, term)), rivals)
             if term and (all(owners) or isinstance(term[0], Spline)):
                 yield from (Proposal((*term, t.line), rivals) for t in self._treatments if t not in owners)
         steps = tuple(term[0] for term in present if len(term) == 1 and isinstance(term[0], Step))
