@@ -94,3 +94,31 @@ test_that("bare reticulate passes doubles and single names, and gets plain resul
   d <- data.frame(A = c(0L, 0L, 1L, 1L, NA), Y = c(1, 3, 4, 6, 9))
   expect_error(pb$g_regression(d, "A -> Y", "A", "Y"), "1 in 'A'")
 })
+
+test_that("haven's labels and missing codes are used", {
+  skip_if_not_installed("haven")
+  d <- data.frame(Y = c(1, 3, 4, 6, 9))
+  d$A <- haven::labelled_spss(c(1, 1, 2, 2, 9), c(Yes = 1, No = 2, Refused = 9), na_values = 9)
+  path <- tempfile(fileext = ".sav")
+  haven::write_sav(d, path)
+  for (data in list(d, path, read_data(path))) {
+    expect_error(g_regression(data, "A -> Y", "A", "Y"), "1 in 'A'", class = "pybridge_data_error")
+    expect_equal(coef(g_regression(data, "A -> Y", "A", "Y", missing = "drop")), c("A: No vs Yes" = 3))
+  }
+  d$A <- haven::labelled(c(1, 1, 2, 2, haven::tagged_na("a")), c(Yes = 1, No = 2, Refused = haven::tagged_na("a")))
+  expect_equal(coef(g_regression(d, "A -> Y", "A", "Y", missing = "drop")), c("A: No vs Yes" = 3))
+})
+
+test_that("a stray code is named, and both remedies work as they are written", {
+  d <- data.frame(A = c(rep(0:1, 30), 9), Y = c(rep(0:1, 30) + sin(1:60), 0))
+  expect_error(g_regression(d, "A -> Y", "A", "Y"), 'na_values = list("A" = c(9))', fixed = TRUE)
+  expect_equal(nobs(g_regression(d, "A -> Y", "A", "Y", missing = "drop", na_values = list("A" = c(9)))), 60)
+  expect_equal(nobs(g_regression(d, "A -> Y", "A", "Y", na_values = list("A" = c()))), 61)
+})
+
+test_that("a date is a quantity in days, and blank text is missing", {
+  d <- data.frame(A = as.Date("2020-01-01") + c(0, 1, 3, 7), Y = c(1, 2, 6, 14))
+  expect_equal(coef(g_regression(d, "A -> Y", "A", "Y")), coef(lm(Y ~ A, d))["A"])
+  d$A <- factor(c("", "a", "b", "b"))
+  expect_error(g_regression(d, "A -> Y", "A", "Y"), "1 in 'A'")
+})
