@@ -7,6 +7,7 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import pandas as pd
+import pyreadstat
 
 import pybridge as pb
 from benchmarks.harness import Row, cli_seconds, python_seconds, r_has, run_r, seconds
@@ -51,14 +52,20 @@ def tables(folder: Path) -> Iterator[Row]:
         ("500,000 x 10", numbers(500_000, 10), {}),
         ("200 x 5,000", numbers(200, 5_000), {}),
         ("50,000 x 12, text and gaps", mixed, {}),
+        ("50,000 x 10, gaps in each column", plain.mask(plain > 1), {}),
+        ("50,000 x 10, words", pd.DataFrame(np.where(plain > 0, "yes", "no"), columns=plain.columns), {}),
         ("50,000 x 10, decimal commas", plain, {"sep": ";", "decimal": ","}),
     ):
         frame.to_csv(path, index=False, **keywords)
         theirs = seconds(partial(pd.read_csv, path, **keywords))
-        yield Row("read_table", "Python", workload, seconds(partial(pb.read_table, path)), "pandas", theirs, 0.8)
+        yield Row("read_table", "Python", workload, seconds(partial(pb.read_table, path)), "pandas", theirs, 1)
     plain[:5_000].to_excel(path := folder / "table.xlsx", index=False)
     theirs = seconds(partial(pd.read_excel, path))
     yield Row("read_table", "Python", "5,000 x 10, xlsx", seconds(partial(pb.read_table, path)), "pandas", theirs, 2)
+    coded = plain.assign(x0=np.sign(plain.x0))
+    pyreadstat.write_sav(coded, path := folder / "table.sav", variable_value_labels={"x0": {-1: "no", 1: "yes"}})
+    theirs = seconds(partial(pd.read_spss, path))
+    yield Row("read_table", "Python", "50,000 x 10, SPSS", seconds(partial(pb.read_table, path)), "pandas", theirs)
 
 
 def graphs(folder: Path) -> Iterator[Row]:

@@ -18,7 +18,7 @@ from pybridge.data.spellings import MISSING, MISSING_NUMBER, merged_spellings, n
 from pybridge.errors import DataError, listing
 from pybridge.remedies import Option, say
 
-_QUANTITY = re.compile(r"\s*[<>~$€£]?\s*[-+]?[\d.,]+\s*\D{0,6}")
+_QUANTITY = re.compile(r"\s*[(<>~≤≥]?[-+]?[$€£]?\s*[-+]?[\d.,]+\s*\D{0,6}")
 _MISSING_WORDS = frozenset(MISSING) - {"NA"}  # which R and quotes tell from a missing value: Namibia, say
 _FEW = 10
 
@@ -65,7 +65,7 @@ class Meaning:
             return column
         if self.levels is None:
             numbers = np.array([*map(self.changes.get, column.levels), None], float)
-            return numbers[column.codes]
+            return numbers.take(column.codes)
         changed = pd.Series([self.changes.get(level, level) for level in column.levels], dtype=object)
         places, levels = pd.factorize(changed)
         return column._replace(codes=np.append(places, -1)[column.codes], levels=levels.tolist())
@@ -143,13 +143,13 @@ def _numbers(name: str, words: list[Any], *, meant_as_numbers: bool) -> dict[Any
         return numbers if (explained or measured) and not padded else None
     # One typo or unit would otherwise turn a quantity into categories.
     stray = len(numbers) >= max(len(others), 2)
-    with_units = len(words) > _FEW and 2 * sum(bool(_QUANTITY.fullmatch(str(word))) for word in others) > len(words)
+    with_units = len(words) > _FEW and 2 * sum(bool(_QUANTITY.fullmatch(str(word))) for word in words) > len(words)
     if stray or with_units:
         word = str(others[0])[:50]
         missing = say(", or if that means missing pass ", Option("na_values", {name: word}))
         raise DataError(
             f"The column {name!r} holds numbers, but also {word!r}. Write plain numbers",
-            "" if any(map(str.isdigit, word)) else missing,
+            "" if word[0] != "#" and any(map(str.isdigit, word)) else missing,
             ". If the values are categories, pass ",
             Option("discrete", [name]),
             ".",

@@ -42,7 +42,7 @@ class MissingCodes(NamedTuple):
         found = " ".join(f"The column {name!r} has {', '.join(doubts[name].values())}{evidence}." for name in doubts)
         given = {name: sorted(map(_plain, codes), key=str) for name, codes in self.by_column.items()}
         missing = given | {name: [*given.get(name, ()), *map(_plain, codes)] for name, codes in doubts.items()}
-        real = given | {name: [] for name in doubts}
+        real: dict[str, list[Any]] = given | {name: [] for name in doubts}
         return DataError(
             f"{found} If that stands for a missing value, pass ",
             Option("na_values", missing),

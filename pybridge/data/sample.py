@@ -13,7 +13,7 @@ from pybridge.arrays import Array
 from pybridge.data.columns import Column, Days, Durations, Labels, mixed_types
 from pybridge.data.dates import date_text
 from pybridge.data.doubts import check_ranges, heed_labels
-from pybridge.data.levels import Seen, interpret
+from pybridge.data.levels import Meaning, Seen, interpret
 from pybridge.data.missing_codes import MissingCodes, NaValues
 from pybridge.data.parts import Part, Source, plain_name
 from pybridge.data.rows import Reader, Rows, Tally
@@ -225,7 +225,8 @@ class Sample:
         if not names:
             return {}
         parts = list(self.source.map({name: self._wanted[name] for name in names}, _labels_in_part))
-        found, meanings = {}, {}
+        found = {}
+        meanings: dict[str, Meaning] = {}
         for name in names:
             if seen := [labels for part in parts if (labels := part.get(name))]:
                 column = plain_name(name)

@@ -19,7 +19,7 @@ def lookalikes(words: Iterable[str]) -> list[list[str]]:
     groups: dict[str, list[str]] = {}
     for word in words:
         plain = word if word.isascii() else narrow(re.sub("[\u00ad\u200b\u2060\ufeff]", "", normalize("NFC", word)))
-        plain = " ".join(plain.split())
+        plain = " ".join(plain.replace("\0", "").split())
         folded = plain.casefold()
         folded = folded[:-1] if folded.endswith(".") and folded[-2:-1].isalpha() else folded
         groups.setdefault(plain if _CASE_MATTERS.fullmatch(folded) else folded, []).append(word)

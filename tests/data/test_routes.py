@@ -206,6 +206,12 @@ def test_dates_in_doubt_are_refused(dates, cause):
     assert len(Sample(open_source({"C": dates}), ["C"], RowOptions(discrete="C")).variables["C"].levels) == 3
 
 
+@pytest.mark.parametrize("form", ["({:.2f})", "{:.2f}-", "-${:.2f}", "{:.2f} kg"])
+def test_numbers_that_are_mostly_written_otherwise_do_not_become_categories(study, form):
+    with pytest.raises(pb.DataError, match="'C' holds numbers, but also"):
+        slope(study.assign(C=[form.format(x) if i % 3 else str(x) for i, x in enumerate(study.A.abs())]))
+
+
 def test_codes_for_all_columns_spare_weights_and_clusters(study):
     study = study.assign(w=np.arange(600) % 100 + 1, id=np.arange(600) % 100)
     assert pb.g_regression(study, GRAPH, "A", "Y", weights="w", cluster="id", na_values=99).n == 600

@@ -1,11 +1,13 @@
 from importlib.resources import files
 
 import dask.dataframe as dd
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 
 import pybridge as pb
+from pybridge.cli.main import main
 from pybridge.data.sample import RowOptions, Sample
 from pybridge.io.opening import open_source
 
@@ -111,6 +113,26 @@ def test_a_code_is_found_in_any_part():
         for function in pb.g_regression, pb.estimate:
             with pytest.raises(pb.DataError, match="'Y' has -99 in 1 row,"):
                 function(data, "A -> Y", "A", "Y")
+
+
+def test_one_half_among_the_outcomes_on_a_network():
+    rng = np.random.default_rng(0)
+    units = pd.DataFrame(rng.integers(0, 2, (400, 2)), columns=["A", "Y"], dtype=float)
+    units.loc[7, "Y"] = 0.5
+    with pytest.raises(pb.DataError, match=r"'Y' has 0\.5 in 1 row"):
+        pb.auto_g(units, nx.cycle_graph(400), treatment="A", outcome="Y")
+
+
+def test_codes_are_declared_on_the_command_line_as_the_error_advises(tmp_path, capsys):
+    a = np.r_[np.arange(60) % 2, 9]
+    pd.DataFrame({"A": a, "Y": np.sin(np.arange(61))}).to_csv(tmp_path / "t.csv", index=False)
+    (tmp_path / "g.txt").write_text("A -> Y")
+    command = ["estimate", str(tmp_path / "t.csv"), str(tmp_path / "g.txt"), "-t", "A", "-o", "Y", "--missing", "drop"]
+    assert main(command)
+    assert "--na-values 'A=[9]'" in capsys.readouterr().err
+    for codes, rows in ("A=[9]", 60), ("A=8,9", 60), ("9", 60), ("A=[]", 61), ("A=", 61):
+        main([*command, "--na-values", codes])
+        assert f"n = {rows}" in capsys.readouterr().out
 
 
 def test_a_code_left_out_of_a_declaration_is_reported():
