@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -23,10 +24,11 @@ class CurveBasis(NamedTuple):
         distinct, index = np.unique(values, return_inverse=True)
         shares = np.bincount(index, weights) / weights.sum()
         heaped = shares >= _HEAP
-        count = min(max(round(1.25 * observations**0.2), 3), int((~heaped).sum()))
+        count = min(round(2 * observations**0.2), max(int(observations / 12), 2), int((~heaped).sum()))
         if count < 2:
             return cls(np.empty(0), distinct[1:])
-        knots = quantiles(distinct[~heaped], shares[~heaped], np.linspace(0.02, 0.98, count))
+        tails_too = [NormalDist().cdf(z) for z in np.linspace(-2.3, 2.3, count)]
+        knots = quantiles(distinct[~heaped], shares[~heaped], (tails_too + np.linspace(0.01, 0.99, count)) / 2)
         return cls(np.unique(knots), distinct[heaped])
 
     def __call__(self, values: Array) -> Array:

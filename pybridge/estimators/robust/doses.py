@@ -1,12 +1,12 @@
 """The dose-response curve (Kennedy, Ma, McHugh and Small 2017).
 
-Each row's residual is added to the model's own curve at the row's dose, and the sum is smoothed on the dose, with
+The outcome model's own curve is corrected by its residuals, which are smoothed on the dose, with
 weights that make the dose independent of the confounders. They come from the chances of intervals of the dose.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -38,15 +38,13 @@ def few_doses(analysis: Analysis, name: str) -> Array | None:
 
 @dataclass(frozen=True)
 class _Curve:
-    """`plain[g]` is the outcome model's mean in group g at each of the `nodes`, which hold the `doses` asked for."""
+    """`shares` are those of the dose's intervals, and `doses` those at which the curve is wanted."""
 
     model: Regression
     groups: Subgroups
     basis: CurveBasis
     shares: Array
     doses: Array
-    nodes: Array
-    plain: Array
 
     @property
     def name(self) -> str:
@@ -63,20 +61,12 @@ class _Curve:
         return np.asarray(self.shares[own] / self.chances(fits)[np.arange(len(own)), own])
 
     def equations(self, fits: Fits) -> list[Equation]:
-        """For each group: the smoothed curve at each dose, and then what the spread of the confounders adds to it."""
-        dose, x, weights = fits.column(self.name), self.groups.basis(fits), self.weights(fits)
-        residual, equations = filled_outcome(fits, self.model) - self.predicted(fits), []
-        width = x.shape[1] // len(self.plain)
-        for g, plain in enumerate(self.plain):
-            span = slice(g * width, (g + 1) * width)
-            own, readout = x[:, span], self.groups.readout[g : g + 1, span]
-            smoothed = residual + np.interp(dose, self.nodes, plain)
-            equations.append(
-                Equation(crossed(self.basis(dose), own), smoothed, np.kron(self.basis(self.doses), readout), weights)
-            )
-            for value, centre in zip(self.doses.tolist(), np.interp(self.doses, self.nodes, plain)):
-                equations.append(Equation(own, self.predicted(fits, value) - centre, readout, noisy=False))
-        return equations
+        """The smoothed residual, and then the model's own mean; each at every dose, for every group."""
+        x, readout = self.groups.basis(fits), self.groups.readout
+        residual = filled_outcome(fits, self.model) - self.predicted(fits)
+        smooth, at_doses = crossed(self.basis(fits.column(self.name)), x), np.kron(self.basis(self.doses), readout)
+        own = [Equation(x, self.predicted(fits, dose), readout, noisy=False) for dose in self.doses.tolist()]
+        return [Equation(smooth, residual, at_doses, self.weights(fits)), *own]
 
 
 def compare_doses(analysis: Analysis) -> Draft:
@@ -88,7 +78,6 @@ def compare_doses(analysis: Analysis) -> Draft:
         raise outside_range(analysis.variables[name], dose, values)
     low, high = quantiles(values, weights, np.array([0.025, 0.975]))
     grid = np.linspace(min(low, named.min()), max(high, named.max()), _CURVE_POINTS)
-    doses, nodes = np.concatenate([named, grid]), np.unique([values.min(), *named, *grid, values.max()])
 
     count = int(np.clip(np.sqrt(analysis.sample.n) / 6, 2, 8))
     ends = np.unique(quantiles(values, weights, np.arange(1, count) / count))
@@ -98,13 +87,9 @@ def compare_doses(analysis: Analysis) -> Draft:
 
     model = outcome_model(analysis.outcome, task.adjusted, task.acting, analysis.lost_outcomes)
     basis = CurveBasis.of(values, weights, analysis.sample.n / len(analysis.groups.labels))
-    curve = _Curve(model, analysis.groups, basis, shares, doses, nodes, np.empty(0))
-    x, root = analysis.groups.basis(learning), np.sqrt(weights)[:, None]
-    predicted = np.array([curve.predicted(learning, node) for node in nodes.tolist()]).T
-    curve = replace(curve, plain=analysis.groups.readout @ np.linalg.lstsq(x * root, predicted * root, rcond=None)[0])
-
-    solved, groups = Solved(learning, curve.equations), np.eye(len(curve.plain))
-    loadings = np.array([np.kron(group, np.tile(np.eye(len(doses)), 2)) for group in groups])
+    curve = _Curve(model, analysis.groups, basis, shares, np.concatenate([named, grid]))
+    solved, summed = Solved(learning, curve.equations), np.tile(np.eye(len(curve.doses)), 2)
+    loadings = np.array([np.kron(summed, group) for group in np.eye(len(analysis.groups.labels))])
     means = FittedMeans(solved, loadings, solved.values)
     draft = analysis.draft("a doubly robust dose-response curve", comparison, means, grid.tolist())
     check_dose(analysis, values, values, curve.weights(learning), draft)

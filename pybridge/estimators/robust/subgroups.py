@@ -71,7 +71,7 @@ def subgroups_of(learning: Learning, population: Population) -> Subgroups:
         if not variable.continuous or (len(np.unique(values)) <= _FEW_VALUES and value in values):
             exact[name] = value
         else:
-            smoothed[name] = CurveBasis.of(values, learning.rows.full_weights, learning.sample.n / 4), value
+            smoothed[name] = CurveBasis.of(values, learning.rows.full_weights, learning.sample.n / 2), value
     if len(smoothed) > MAX_SMOOTHED:
         limit = f" can hold at most {MAX_SMOOTHED} continuous variables. Cut some into groups, or use "
         raise QueryError(Option("given"), limit, Option("method", "parametric"), ".")
