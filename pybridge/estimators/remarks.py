@@ -10,9 +10,10 @@ from pybridge.graph.walks import reach
 from pybridge.remedies import Call, say
 
 
-def remarked(task: FormulaTask, draft: Draft) -> Draft:
+def remarked(task: FormulaTask, draft: Draft, whom: str | None = None) -> Draft:
+    """`whom` replaces the population that was asked about."""
     query, population = task.query, task.question.population
-    draft.basis, whom = task.effect.formula, _whom(task)
+    draft.basis, whom = task.effect.formula, _whom(task, whom)
     facts: dict[str, object] = {"question": f"{_measure(task)} {_change(task)}, for {whom}.", "whom": whom}
     if isinstance(task, RobustTask):
         facts |= {"adjusted_for": list(task.adjusted), "population": population.whom}
@@ -53,13 +54,16 @@ def _change(task: FormulaTask) -> str:
     return f"if {first.name} were {first.label(1)} rather than {first.label(0)}"
 
 
-def _whom(task: FormulaTask) -> str:
+def _whom(task: FormulaTask, instead: str | None) -> str:
     population = task.question.population
-    whom = {
-        "all": "everyone",
-        "treated": "the treated",
-        "untreated": "the untreated",
-        "overlap": "those who could well have been in any of the arms",
-    }[population.whom]
+    whom = (
+        instead
+        or {
+            "all": "everyone",
+            "treated": "the treated",
+            "untreated": "the untreated",
+            "overlap": "those who could well have been in any of the arms",
+        }[population.whom]
+    )
     given = " and ".join(f"{name} = {level_text(value)}" for name, value in population.given.items())
     return whom + f" with {given}" * bool(given) + f" in each group of {population.by}" * bool(population.by)

@@ -14,11 +14,10 @@ from pybridge.estimators.robust.arms import adjustment_plans, compare_arms
 from pybridge.estimators.robust.cell_means import MAX_CELLS
 from pybridge.estimators.robust.doses import compare_doses, few_doses
 from pybridge.estimators.robust.partially_linear import compare_slopes
+from pybridge.estimators.robust.small_levels import small_levels
 from pybridge.estimators.robust.weight_checks import check_weights
 from pybridge.estimators.task import RobustTask
 from pybridge.remedies import Option, say
-
-_MANY_LEVELS = 20
 
 
 def doubly_robust(task: RobustTask) -> Draft:
@@ -36,31 +35,23 @@ def doubly_robust(task: RobustTask) -> Draft:
             "as such with ",
             say(Option("discrete", numbers), "."),
         )
-    sparse = sparse_confounder(analysis)
-    if numbers and len(task.acting) == 1 and task.question.contrast.names_values and not sparse:
-        return compare_doses(analysis)
-    if numbers or (sparse and whom in ("all", "overlap")):
-        return compare_slopes(analysis, sparse)
-    draft = compare_arms(analysis)
-    if sparse:
-        draft.warnings.append(
-            say(
-                f"{sparse} has too few rows for each level to be adjusted for in full among the {whom}. ",
-                *(Option("population", "overlap"), " compares rows only within a level."),
-            )
+    within = sparse_confounder(analysis)
+    if within and whom in ("treated", "untreated"):
+        raise DataError(
+            f"{within!r} has so few rows for each level that the effect among the {whom} cannot be freed of its "
+            "confounding. Merge levels, or compare rows within each level by ",
+            say(Option("population", "overlap"), "."),
         )
-    return draft
+    if numbers and len(task.acting) == 1 and task.question.contrast.names_values and not within:
+        return compare_doses(analysis)
+    return compare_slopes(analysis, within) if numbers or within else compare_arms(analysis)
 
 
 def sparse_confounder(analysis: Analysis) -> str | None:
-    """The confounder whose levels have so few rows each that a penalty on them would leave confounding behind.
-
-    That bias falls with the square of the rows in a level, and the standard error with the root of all rows.
-    """
-    task, n = analysis.task, analysis.sample.n
-    levels, name = max(((len(analysis.variables[name].levels), name) for name in task.adjusted), default=(0, ""))
-    sparse = levels >= _MANY_LEVELS and n / levels < max(20, 3 * n**0.25)
-    return name if sparse and not task.learners.formulas else None
+    """The confounder within whose levels rows must be compared, if there is one."""
+    task = analysis.task
+    own_models = task.learners.formulas or task.learners.regressor is not None
+    return None if own_models else small_levels(analysis.learning, task.adjusted, task.acting[0], analysis.outcome)
 
 
 def _take_doses_as_levels(analysis: Analysis) -> None:

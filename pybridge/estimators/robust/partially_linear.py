@@ -14,12 +14,14 @@ from pybridge.arrays import Array
 from pybridge.data.variables import Variable
 from pybridge.errors import DataError, listing
 from pybridge.estimators.finish import Draft
+from pybridge.estimators.remarks import remarked
 from pybridge.estimators.robust.analysis import Analysis, FittedMeans
 from pybridge.estimators.robust.curve_basis import crossed
 from pybridge.estimators.robust.engine import Regression
 from pybridge.estimators.robust.equations import Equation, Solved
 from pybridge.estimators.robust.nuisances import Fits
 from pybridge.estimators.robust.residuals import filled_outcome, outcome_model
+from pybridge.estimators.robust.small_levels import lost_freedom
 from pybridge.estimators.robust.subgroups import Subgroups
 from pybridge.estimators.robust.weight_checks import check_dose
 from pybridge.remedies import Option, say
@@ -98,14 +100,18 @@ def compare_slopes(analysis: Analysis, within: str | None) -> Draft:
     warnings = _check_variation(analysis, columns, rests)
     solved = Solved(analysis.learning, model.equations)
     settings = {name: np.array([s[name] for s in comparison.interventions], float) for name in task.acting}
-    means = linear_means(solved, solved.values, np.array(model.columns(settings)).T)
+    widening = np.ones(len(solved.values))
+    if within:
+        widening[: columns.shape[1] * len(analysis.groups.labels)] = lost_freedom(analysis.learning, within)
+    means = linear_means(solved, solved.values, np.array(model.columns(settings)).T, np.diag(widening))
     draft = analysis.draft("doubly robust regression (partially linear)", comparison, means)
     draft.warnings += warnings
     check_dose(analysis, columns[:, 0], rests[:, 0], None, draft)
     if within:
+        remarked(task, draft, f"the rows at those levels of {within} in which the treatment varies")
         draft.notes.append(
             f"{within} has few rows for each level, so rows are compared only within a level. If the effect differs "
-            "between levels, this is its average over those in which the treatment varies, by how much it does."
+            "between levels, each counts by how much the treatment varies in it."
         )
     if model.centres and task.question.contrast.names_values:
         draft.notes.append(f"Assumed: the outcome is linear in {listing(model.centres)}.")
