@@ -85,7 +85,7 @@ def estimate(options: argparse.Namespace) -> pb.Estimate:
 
 def distribution(options: argparse.Namespace) -> Any:
     """Give the outcome's distribution under an intervention, from discrete data."""
-    keywords = {key: getattr(options, key) for key in ("weights", "weight_type", "missing")}
+    keywords = {key: getattr(options, key) for key in ("weights", "weight_type", "missing", "na_values")}
     do, given = _values(options.do), _values(options.given)
     return pb.distribution(options.data, graph_of(options), do, options.outcome, given, **keywords).to_frame()
 

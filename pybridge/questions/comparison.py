@@ -29,14 +29,6 @@ class Term(NamedTuple):
     per: float | None = None
 
 
-class Means(NamedTuple):
-    """The outcome's mean under each intervention is `loadings @ parameters`. Differences so lose no digits."""
-
-    loadings: Array
-    parameters: Array
-    covariance: Array
-
-
 class Comparison:
     """The terms for a user's `contrast`. `typical` has the mean and spread of each continuous treatment."""
 
@@ -102,25 +94,15 @@ class Comparison:
         ]
         return pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0]
 
-    def levels(self, intervention: Intervention) -> list[tuple[str, int]]:
-        """The level that an intervention gives each discrete treatment."""
-        return [(v.name, int(intervention[v.name])) for v in self.treatment if not v.continuous]
-
-    def compared(self) -> list[list[tuple[str, int]]]:
-        """For each term, the levels in which its two interventions differ."""
-        return [sorted(set(self.levels(term.high)) ^ set(self.levels(term.low))) for term in self.terms]
-
     def varied(self) -> list[list[str]]:
         """For each term, the treatments in which its two interventions differ."""
         return [[name for name in term.high if term.high[name] != term.low[name]] for term in self.terms]
 
-    def effects(self, means: Means) -> tuple[Array, Array]:
-        """Return each term's estimate and their covariance, by the delta method."""
-        values, gradient = self.linearised(means.loadings, means.parameters)
-        return values, gradient @ means.covariance @ gradient.T
-
     def linearised(self, loadings: Array, parameters: Array) -> tuple[Array, Array]:
-        """Return each term's estimate, and its gradient in the parameters."""
+        """Return each term's estimate, and its gradient in the parameters.
+
+        The outcome's mean under each intervention is `loadings @ parameters`. Differences so lose no digits.
+        """
         row = {setting: loadings[i] for i, setting in enumerate(self.interventions)}
         high, low = (np.array([row[getattr(term, side)] for term in self.terms]) for side in ("high", "low"))
         if self.scale == "difference":

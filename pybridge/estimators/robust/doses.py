@@ -12,6 +12,7 @@ import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.data.variables import Variable
+from pybridge.diagnostics.overlap import unlikely
 from pybridge.estimators.finish import Draft
 from pybridge.estimators.robust.analysis import Analysis, FittedMeans
 from pybridge.estimators.robust.curve_basis import CurveBasis, crossed, quantiles
@@ -26,7 +27,7 @@ from pybridge.remedies import Option, say
 MAX_LEVELS = 6
 _LEVEL_ROWS = 10
 _CURVE_POINTS = 21
-_RARE, _MANY = 1 / 25, 0.05
+_MANY = 0.05
 
 
 def few_doses(analysis: Analysis, name: str) -> Array | None:
@@ -95,12 +96,12 @@ def compare_doses(analysis: Analysis) -> Draft:
     check_dose(analysis, values, values, curve.weights(learning), draft)
     fit = learning.classifiers.get((_interval(name), task.adjusted))
     inside = analysis.groups.members(learning).sum(axis=1) * weights
-    rare = np.average((fit.unclipped if fit else curve.chances(learning)) < _RARE * shares, 0, inside)
-    if unlikely := {dose: rare[k] for dose, k in zip(named, np.searchsorted(ends, named)) if rare[k] > _MANY}:
-        labels = ", ".join(map(analysis.variables[name].label, unlikely))
+    rare = np.average(unlikely(fit.unclipped if fit else curve.chances(learning), shares), 0, inside)
+    if doubtful := {dose: rare[k] for dose, k in zip(named, np.searchsorted(ends, named)) if rare[k] > _MANY}:
+        labels = ", ".join(map(analysis.variables[name].label, doubtful))
         draft.warnings.append(
             say(
-                f"Poor overlap: for up to {max(unlikely.values()):.0%} of the rows, {name} near {labels} is very "
+                f"Poor overlap: for up to {max(doubtful.values()):.0%} of the rows, {name} near {labels} is very "
                 "unlikely given the confounders, so the estimate leans on extrapolation. Name commoner doses, or leave",
                 *(" out ", Option("contrast"), " and ", Option("at"), " for the slope."),
             )

@@ -61,7 +61,7 @@ class LearningRows(NamedTuple):
 
 def learning_rows(sample: Sample, treatments: Sequence[str]) -> LearningRows:
     """Pick rows so that a rare level of the discrete `treatments` is kept whole."""
-    most = max(min(LEARNING_ROWS, _LEARNING_CELLS // len(sample.names)), 10_000)
+    most = min(LEARNING_ROWS, max(_LEARNING_CELLS // len(sample.names), 10_000))
     strata, size = [], 1
     for name in treatments:
         if (levels := len(sample.variables[name].levels)) and size * levels <= 4096:

@@ -23,7 +23,7 @@ from pybridge.estimators.robust.nuisances import Fits
 from pybridge.estimators.robust.residuals import filled_outcome, outcome_model
 from pybridge.estimators.robust.small_levels import lost_freedom
 from pybridge.estimators.robust.subgroups import Subgroups
-from pybridge.estimators.robust.weight_checks import check_dose
+from pybridge.estimators.robust.weight_checks import check_dose, gaps_in_overlap
 from pybridge.remedies import Option, say
 
 _LITTLE_LEFT = 0.02  # of the treatment's variance
@@ -105,7 +105,7 @@ def compare_slopes(analysis: Analysis, within: str | None) -> Draft:
         widening[: columns.shape[1] * len(analysis.groups.labels)] = lost_freedom(analysis.learning, within)
     means = linear_means(solved, solved.values, np.array(model.columns(settings)).T, np.diag(widening))
     draft = analysis.draft("doubly robust regression (partially linear)", comparison, means)
-    draft.warnings += warnings
+    draft.warnings += warnings + (gaps_in_overlap(analysis) if task.question.population.whom == "all" else [])
     check_dose(analysis, columns[:, 0], rests[:, 0], None, draft)
     if within:
         remarked(task, draft, f"the rows at those levels of {within} in which the treatment varies")

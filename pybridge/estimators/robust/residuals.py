@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from pybridge.arrays import Array
-from pybridge.estimators.robust.engine import Regression, score
+from pybridge.estimators.robust.engine import Regression
 from pybridge.estimators.robust.nuisances import Fits
-from pybridge.estimators.robust.plans import Arm, drawn_at, observed
+from pybridge.estimators.robust.plans import observed
 
 
 def residual(fits: Fits, name: str, adjusted: tuple[str, ...], within: str | None = None) -> Array:
@@ -29,20 +27,3 @@ def filled_outcome(fits: Fits, model: Regression) -> Array:
     fitted = fits.mean(model, values, {})
     chance = fits.chances(seen, (*model.history, *model.treatments[:-1]), {})[:, 1]
     return fitted + fits.column(seen) / chance * (values - fitted)
-
-
-class RowScores(NamedTuple):
-    """The mean of `high` − `low` is the effect. It holds `weight` × `residual`, the outcome's at the row's own arm."""
-
-    high: Array
-    low: Array
-    weight: Array
-    residual: Array
-
-
-def row_scores(fits: Fits, outcome: str, adjusted: tuple[str, ...], high: Arm, low: Arm) -> RowScores:
-    """The one-step fit of two arms, for everyone."""
-    a, b = (score(drawn_at(outcome, [adjusted], [arm]), fits) for arm in (high, low))
-    values = fits.column(outcome)
-    own = fits.mean(Regression(outcome, adjusted, tuple(dict(high))), values, {})
-    return RowScores(a.total, b.total, a.weights[0] - b.weights[0], values - own)

@@ -9,13 +9,13 @@ import pandas as pd
 
 from pybridge.arrays import Array
 from pybridge.diagnostics.balance import chance_histogram, correlations, standardised_differences
+from pybridge.diagnostics.overlap import overlap_warnings, unlikely
 from pybridge.estimators.finish import Draft
 from pybridge.estimators.robust.analysis import Analysis
 from pybridge.estimators.robust.engine import got, population, product
 from pybridge.estimators.robust.plans import Arm, Plan, chances, observes
 from pybridge.remedies import Option, say
 
-_RARE = 1 / 25  # of an arm's overall share
 _MANY = 0.02
 _MOST_LEVELS = 50  # of a confounder, for a row each in the balance table
 
@@ -47,12 +47,21 @@ def check_weights(analysis: Analysis, plans: Sequence[Plan], draft: Draft, warn:
             chance *= fit.unclipped[:, int(factor.level)] if fit and known else fits.chance(factor)
             clipped |= fit.clipped[:, int(factor.level)] & (got(fits, step.at) > 0) if fit else False
         share = np.average(got(fits, step.at), weights=inside)
-        rare = np.average(chance < _RARE * share, weights=inside * member)
+        rare = np.average(unlikely(chance, share), weights=inside * member)
         if rare > _MANY and whom.arms != (arm,) and not whom.overlap:
             draft.warnings.append(_poor_overlap(analysis, step.at, rare, arms.index(arm)))
+    if not (draft.warnings or whom.arms):
+        draft.warnings += gaps_in_overlap(analysis, arms)
     draft.facts = {**draft.facts, "capped_weights": (capped := round(float(fits.observations @ clipped)))}
     if capped:
         draft.notes.append(f"The weight of {capped:,} very unusual row{'s' * (capped > 1)} was capped.")
+
+
+def gaps_in_overlap(analysis: Analysis, arms: Sequence[Arm] = ()) -> list[str]:
+    """What a penalised model can smooth over: sites, or ranges of a number, in which an arm has no rows."""
+    names = [name for name in analysis.task.acting if not analysis.sample.variables[name].continuous]
+    asked = {name: {dict(arm)[name] for arm in arms} for name in names if arms}
+    return overlap_warnings(analysis.sample, dict.fromkeys(names, analysis.task.adjusted), asked, analysis.groups.exact)
 
 
 def check_dose(analysis: Analysis, dose: Array, rest: Array, weight: Array | None, draft: Draft) -> None:

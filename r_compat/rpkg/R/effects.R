@@ -40,7 +40,7 @@ estimate_effect <- function(data, graph, treatment = NULL, outcome = NULL, contr
 #' @rdname estimate_effect
 #' @export
 distribution <- function(data, graph, do, outcome = NULL, given = NULL, weights = NULL, missing = "error",
-                         weight_type = "sampling") {
+                         weight_type = "sampling", na_values = NULL) {
   forward("distribution")
 }
 

@@ -105,7 +105,7 @@ def the_untreated(rng, e, C):
 
 def the_overlap(rng, e, C):
     A = coin(rng, expit(3 * C))
-    return {"C": C, "A": A, "Y": A * C**2 + C + e}, {"population": "overlap"}, 0.2512
+    return {"C": C, "A": A, "Y": A * C**2 + C + e}, {"population": "overlap"}, 0.2425
 
 
 def curve(rng, e, C):
@@ -207,7 +207,7 @@ def test_intervals_cover_where_few_units_carry_the_answer(design):
 
 def test_a_single_treated_row_gives_no_error():
     C, e = np.random.default_rng(0).normal(size=(2, 500))
-    with pytest.warns(pb.PybridgeWarning, match="No standard error"):
+    with pytest.warns(pb.PybridgeWarning, match="no standard error"):
         assert fit({"C": C, "A": np.arange(500) == 0, "Y": C + e}).std_error.isna().all()
 
 
