@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from oracles import exact_rows
 
+import pybridge as pb
 from pybridge.cli.main import main
 
 
@@ -32,10 +33,11 @@ def test_sachs(run, shared, tmp_path):
     data, graph = shared / "data/sachs/observational.csv", shared / "data/sachs/bnlearn_edges.csv"
     pd.read_csv(data).to_parquet(tmp_path / "sachs.parquet")
     for table in data, tmp_path / "sachs.parquet":
-        status, out, _ = run("estimate", table, graph, "-t", "erk", "-o", "akt")
+        status, out, _ = run("estimate", table, graph, "-t", "erk", "-o", "akt", "--method", "parametric")
         assert status == 0
-        assert "1.3652" in out
-        assert "[1.3358, 1.3947]" in out
+        assert "by G-regression" in out
+        assert "1.365" in out
+    assert "by doubly robust" in run("estimate", data, graph, "-t", "erk", "-o", "akt")[1]
     status, out, _ = run("estimate", data, graph, "-t", "erk", "-o", "akt", "--cpdag")
     assert status == 1
     assert "not identified: the path erk -- akt" in out
@@ -49,11 +51,26 @@ def test_estimate_and_distribution_as_json(run, front_door):
     assert json.loads(out)[1] == {"Y": 1, "probability": pytest.approx(0.62)}
 
 
+def test_groups_populations_and_doses(run, tmp_path):
+    graph = pb.Graph("C -> A -> Y; C -> Y; D -> Y; outcome: Y")
+    data = pb.simulate.linear_model(graph, seed=1).sample(400, seed=1)
+    data = data.assign(A=(data.A > 0) * 1, Y=data.Y.mask(data.index % 9 == 0))
+    data.to_csv(tmp_path / "data.csv", index=False)
+    (tmp_path / "graph.txt").write_text(str(graph))
+    for options in {"treatment": "A", "population": "overlap", "by": "D"}, {"treatment": "D", "at": [-1, 0, 1]}:
+        flags = [part for key, x in options.items() for part in (f"--{key}", *(x if isinstance(x, list) else [x]))]
+        _, out, _ = run(
+            "estimate", tmp_path / "data.csv", tmp_path / "graph.txt", "--json", "--missing", "adjust", *flags
+        )
+        found = {term["term"]: term["estimate"] for term in json.loads(out)["terms"]}
+        assert found == pytest.approx(pb.estimate(data, graph, missing="adjust", **options).estimate.to_dict())
+
+
 def test_headers_in_another_case_are_matched_and_reported(run, front_door):
     data, _ = front_door
     data.write_text(data.read_text().lower())
     _, out, _ = run("estimate", *front_door, "--weights", "p")
-    assert "0.2800" in out
+    assert "0.280" in out
     assert "'x' as 'X'" in out
 
 

@@ -22,7 +22,8 @@ QUESTIONS = {
     "bootstrap": lambda data: pb.g_regression(data, GRAPH, "A", "Y", "bootstrap", draws=20, seed=1),
     "cell frequencies": lambda data: pb.estimate(data, GRAPH, "T", "B", cluster="site"),
     "closed form": lambda data: pb.estimate(data, "A -> M -> Y; A <-> Y", "A", "Y"),
-    "factor models": lambda data: pb.estimate(data, "C -> B; T -> B", "T", "B"),
+    "factor models": lambda data: pb.estimate(data, "C -> B; T -> B", "T", "B", method="parametric"),
+    "doubly robust": lambda data: pb.estimate(data, "K -> T -> Y; K -> Y; A -> Y", "T", "Y", by="K", weights="w"),
     "distribution": lambda data: pb.distribution(data, GRAPH, {"T": 1}, "B", weights="w").to_frame(),
 }
 

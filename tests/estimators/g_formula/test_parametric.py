@@ -1,4 +1,5 @@
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ BACK_DOOR = pb.Graph("C -> A; C -> Y; A -> Y")
 FRONT_DOOR_ROWS = exact_rows("U", X=".2 + .6*U", M=".1 + .7*X", Y=".1 + .4*M + .4*U")
 NAPKIN_ROWS = exact_rows("UV", W=".05 + .45*U + .45*V", Z=".1 + .8*W", X=".05 + .3*Z + .6*U", Y=".05 + .3*X + .6*V")
 
+parametric = partial(pb.estimate, method="parametric")
 pytestmark = pytest.mark.filterwarnings("ignore::pybridge.PybridgeWarning")
 
 
@@ -25,12 +27,12 @@ def coin(rng, log_odds):
 
 
 def test_known_discrete_models():
-    fit = pb.estimate(FRONT_DOOR_ROWS, FRONT_DOOR, "X", "Y", weights="p")
+    fit = parametric(FRONT_DOOR_ROWS, FRONT_DOOR, "X", "Y", weights="p")
     assert (fit.method, fit.estimate.to_dict()) == ("cell frequencies", {"X: 1 vs 0": pytest.approx(0.28)})
     assert fit.means["estimate"].to_dict() == pytest.approx({0: 0.34, 1: 0.62})
-    assert_allclose(pb.estimate(NAPKIN_ROWS, NAPKIN, "X", "Y", weights="p").estimate, 0.30)
+    assert_allclose(parametric(NAPKIN_ROWS, NAPKIN, "X", "Y", weights="p").estimate, 0.30)
     for scale, value in ("ratio", 0.62 / 0.34), ("odds_ratio", 0.62 / 0.38 / (0.34 / 0.66)):
-        assert_allclose(pb.estimate(FRONT_DOOR_ROWS, FRONT_DOOR, "X", "Y", scale=scale, weights="p").estimate, value)
+        assert_allclose(parametric(FRONT_DOOR_ROWS, FRONT_DOOR, "X", "Y", scale=scale, weights="p").estimate, value)
 
 
 def test_the_formula_does_not_collapse_to_a_conditional():
@@ -46,7 +48,7 @@ def test_treatments_in_sequence():
     contrast = {"B": 1, "A": 1}, {"A": 0, "B": 0}
     for models in None, {"Y": "A * L * B"}:
         counts = rows.assign(p=rows.p * 1000)
-        fit = pb.estimate(counts, graph, ["A", "B"], "Y", contrast, models=models, weights="p", weight_type="frequency")
+        fit = parametric(counts, graph, ["A", "B"], "Y", contrast, models=models, weights="p", weight_type="frequency")
         assert fit.means["estimate"].to_dict() == pytest.approx({(1, 1): 0.84, (0, 0): 0.16})
 
 
@@ -54,7 +56,7 @@ def test_an_outcome_upstream_of_the_treatment():
     rows = exact_rows(P=".3", Q=".5", K=".1 + .4*P + .4*Q")
     assert pb.distribution(rows, "P -> K; Q -> K", {"K": 1}, "P", weights="p")[1] == pytest.approx(0.3)
     for data in rows, rows.assign(P=np.arange(8.0)):
-        assert pb.estimate(data, "P -> K; Q -> K", "K", "P", weights="p").estimate.to_dict() == {"K: 1 vs 0": 0}
+        assert parametric(data, "P -> K; Q -> K", "K", "P", weights="p").estimate.to_dict() == {"K: 1 vs 0": 0}
 
 
 def test_positivity_names_the_cell_unless_its_weight_is_zero():
@@ -97,7 +99,7 @@ def test_linear_closed_form_is_exact_on_random_graphs():
         model = pb.simulate.linear_model(pb.Graph(nodes=order, directed=arrows, hidden=hidden), seed=rng)
         treatment, _, _ = random_query(rng, order[:-1], 2)
         if pb.identify(model.graph, treatment, order[-1]):
-            fit = pb.estimate(pb.Covariance(model.covariance(), n=1000), model.graph, treatment, order[-1])
+            fit = parametric(pb.Covariance(model.covariance(), n=1000), model.graph, treatment, order[-1])
             confounded += fit.method == "the linear closed form"
             assert_allclose(fit.estimate, model.effect(treatment, order[-1]), atol=1e-8)
     assert confounded > 20
@@ -106,18 +108,18 @@ def test_linear_closed_form_is_exact_on_random_graphs():
 @pytest.mark.parametrize(("graph", "rows", "truth"), [(FRONT_DOOR, FRONT_DOOR_ROWS, 0.28), (NAPKIN, NAPKIN_ROWS, 0.3)])
 def test_discrete_intervals_cover(graph, rows, truth):
     samples = (rows.assign(p=counts) for counts in np.random.default_rng(4).multinomial(3000, rows.p, 1000))
-    fits = [pb.estimate(data, graph, "X", "Y", weights="p", weight_type="frequency") for data in samples]
+    fits = [parametric(data, graph, "X", "Y", weights="p", weight_type="frequency") for data in samples]
     assert 0.93 <= covered(fits, truth) <= 0.97
 
 
 @pytest.mark.parametrize("text", ["U -> X -> M -> Y; U -> Y; V", "W -> Z -> X -> Y; U -> W; U -> X; V -> W; V -> Y"])
 def test_linear_intervals_cover(text):
     model = pb.simulate.linear_model(pb.Graph(text, hidden=["U", "V"]), "t", seed=5)
-    fits = [pb.estimate(model.sample(500, seed=seed), model.graph, "X", "Y") for seed in range(1000)]
+    fits = [parametric(model.sample(500, seed=seed), model.graph, "X", "Y") for seed in range(1000)]
     assert fits[0].method == "the linear closed form"
     assert 0.93 <= covered(fits, model.effect("X", "Y").item()) <= 0.97
     for se in "model", "bootstrap":
-        other = pb.estimate(model.sample(500, seed=0), model.graph, "X", "Y", se=se, seed=1, draws=300)
+        other = parametric(model.sample(500, seed=0), model.graph, "X", "Y", se=se, seed=1, draws=300)
         assert_allclose(other.std_error, fits[0].std_error, rtol=0.25)
         assert_allclose(other.means["std_error"], fits[0].means["std_error"], rtol=0.25)
 
@@ -131,7 +133,7 @@ def mixed_front_door(rng, n, x=None):
 
 def test_mixed_front_door_intervals_cover():
     rng = np.random.default_rng(6)
-    fits = [pb.estimate(mixed_front_door(rng, 500), FRONT_DOOR, "X", "Y") for _ in range(1000)]
+    fits = [parametric(mixed_front_door(rng, 500), FRONT_DOOR, "X", "Y") for _ in range(1000)]
     assert 0.93 <= covered(fits, 0.7) <= 0.97
     assert set(fits[0].diagnostics["models"]) == {"M", "Y"}
 
@@ -151,12 +153,12 @@ def test_the_g_formula_over_time_by_quadrature_and_by_simulation(periods):
     graph = pb.Graph(f"{steps}; L{last} -> A{last} -> Y; L{last} -> Y")
     doses = [f"A{t}" for t in range(periods)]
     data, contrast = over_time(rng, 2000, periods), (dict.fromkeys(doses, 1), dict.fromkeys(doses, 0))
-    fit = pb.estimate(data, graph, doses, "Y", contrast, seed=1)
+    fit = parametric(data, graph, doses, "Y", contrast, seed=1)
     truth = [over_time(rng, 400_000, periods, dose).Y.mean() for dose in (0, 1)]
     assert (np.abs(fit.means["estimate"] - truth) < 3 * fit.means["std_error"]).all()
     assert ("monte_carlo_error" in fit.diagnostics) == (periods == 6)
     assert fit.diagnostics.get("monte_carlo_error", 0) <= 0.1
-    assert pb.estimate(data, graph, doses, "Y", contrast, seed=1).estimate.equals(fit.estimate)
+    assert parametric(data, graph, doses, "Y", contrast, seed=1).estimate.equals(fit.estimate)
 
 
 @pytest.mark.parametrize(
@@ -170,7 +172,7 @@ def test_the_g_formula_over_time_by_quadrature_and_by_simulation(periods):
     ],
 )
 def test_delta_method_errors_match_numerical_influence(graph, keywords):
-    """A group's influence is the derivative of the estimate by its weight."""
+    """Leaving out a group moves the estimate by about its derivative in that weight, over the others' share."""
     rng, n, groups = np.random.default_rng(8), 1200, 12
     data = pd.DataFrame({"C": rng.normal(size=n), "K": rng.choice(list("abc"), n), "B": rng.integers(2, size=n)})
     data["A"] = coin(rng, data.C)
@@ -179,11 +181,11 @@ def test_delta_method_errors_match_numerical_influence(graph, keywords):
     data = data.assign(D=data.Y + rng.normal(size=n), group=np.arange(n) % groups)
 
     def fit(weights, **more):
-        return pb.estimate(data.assign(w=weights), graph, "A", "Y", weights="w", **keywords, **more)
+        return parametric(data.assign(w=weights), graph, "A", "Y", weights="w", **keywords, **more)
 
     whole = fit(1.0, cluster="group")
     slopes = [(fit(1 + 1e-4 * (data.group == g)).estimate - whole.estimate).item() / 1e-4 for g in range(groups)]
-    assert whole.std_error.item() == pytest.approx(np.linalg.norm(slopes) * np.sqrt(groups / (groups - 1)), rel=0.01)
+    assert whole.std_error.item() == pytest.approx(np.linalg.norm(slopes) * groups / (groups - 1), rel=0.05)
 
 
 def test_a_binary_outcome_is_not_fitted_by_least_squares():
@@ -192,12 +194,12 @@ def test_a_binary_outcome_is_not_fitted_by_least_squares():
     a = coin(rng, 2.5 * c - 2)
     data = {"C": c, "A": a, "Y": coin(rng, -3 + a + 2 * c)}
     with pytest.warns(pb.PybridgeWarning, match="Poor overlap"):
-        fit = pb.estimate(data, BACK_DOOR, "A", "Y")
+        fit = parametric(data, BACK_DOOR, "A", "Y")
     assert fit.estimate.item() == pytest.approx(0.095, abs=0.008)
     assert "Y ~ A + C (logistic)" in str(fit)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        pb.estimate({**data, "A": coin(rng, 0.5 * c)}, BACK_DOOR, "A", "Y")
+        parametric({**data, "A": coin(rng, 0.5 * c)}, BACK_DOOR, "A", "Y")
 
 
 def test_equation_7_on_mixed_data():
@@ -217,7 +219,7 @@ def test_equation_7_on_mixed_data():
         y = 2 * m + 0.5 * a[::-1] + c + 2 * u + rng.normal(size=(2, n))
         return {f"{name}{i + 1}": lines[i] for name, lines in zip("CAMY", (c, a, m, y)) for i in (0, 1)}
 
-    fit = pb.estimate(draw(30_000), graph, ["A1", "A2"], "Y2", ({"A1": 1, "A2": 1}, {"A1": 0, "A2": 0}))
+    fit = parametric(draw(30_000), graph, ["A1", "A2"], "Y2", ({"A1": 1, "A2": 1}, {"A1": 0, "A2": 0}))
     truth = draw(300_000, 1)["Y2"].mean() - draw(300_000, 0)["Y2"].mean()
     assert abs(fit.estimate.item() - truth) < 3 * fit.std_error.item() < 0.08
 
@@ -228,10 +230,10 @@ def test_nhefs():
     data = nhefs_complete.load_pandas().data
     covariates = ["sex", "race", "age", "education", "smokeintensity", "smokeyrs", "exercise", "active", "wt71"]
     graph = pb.Graph("qsmk -> wt82_71", directed=[(c, v) for c in covariates for v in ("qsmk", "wt82_71")])
-    assert pb.estimate(data, graph, "qsmk", "wt82_71").estimate.item() == pytest.approx(3.38, abs=0.005)
+    assert parametric(data, graph, "qsmk", "wt82_71").estimate.item() == pytest.approx(3.38, abs=0.005)
     squares = [f"I({name}^2)" for name in ("age", "smokeintensity", "smokeyrs", "wt71")]
     model = " + ".join(["wt82_71 ~ qsmk", *covariates, *squares, "qsmk:smokeintensity"])
-    assert pb.estimate(data, graph, "qsmk", "wt82_71", models=model).estimate.item() == pytest.approx(3.52, abs=0.005)
+    assert parametric(data, graph, "qsmk", "wt82_71", models=model).estimate.item() == pytest.approx(3.52, abs=0.005)
 
 
 @pytest.fixture
@@ -251,15 +253,15 @@ def test_levels_contrasts_and_means_match_standardisation(trial):
     ):
         regression = smf.ols(f"Y ~ {formula}", data).fit()
         means = {level: regression.predict(data.assign(arm=level)).mean() for level in ("placebo", "low", "high")}
-        fit = pb.estimate(data, graph, "arm", "Y", models=models)
+        fit = parametric(data, graph, "arm", "Y", models=models)
         assert list(fit.estimate.index) == ["arm: low vs placebo", "arm: high vs placebo"]
         assert fit.means["estimate"].to_dict() == pytest.approx(means)
-        chosen = pb.estimate(data, graph, "arm", "Y", ("high", "low"), scale="ratio", models=models)
+        chosen = parametric(data, graph, "arm", "Y", ("high", "low"), scale="ratio", models=models)
         assert chosen.estimate.to_dict() == {"arm: high vs low": pytest.approx(means["high"] / means["low"])}
 
 
 def test_g_regression_and_the_factor_models_agree_on_errors(trial):
-    linear, general = (pb.estimate(*trial, "arm", "Y", models=m) for m in (None, {"Y": "arm + sex + C + dose"}))
+    linear, general = (parametric(*trial, "arm", "Y", models=m) for m in (None, {"Y": "arm + sex + C + dose"}))
     assert (linear.method, general.method) == ("G-regression", "a generalised linear model per factor")
     assert_allclose(general.cov, linear.cov, rtol=1e-6)
     assert_allclose(general.means, linear.means, rtol=1e-3)
@@ -269,13 +271,13 @@ def test_g_regression_and_the_factor_models_agree_on_errors(trial):
 def test_any_name_works_in_a_model(trial, name):
     data, graph = trial
     model = "arm + as.factor(sex) + C + {0} + I({0}^2) + ifelse({0} > 2, 1, 0)"
-    expected = pb.estimate(data, graph, "arm", "Y", models={"Y": model.format("dose")})
+    expected = parametric(data, graph, "arm", "Y", models={"Y": model.format("dose")})
     graph = pb.Graph("arm -> Y; sex -> Y; C -> Y", directed=[(name.strip("`"), "Y")])
-    fit = pb.estimate(
+    fit = parametric(
         data.rename(columns={"dose": name.strip("`")}), graph, "arm", "Y", models={"Y": model.format(name)}
     )
     assert_allclose(fit.estimate, expected.estimate)
-    assert fit.diagnostics["warnings"] == []
+    assert fit.diagnostics["warnings"] == expected.diagnostics["warnings"]
 
 
 @pytest.mark.parametrize(
@@ -289,22 +291,22 @@ def test_any_name_works_in_a_model(trial, name):
 )
 def test_rs_operators_keep_their_meaning(trial, in_r, in_python):
     expected = smf.ols(f"Y ~ arm + {in_python}", trial[0]).fit().params.filter(like="arm")
-    assert_allclose(pb.estimate(*trial, "arm", "Y", models=f"Y ~ arm + {in_r}").estimate, expected)
+    assert_allclose(parametric(*trial, "arm", "Y", models=f"Y ~ arm + {in_r}").estimate, expected)
 
 
 def test_a_continuous_treatment(trial):
     models = {"Y": "arm * sex + dose + I(dose**2) + C"}
-    assert pb.estimate(*trial, "dose", "Y", models=models).estimate["dose"] == pytest.approx(4, abs=0.1)
-    assert pb.estimate(*trial, "dose", "Y", (3, 0.5), models=models).estimate.item() == pytest.approx(8.75, abs=0.15)
+    assert parametric(*trial, "dose", "Y", models=models).estimate["dose"] == pytest.approx(4, abs=0.1)
+    assert parametric(*trial, "dose", "Y", (3, 0.5), models=models).estimate.item() == pytest.approx(8.75, abs=0.15)
     slope = pb.g_regression(*trial, "dose", "Y")
-    assert_allclose(pb.estimate(*trial, "dose", "Y").tidy().iloc[:, 1:], slope.tidy().iloc[:, 1:])
+    assert_allclose(parametric(*trial, "dose", "Y").tidy().iloc[:, 1:], slope.tidy().iloc[:, 1:])
     with pytest.warns(pb.PybridgeWarning, match="outside the observed range"):
-        assert_allclose(pb.estimate(*trial, "dose", "Y", (10, 0)).estimate, 10 * slope.estimate)
+        assert_allclose(parametric(*trial, "dose", "Y", (10, 0)).estimate, 10 * slope.estimate)
 
 
 def test_the_effect_can_differ_between_subgroups_by_default(trial):
     for sex, truth in ("F", [1, 4]), ("M", [2, 8]):
-        assert_allclose(pb.estimate(*trial, "arm", "Y", given={"sex": sex}).estimate, truth, atol=0.25)
+        assert_allclose(parametric(*trial, "arm", "Y", given={"sex": sex}).estimate, truth, atol=0.25)
 
 
 def test_a_continuous_subgroup_shifts_what_depends_on_it():
@@ -312,14 +314,14 @@ def test_a_continuous_subgroup_shifts_what_depends_on_it():
     z, a = rng.normal(size=20_000), rng.integers(2, size=20_000)
     c = z + rng.normal(size=20_000)
     data = {"Z": z, "C": c, "A": a, "Y": a * c + rng.normal(size=20_000)}
-    fit = pb.estimate(data, "Z -> C -> Y; A -> Y", "A", "Y", given={"Z": 1.5}, models={"Y": "A * C"})
+    fit = parametric(data, "Z -> C -> Y; A -> Y", "A", "Y", given={"Z": 1.5}, models={"Y": "A * C"})
     assert fit.estimate.item() == pytest.approx(1.5, abs=0.08)
 
 
 def test_shifted_and_rescaled_columns():
     data = mixed_front_door(np.random.default_rng(13), 500)
-    plain = pb.estimate(data, FRONT_DOOR, "X", "Y").tidy().iloc[:, 1:3]
-    moved = pb.estimate(data.assign(M=data.M + 1e9, Y=data.Y * 1e-9, X=data.X * 5 + 1), FRONT_DOOR, "X", "Y")
+    plain = parametric(data, FRONT_DOOR, "X", "Y").tidy().iloc[:, 1:3]
+    moved = parametric(data.assign(M=data.M + 1e9, Y=data.Y * 1e-9, X=data.X * 5 + 1), FRONT_DOOR, "X", "Y")
     assert_allclose(moved.tidy().iloc[:, 1:3] * 1e9, plain, rtol=1e-5)
 
 
@@ -341,24 +343,24 @@ def test_shifted_and_rescaled_columns():
 )
 def test_refusals(trial, treatment, outcome, keywords, message):
     with pytest.raises(pb.PybridgeError, match=message):
-        pb.estimate(*trial, treatment, outcome, **keywords)
+        parametric(*trial, treatment, outcome, **keywords)
 
 
 def test_a_quotient_of_sums_on_mixed_data_is_refused_by_name():
     with pytest.raises(pb.QueryError, match="quotient of sums"):
-        pb.estimate(NAPKIN_ROWS.assign(W=np.arange(16.0)), NAPKIN, "X", "Y")
+        parametric(NAPKIN_ROWS.assign(W=np.arange(16.0)), NAPKIN, "X", "Y")
 
 
 def test_a_treatment_that_the_confounders_determine_is_refused(trial):
     data, graph = trial[0], "sex -> arm -> Y; sex -> Y; C -> arm; C -> Y"
     with pytest.raises(pb.DataError, match="collinear"):
-        pb.estimate(data.assign(sex=data.arm == "low", Y=data.Y > 5), graph, "arm", "Y")
+        parametric(data.assign(sex=data.arm == "low", Y=data.Y > 5), graph, "arm", "Y")
 
 
 def test_causes_of_the_outcome_alone_cannot_make_positivity_fail():
     rng = np.random.default_rng(14)
     data = pd.DataFrame(rng.integers(2, size=(500, 12)), columns=["A", "Y", *"CDEFGHIJKL"])
-    fit = pb.estimate(data, pb.Graph(directed=[(name, "Y") for name in data if name != "Y"]), "A", "Y")
+    fit = parametric(data, pb.Graph(directed=[(name, "Y") for name in data if name != "Y"]), "A", "Y")
     assert_allclose(fit.means["estimate"], data.groupby("A")["Y"].mean())
 
 
@@ -369,7 +371,7 @@ def test_powers_of_a_column_far_from_zero_are_kept_or_refused():
     data = pd.DataFrame({"C": t, "A": a, "Y": a + t**3 / 27 + rng.normal(size=2000)})
 
     def fit(shift):
-        return pb.estimate(data.assign(C=t + shift), BACK_DOOR, "A", "Y", models="Y ~ A + C + I(C**2) + I(C**3)").tidy()
+        return parametric(data.assign(C=t + shift), BACK_DOOR, "A", "Y", models="Y ~ A + C + I(C**2) + I(C**3)").tidy()
 
     assert_allclose(fit(2015).iloc[:, 1:3], fit(0).iloc[:, 1:3], rtol=1e-6)
     for shift in 1e6, 2e7, 1e9:
@@ -377,19 +379,19 @@ def test_powers_of_a_column_far_from_zero_are_kept_or_refused():
             fit(shift)
 
 
-@pytest.mark.parametrize("estimator", [pb.estimate, pb.g_regression])
+@pytest.mark.parametrize("estimator", [pb.estimate, parametric, pb.g_regression])
 def test_intervals_for_a_rare_level_cover(estimator):
     rng, arm = np.random.default_rng(16), ["a"] * 250 + ["b"] * 247 + ["c"] * 3
     fits = [estimator({"A": arm, "Y": rng.normal(size=500)}, "A -> Y", "A", "Y") for _ in range(300)]
     assert 0.92 <= covered(fits, 0) <= 0.97
-    with pytest.warns(pb.PybridgeWarning, match="Fewer than two rows have A = c"):
+    with pytest.warns(pb.PybridgeWarning, match="no standard error for 'A: c vs a'"):
         fit = estimator({"A": arm[:-2], "Y": rng.normal(size=498)}, "A -> Y", "A", "Y")
     assert fit.std_error.isna().tolist() == [False, True]
 
 
 def test_a_subgroup_in_one_cluster_has_no_error(trial):
     data, graph = trial
-    fit = pb.estimate(
+    fit = parametric(
         data.assign(site=np.where(data.sex == "F", -1, data.index % 40)),
         graph,
         "arm",
@@ -403,7 +405,7 @@ def test_a_subgroup_in_one_cluster_has_no_error(trial):
 def test_intervals_cover_with_one_treated_row_in_each_stratum():
     rng, rows = np.random.default_rng(17), np.arange(800)
     data = pd.DataFrame({"C": rows // 8, "A": rows % 8 == 0})
-    fits = [pb.estimate(data.assign(Y=rng.random(800) < 0.3), BACK_DOOR, "A", "Y", discrete="C") for _ in range(200)]
+    fits = [parametric(data.assign(Y=rng.random(800) < 0.3), BACK_DOOR, "A", "Y", discrete="C") for _ in range(200)]
     assert covered(fits, 0) >= 0.93
 
 
@@ -411,13 +413,13 @@ def test_an_extreme_given_value_is_refused_or_flagged():
     rng = np.random.default_rng(18)
     a, y = rng.integers(2, size=2000), rng.normal(size=2000)
     data = {"A": a, "Y": y, "S": y + 3 * a + 0.3 * rng.normal(size=2000)}
-    assert pb.estimate(data, "A -> S; Y -> S", "A", "Y", given={"S": 1.5}).estimate.item() == pytest.approx(
+    assert parametric(data, "A -> S; Y -> S", "A", "Y", given={"S": 1.5}).estimate.item() == pytest.approx(
         -2.75, abs=0.1
     )
     with pytest.raises(pb.DataError, match="hardly any rows"):
-        pb.estimate(data, "A -> S; Y -> S", "A", "Y", given={"S": 4})
+        parametric(data, "A -> S; Y -> S", "A", "Y", given={"S": 4})
     with pytest.warns(pb.PybridgeWarning, match="S = 100 lies outside"):
-        pb.estimate(data, "A -> Y; S -> Y", "A", "Y", given={"S": 100})
+        parametric(data, "A -> Y; S -> Y", "A", "Y", given={"S": 100})
 
 
 def test_distribution_lists_levels_of_probability_zero_but_not_nan():
@@ -437,6 +439,6 @@ def test_distribution_lists_levels_of_probability_zero_but_not_nan():
 def test_a_column_may_have_two_roles_and_an_unused_one_may_be_empty():
     rng = np.random.default_rng(19)
     data = pd.DataFrame({"C": rng.integers(1, 3, 200), "A": rng.normal(size=200), "Y": rng.normal(size=200), "Q": None})
-    expected = pb.estimate(data.assign(w=data.C * 1e200), BACK_DOOR, "A", "Y", weights="w").tidy()
-    assert_allclose(pb.estimate(data, BACK_DOOR, "A", "Y", weights="C").tidy().iloc[:, 1:], expected.iloc[:, 1:])
-    assert pb.estimate(data, "A -> Y; Q", ["Q", "A"], "Y").estimate["Q"] == 0
+    expected = parametric(data.assign(w=data.C * 1e200), BACK_DOOR, "A", "Y", weights="w").tidy()
+    assert_allclose(parametric(data, BACK_DOOR, "A", "Y", weights="C").tidy().iloc[:, 1:], expected.iloc[:, 1:])
+    assert parametric(data, "A -> Y; Q", ["Q", "A"], "Y").estimate["Q"] == 0

@@ -22,7 +22,9 @@ def study(n=1500, seed=0):
     S = rng.choice(["f", "m"], n)
     A, D = (rng.random(n) < expit(C + 0.3 * Z + (S == "m") - 0.5)) * 1, C + f
     Y = A * (1 + (S == "m")) + C + 0.5 * D + e
-    return pd.DataFrame({"C": C, "Z": Z, "S": S, "A": A, "D": D, "M": A + f, "Y": Y, "k": rng.integers(1, 4, n)})
+    return pd.DataFrame(
+        {"C": C, "Z": Z, "S": S, "A": A, "D": D, "M": A + rng.normal(size=n), "Y": Y, "k": rng.integers(1, 4, n)}
+    )
 
 
 DATA = study()
@@ -130,10 +132,13 @@ def test_units_order_and_counts_do_not_matter():
     moved = fit(DATA.assign(C=1e6 + 1e3 * DATA.C, Y=DATA.Y * 1e-6).iloc[::-1], seed=7)
     assert moved.values * 1e6 == pytest.approx(found.values, abs=0.2 * found.std_error.iloc[0])
     assert fit().values == found.values
-    counted, repeated = fit(weights="k", weight_type="frequency"), fit(DATA.loc[DATA.index.repeat(DATA.k)])
-    assert counted.n == repeated.n
-    assert counted.values == pytest.approx(repeated.values, abs=0.2 * found.std_error.iloc[0])
-    assert counted.std_error.iloc[0] == pytest.approx(repeated.std_error.iloc[0], rel=0.05)
+    models = {"method": "doubly_robust", "models": ["Y ~ A * S + C", "A ~ C + S"]}
+    counted = fit(weights="k", weight_type="frequency", **models)
+    repeated = fit(DATA.loc[DATA.index.repeat(DATA.k)], **models)
+    assert (counted.n, counted.diagnostics["effective_n"]) == pytest.approx(
+        (repeated.n, repeated.diagnostics["effective_n"])
+    )
+    pd.testing.assert_frame_equal(counted.tidy(), repeated.tidy(), rtol=1e-5)
 
 
 def test_a_learner_of_scikit_learn_is_used():
