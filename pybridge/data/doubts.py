@@ -36,7 +36,9 @@ def heed_labels(
             ]
             if unanswered and asked:
                 missing = Option("na_values", {name: unanswered})
-                notes.append(say(f"In {name!r}, {unanswered[0]!r} is a category. For a gap, pass ", missing, "."))
+                notes.append(
+                    say(f"In {name!r}, {unanswered[0]!r} is a category. If it means missing, add ", missing, ".")
+                )
         else:
             present = [code for code, _ in about.labels if np.any(column == code)]
         if asked and (doubtful := [code for code in present if code in about.doubtful]):

@@ -101,11 +101,11 @@ def interpret(name: str, seen: Seen, *, as_labels: bool, literal: bool, merged: 
     usual = {word: group[0] for group in groups for word in group}
     if told := [*groups, *(group for group in merged if group[0] in words)]:
         merges = "; ".join(f"{listing(group[1:])} as {group[0]!r}" for group in told[:5]) + "; ..." * (len(told) > 5)
-        apart = say(" If they differ, pass ", Option("na_values", {name: []}), ".") if groups else ""
+        apart = say(" If they differ, add ", Option("na_values", {name: []}), ".") if groups else ""
         notes.append(say(f"In {name!r}, spellings are merged: {merges}.", apart))
     if "NA" in uses:
         missing = Option("na_values", {name: "NA"})
-        notes.append(say(f"In {name!r}, the text 'NA' is a category. If it means missing, pass ", missing, "."))
+        notes.append(say(f"In {name!r}, the text 'NA' is a category. If it means missing, add ", missing, "."))
     changes = {level: usual.get(word, word) for level, word in tidy.items()}
     return _categories(seen, {old: new for old, new in changes.items() if old != new}, notes, fold_case=bool(told))
 
@@ -146,7 +146,7 @@ def _numbers(name: str, words: list[Any], *, meant_as_numbers: bool) -> dict[Any
     with_units = len(words) > _FEW and 2 * sum(bool(_QUANTITY.fullmatch(str(word))) for word in words) > len(words)
     if stray or with_units:
         word = str(others[0])[:50]
-        missing = say(", or if that means missing pass ", Option("na_values", {name: word}))
+        missing = say(", or if that means missing add ", Option("na_values", {name: word}))
         raise DataError(
             f"The column {name!r} holds numbers, but also {word!r}. Write plain numbers",
             "" if word[0] != "#" and any(map(str.isdigit, word)) else missing,

@@ -85,17 +85,10 @@ def _adjacency(rows: Any, columns: Any, weights: Any, shape: list[int]) -> Any:
     return coo_array((weights, (rows - 1, columns - 1)), shape=tuple(shape))
 
 
-def _ties(matrix: dict[str, Any], names: list[list[str]], directed: bool) -> Any:
-    from pybridge.io.ties.tie_lists import TieMatrix
-
-    return TieMatrix(decode(matrix), names, directed)
-
-
 _MAKERS: dict[str, Callable[..., Any]] = {
     "graph": lambda **parts: from_parts(parts),
     "table": RTable,
     "frame": _frame,
-    "ties": _ties,
     "adjacency": _adjacency,
     "covariance": _covariance,
     "linear_model": _linear_model,

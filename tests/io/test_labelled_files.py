@@ -76,6 +76,7 @@ def test_zero_is_zero_in_a_sas_transport_file(tmp_path):
     assert Sample(open_source(pd.read_sas(path)), ["A"], RowOptions()).variables["A"].levels == (0, 1)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning:rdata")
 @pytest.mark.parametrize("suffix", [".dta", ".sav", ".sas7bdat", ".xpt", ".rds", ".RData"])
 def test_a_damaged_file_is_named(suffix, tmp_path):
     (tmp_path / f"t{suffix}").write_text("a,b\n1,2\n" * 100)
