@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from pybridge.api.arguments import as_graph
+from pybridge.api.arguments import as_graph, as_query
+from pybridge.api.docstrings import documented
 from pybridge.data.missing_codes import NaValues
 from pybridge.data.sample import RowOptions
 from pybridge.diagnostics.graph_fit import misfit_table, run_tests
 from pybridge.errors import QueryError
 from pybridge.graph.names import Names
-from pybridge.identification.implications import implications
+from pybridge.identification.implications import bears_on, implications
 from pybridge.questions.query import observed_graph, observed_nodes
 from pybridge.remedies import Option
 from pybridge.results.frames import annotated
@@ -20,6 +21,7 @@ from pybridge.results.frames import annotated
 MAX_NODES = 3_000
 
 
+@documented
 def check_graph(
     data: Any,
     graph: Any,
@@ -32,6 +34,8 @@ def check_graph(
     cluster: str | None = None,
     discrete: Names | None = None,
     na_values: NaValues = None,
+    treatment: Names | None = None,
+    outcome: Names | None = None,
 ) -> pd.DataFrame:
     """Test the conditional independences that the graph implies, and list the worst misfits first.
 
@@ -45,22 +49,16 @@ def check_graph(
         If the graph is right, the chance that any pair is rejected is at most about this.
     among : names, optional
         Keep only the pairs of these nodes.
-    missing : {"error", "drop"}
-        What to do with rows that lack a value.
-    weights : str, optional
-        The column of weights.
-    weight_type : {"sampling", "frequency"}
-        Whether a weight is an inverse chance of selection or a count of rows.
-    cluster : str, optional
-        The column that groups dependent rows.
-    discrete : names, optional
-        Numeric columns whose values are categories.
+    {rows}
+    treatment, outcome : names, optional
+        With these, the table says which rejections could change that effect.
 
     Returns
     -------
     pandas.DataFrame
         A row for each pair that the graph separates: `x`, `y`, `given`, `partial_correlation`,
-        `statistic`, `df`, `p_value`, Holm's `p_adjusted`, and `rejected`.
+        `statistic`, `df`, `p_value`, Holm's `p_adjusted`, and `rejected`. With a treatment,
+        `could_change_effect` marks the rejected pairs between which an edge could change the effect's formula.
 
     Examples
     --------
@@ -79,6 +77,14 @@ def check_graph(
     nodes = set(observed.nodes if among is None else observed_nodes(whole, among, "variable"))
     if len(nodes) > MAX_NODES:
         raise QueryError(f"At most {MAX_NODES:,} nodes can be tested. Choose some with ", Option("among"), ".")
+    query = None if treatment is None and outcome is None else as_query(whole, treatment, outcome)
     options = RowOptions(missing, weights, weight_type, cluster, discrete, na_values)
     tested, facts = run_tests(data, list(implications(observed, nodes)), options)
-    return annotated(misfit_table(tested, alpha), facts, pybridge="check_graph", alpha=alpha)
+    table = misfit_table(tested, alpha)
+    if query:
+        matters, rows = (
+            bears_on(observed, query.treatment, query.outcome),
+            zip(table["x"], table["y"], table["rejected"]),
+        )
+        table["could_change_effect"] = pd.Series([rejected and matters(x, y) for x, y, rejected in rows], dtype=bool)
+    return annotated(table, facts, pybridge="check_graph", alpha=alpha)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pybridge as pb
 from pybridge.cli.options import add_command, add_names, add_roles, graph_of, row_keywords
 from pybridge.graph.names import quoted
+from pybridge.remedies import spelt
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,6 +55,8 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, "check-graph", check_graph)
     parser.add_argument("--alpha", type=float, default=0.05, help="the chance of any false rejection")
     add_names(parser, "--among", help="test only the pairs of these nodes")
+    add_names(parser, "-t", "--treatment", help="say which rejections could change this treatment's effect")
+    add_names(parser, "-o", "--outcome", help="the outcome of that effect")
 
 
 def possible_effects(options: argparse.Namespace) -> _Answer:
@@ -93,13 +96,16 @@ def adjustment_set(options: argparse.Namespace) -> _Answer:
 
 def check_graph(options: argparse.Namespace) -> _Answer:
     """Test the independences that the graph implies, and list the worst misfits."""
-    frame = pb.check_graph(options.data, graph_of(options), options.alpha, among=options.among, **row_keywords(options))
+    keywords = row_keywords(options) | {key: getattr(options, key) for key in ("among", "treatment", "outcome")}
+    frame = pb.check_graph(options.data, graph_of(options), options.alpha, **keywords)
     if options.json:
         return _table(frame, options)
     if frame.empty:
         return _Answer("The graph implies no independence that can be tested.", [])
     rejected = int(frame["rejected"].sum())
     verdict = f"The data reject {rejected:,} of {len(frame):,} implied independences at level {options.alpha:g}."
+    if rejected and "could_change_effect" in frame:
+        verdict += f" Of those, {frame['could_change_effect'].sum():,} could change the effect."
     return _Answer(f"{verdict} The worst:\n\n{_table(frame.head(max(rejected, _MISFITS_SHOWN)), options)}", None)
 
 
@@ -120,4 +126,5 @@ def _table(frame: pd.DataFrame, options: argparse.Namespace) -> _Answer:
         if frame.attrs.get("dropped_rows"):
             print("pybridge:", footer(frame), file=sys.stderr)
         return _Answer("", plain(frame))
-    return _Answer(f"{text(frame)}\n\n{footer(frame)}", None)
+    notes = [spelt(note, "cli") for note in frame.attrs.get("notes", [])]
+    return _Answer("\n".join([text(frame), "", footer(frame), *notes]), None)

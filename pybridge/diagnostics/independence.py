@@ -7,7 +7,8 @@ smaller of the two statistics counts.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,17 +18,20 @@ from pybridge.arrays import Array
 from pybridge.data.rows import take_rows
 from pybridge.data.sample import Sample
 from pybridge.diagnostics.conditioning import Conditioning
+from pybridge.diagnostics.many_levels import between_levels
 from pybridge.errors import DataError
 from pybridge.identification.implications import Implication
 from pybridge.inference.uncertainty import require_clusters
+from pybridge.models.b_splines import bends
 from pybridge.models.design import Design, products, side_by_side
 from pybridge.models.least_squares import block, least_squares, require_rows
 from pybridge.models.moments import Moments
 from pybridge.remedies import Option, say
 
-MAX_LEVELS = 100
+_MOST_LEVELS = 50  # of a variable that gets indicators
 MAX_CONTRASTS = 1_000
 _CELLS_AT_ONCE = 200_000
+_CACHED_CELLS = 50_000_000
 
 
 class Tests(NamedTuple):
@@ -74,36 +78,64 @@ class RowTests:
         self.weights = rows.full_weights / (1 if sample.counted else rows.full_weights.mean())
         self.copies = self.weights if sample.counted else np.ones(rows.size)
         variables = sample.variables.values()
-        self.design = Design(v if v.continuous else v._replace(kind="discrete") for v in variables)
-        self.x = self.design.expand(rows.values)
+        many = [v.name for v in variables if len(v.levels) > _MOST_LEVELS]
+        self.sites = {name: np.unique(rows.values[:, sample.column[name]], return_inverse=True)[1] for name in many}
+        self.design = Design((v if v.continuous else v._replace(kind="discrete") for v in variables), many)
+        self.x, self.clusters = self.design.expand(rows.values), rows.clusters
+        self._bends = lru_cache(max(_CACHED_CELLS // (16 * rows.size), 1))(self._bends_of)
         for name, span in self.design.span.items():
+            if not span:
+                continue
             column = self.x[:, span.start : span.start + 1]
             moments = Moments.of(column, self.weights)
             spread = moments.spread([name])
             if sample.variables[name].continuous:
                 column[:] = (column - moments.origin - moments.offset) / spread
 
-    def run(self, claim: Implication) -> Iterator[Tests]:
+    def _bends_of(self, name: str, count: int) -> Array:
+        return bends(self.x[:, self.design.span[name].start], count, self.copies)
+
+    def _conditioning(self, given: Sequence[str], node: str) -> Conditioning:
         design, variables = self.design, self.design.variables
-        require_rows(self.n, len(design.columns(claim.given)) + 2, claim.node)
-        by_width: dict[int, list[str]] = {}
-        for other in claim.others:
-            by_width.setdefault(len(design.span[other]), []).append(other)
-        response, widest = self.x[:, design.span[claim.node]], max(by_width)
-        if widest * response.shape[1] > MAX_CONTRASTS or max(widest, response.shape[1]) >= MAX_LEVELS:
-            raise DataError(
-                f"{claim.node!r} and {by_width[widest][0]!r} have too many levels to test; the limits are "
-                f"{MAX_LEVELS} levels and {MAX_CONTRASTS:,} contrasts. ",
-                say("Merge levels, or leave one out with ", Option("among"), "."),
-            )
-        conditioning = Conditioning(
-            [self.x[:, design.span[v]] for v in claim.given if not variables[v].continuous],
-            self.x[:, design.columns(v for v in claim.given if variables[v].continuous)],
-            None if variables[claim.node].continuous else (claim.node, response),
+        numbers = [v for v in given if variables[v].continuous]
+        many = sorted(self.sites.keys() & given, key=lambda v: (len(variables[v].levels), v))
+        discrete = [self.x[:, design.span[v]] for v in given if v not in (*numbers, *many)]
+        discrete += [Design([variables[v]]).expand(self.sites[v][:, None].astype(float)) for v in many[:-1]]
+        return Conditioning(
+            discrete,
+            self.sites[many[-1]] if many else None,
+            self.x[:, design.columns(numbers)],
+            lambda count: [self._bends(v, count) for v in numbers],
+            None if variables[node].continuous else (node, self.x[:, design.span[node]]),
             self.weights,
             self.copies,
         )
+
+    def _against_sites(self, other: str, sites: str, residuals: Array) -> Tests:
+        statistic, df = between_levels(residuals, self.sites[sites], self.weights, self.copies, self.clusters)
+        return Tests([other], *np.array([[np.nan], [statistic], [df], [chdtrc(max(df, 1), statistic)]]))
+
+    def run(self, claim: Implication) -> Iterator[Tests]:
+        design, node = self.design, claim.node
+        require_rows(self.n, len(design.columns(claim.given)) + 2, node)
+        by_width: dict[int, list[str]] = {}
+        for other in claim.others:
+            by_width.setdefault(len(design.span[other]), []).append(other)
+        response, widest = self.x[:, design.span[node]], max(by_width)
+        if widest * response.shape[1] > MAX_CONTRASTS or (node in self.sites and 0 in by_width):
+            raise DataError(
+                f"{node!r} and {by_width[widest if response.size else 0][0]!r} have too many levels to test; the "
+                f"limit is {MAX_CONTRASTS:,} contrasts, unless only one has more than {_MOST_LEVELS} levels. ",
+                say("Merge levels, or leave one out with ", Option("among"), "."),
+            )
+        if node in self.sites:
+            for other in claim.others:
+                residuals = self._conditioning(claim.given, other).residuals(self.x[:, design.span[other]])
+                yield self._against_sites(other, node, residuals)
+            return
+        conditioning = self._conditioning(claim.given, node)
         y = _Response(conditioning, response)
+        yield from (self._against_sites(other, other, y.residuals) for other in by_width.pop(0, []))
         for width, others in by_width.items():
             step = max(_CELLS_AT_ONCE // (width * response.size), 1)
             for start in range(0, len(others), step):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple, cast
 
@@ -44,7 +44,9 @@ def effect_cases(query: Query, limit: int) -> list[Case]:
     open_path = algorithms_for(query.graph, "regressions").open_path
     if not open_path(query.graph, query.treatment, query.outcome):
         return [Case((), causal_buckets(query))]
-    if max(_least_cases(query, source) for source in query.treatment) > limit:
+    graph, outcome = query.graph, query.only_outcome
+    leading = reach([outcome], graph.parents, avoid=query.treatment) | graph.neighbors[outcome]
+    if max(_least_cases(graph, a, leading.difference(query.treatment, [outcome])) for a in query.treatment) > limit:
         raise _too_many(limit)
     pattern = _Refinement.over(query.graph)
     refined = replace(query, graph=cast(Graph, pattern))
@@ -55,6 +57,8 @@ def effect_cases(query: Query, limit: int) -> list[Case]:
 def parent_cases(query: Query, limit: int) -> list[Case]:
     """Return one case for each choice of the treatments' parents that some DAG makes: a bucket for each."""
     algorithms_for(query.graph, "IDA estimates")
+    if max(_least_cases(query.graph, a, query.graph.neighbors[a]) for a in query.treatment) > limit:
+        raise _too_many(limit)
     pattern = Pattern.over(query.graph)
 
     def open_edge() -> list[str]:
@@ -87,15 +91,16 @@ def _split(pattern: Pattern, open_path: Callable[[], list[str]], limit: int) -> 
         trail.append(pattern.assume(*arrow))
 
 
-def _least_cases(query: Query, source: str) -> int:
-    """A quick lower bound: a clique with no parents in its bucket can be put in any order."""
-    graph, outcome = query.graph, query.only_outcome
+def _least_cases(graph: Graph, source: str, among: Collection[str]) -> int:
+    """A quick lower bound: a clique with no parents in its bucket can be put in any order.
+
+    Only neighbours `among` those that matter are counted.
+    """
     if len(graph.neighbors[source]) < 2:
         return 1
     bucket = reach([source], graph.neighbors)
     free = {node for node in (source, *graph.neighbors[source]) if graph.parents[node].isdisjoint(bucket)}
-    leading = reach([outcome], graph.parents, avoid=query.treatment) | graph.neighbors[outcome]
-    candidates, count = (free & leading).difference(query.treatment, [outcome]) if source in free else set(), 1
+    candidates, count = free.intersection(among) if source in free else set(), 1
     while candidates:
         candidates &= graph.neighbors[max(sorted(candidates), key=lambda node: len(graph.neighbors[node]))]
         count *= 2

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -40,3 +40,23 @@ def implications(graph: Graph, among: Collection[str]) -> Iterator[Implication]:
                 if other not in blanket:
                     groups.setdefault(blanket, []).append(other)
         yield from (Implication(node, some, tuple(sorted(given))) for given, some in groups.items() if some)
+
+
+def bears_on(graph: Graph, treatment: Collection[str], outcome: Collection[str]) -> Callable[[str, str], bool]:
+    """Return a test of whether an edge between two nodes, in any direction or from a hidden cause, could matter.
+
+    The effect's formula has a factor for each district or block on the way from the treatment to the outcome, and
+    takes the other ancestors as they are. An edge matters if it changes such a factor or opens another way.
+    """
+    leading = reach(outcome, graph.parents, graph.neighbors)
+    reached = reach(treatment, graph.children, graph.neighbors)
+    on_the_way = (reach(outcome, graph.parents, graph.neighbors, avoid=treatment) & reached).union(outcome)
+    in_factors = reach(on_the_way, graph.siblings, within=leading.union(treatment))
+    ancestors = cache(lambda node: reach([node], graph.parents))
+
+    def into(head: str, tail: str) -> bool:
+        if head in in_factors:
+            return tail in leading or tail in treatment or head not in ancestors(tail)
+        return head in leading and head not in treatment and tail in reached and head not in ancestors(tail)
+
+    return lambda x, y: into(x, y) or into(y, x)

@@ -19,6 +19,7 @@ from pybridge.data.sample import Sample
 from pybridge.inference.group_sums import GroupSums
 from pybridge.inference.uncertainty import Uncertainty, require_clusters
 
+_BLOCK_CELLS = 100_000
 ALONE = 1e-8
 """A unit whose leverage is within this of 1 is fitted exactly: the other units say nothing about it."""
 
@@ -53,23 +54,33 @@ class Totals(NamedTuple):
 
 
 def jackknife(
-    sample: Sample, influence: Callable[[Rows], Influence], rows: Rows | None = None, gradient: Array | None = None
+    sample: Sample,
+    influence: Callable[[Rows], Influence],
+    rows: Rows | None = None,
+    gradient: Array | None = None,
+    width: int = 0,
 ) -> Uncertainty:
     """Return the estimates' covariance and degrees of freedom, in one pass. The sample must have been folded before.
 
     `rows` are all of the sample's, if they have been collected. With `gradient`, which has a row for each term
     and a column for each estimate, the result is for those terms: say, for differences of the arms' means.
+    Where a row expands to many numbers, their `width` keeps the blocks small.
     """
-    total = sample.tally.weight
+    total, size = sample.tally.weight, block_rows(sample, width)
     if not sample.options.cluster:
         summarise = partial(_row_totals, influence, sample.counted, total, gradient)
-        totals = sample.fold(summarise, Totals.merge) if rows is None else summarise(rows)
+        totals = sample.fold(summarise, Totals.merge, size) if rows is None else summarise(rows)
         return totals._replace(products=totals.products / total**2).uncertainty(float(sample.n), False)
-    sums = cluster_sums(sample, influence, rows)
+    sums = cluster_sums(sample, influence, rows, size)
     changes = sums.values / total
     return from_clusters(
         changes, sums.squared_weights, None if sums.leverage is None else sums.leverage / total, gradient
     )
+
+
+def block_rows(sample: Sample, width: int) -> int | None:
+    """How many rows of `width` numbers stay in cache, or None if the sample's own blocks do."""
+    return max(_BLOCK_CELLS // width, 1024) if width > 2 * len(sample.names) else None
 
 
 def variances(sample: Sample, influences: Callable[[Rows], Iterable[Influence]]) -> Uncertainty:
@@ -78,10 +89,12 @@ def variances(sample: Sample, influences: Callable[[Rows], Iterable[Influence]])
     return totals._replace(products=totals.products / sample.tally.weight**2).uncertainty(float(sample.n), False)
 
 
-def cluster_sums(sample: Sample, influence: Callable[[Rows], Influence], rows: Rows | None = None) -> Influence:
+def cluster_sums(
+    sample: Sample, influence: Callable[[Rows], Influence], rows: Rows | None = None, size: int | None = None
+) -> Influence:
     """Return the weighted sums of `influence`, with a row for each cluster that has rows, in their order."""
     summarise = partial(_weighted, influence, sample.counted)
-    sums, parts = sample.fold(summarise, _merge_weighted) if rows is None else summarise(rows)
+    sums, parts = sample.fold(summarise, _merge_weighted, size) if rows is None else summarise(rows)
     table = sums.table()
     return Influence(*np.split(table.T[1:].compress(table[:, 0] > 0, axis=1).T, parts, axis=1))
 

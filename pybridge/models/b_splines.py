@@ -11,10 +11,11 @@ from pybridge.arrays import Array
 from pybridge.models.basis import combine, span
 
 
-def bends(x: Array, count: int) -> Array:
+def bends(x: Array, count: int, copies: Array | None = None) -> Array:
     """Return up to `count` (2 or more) standardised columns that, with `x` and a constant, span a cubic spline.
 
     They are uncorrelated with `x` and with each other. A column with few values gets any function of them.
+    `copies` is how many observations each row stands for.
     """
     ordered = np.sort(x)
     steps = np.flatnonzero(ordered[1:] > ordered[:-1])
@@ -23,7 +24,10 @@ def bends(x: Array, count: int) -> Array:
     if len(steps) <= count + 1:
         basis = np.equal(ordered[steps + 1, None], x).astype(float)
     else:
-        inner = np.unique(ordered[(_knot_ranks(count - 2, len(x).bit_length()) * len(x)).astype(np.intp)])
+        n = len(x) if copies is None else float(copies.sum())
+        ranks = _knot_ranks(count - 2, round(n).bit_length()) * n
+        places = ranks.astype(np.intp) if copies is None else copies[x.argsort()].cumsum().searchsorted(ranks, "right")
+        inner = np.unique(ordered[places])
         basis = _b_splines(x, ordered[0], inner[(inner > ordered[0]) & (inner < ordered[-1])], ordered[-1])[1:]
     line = x - x.mean()
     line /= np.sqrt(line @ line)

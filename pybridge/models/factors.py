@@ -191,7 +191,7 @@ class LevelFactor(_Factor):
         p = self.family.probabilities(self._glm.predictors(*inputs))
 
         def scored(tables: Array) -> Array:
-            return np.asarray(tables.swapaxes(1, 2)[:, 1:] - p.T[1:] * tables.sum(axis=2)[:, None])
+            return np.asarray(tables.swapaxes(1, 2)[:, 1:] - p.T[1:] * (tables @ np.ones(tables.shape[2]))[:, None])
 
         return Branches(np.broadcast_to(self._levels[:, None], (len(self._levels), *p.shape)), p, scored)
 

@@ -17,6 +17,7 @@ from pybridge.data.variables import Variable
 from pybridge.errors import DataError, listing
 from pybridge.identification.mpdag import Bucket
 from pybridge.inference.group_sums import GroupSums
+from pybridge.inference.jackknife import block_rows
 from pybridge.models.design import Design, with_intercept
 from pybridge.models.least_squares import block, invert, require_rows
 from pybridge.models.levels import with_many_levels, within_levels
@@ -107,7 +108,11 @@ class LinearData:
             matrices = (data.matrix([names[c] for c in columns]) for columns in layout)
             moments, self.n = [Moments(1.0, np.zeros(len(m)), np.zeros(len(m)), m) for m in matrices], data.n
         elif self.sample:
-            moments, self.n = self.sample.fold(partial(_panel_moments, self.design, layout), _merge), self.sample.n
+            size = block_rows(self.sample, len(self.design.labels))
+            moments, self.n = (
+                self.sample.fold(partial(_panel_moments, self.design, layout), _merge, size),
+                self.sample.n,
+            )
 
         self._panels_of: dict[str, set[int]] = {name: set() for name in names}
         for i, panel in enumerate(packed):
@@ -188,6 +193,8 @@ def _to_absorb(variables: list[Variable], groups: Sequence[Sequence[str]], wante
 
 def _pack(groups: Sequence[Sequence[str]], absorbed: set[str]) -> list[dict[str, None]]:
     """Groups share a panel only if they hold the same absorbed variable, or none."""
+    if not absorbed and sum(map(len, groups)) <= _PANEL_WIDTH:
+        return [dict.fromkeys(name for group in groups for name in group)]
     by_absorbed: dict[str, list[dict[str, None]]] = {}
     for group in groups:
         panels = by_absorbed.setdefault(min(absorbed.intersection(group), default="") if absorbed else "", [{}])

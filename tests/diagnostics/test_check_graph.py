@@ -168,8 +168,9 @@ def test_nothing_to_test_and_bad_input():
     assert len(pb.check_graph(data, "C -> X -> Z; C -> Y", among=["X", "Y"])) == 1
     with pytest.raises(pb.DataError, match="constant"):
         pb.check_graph(data.assign(X=1), FORK)
+    many = [chr(0x4E00 + i) for i in range(200)]
     with pytest.raises(pb.DataError, match="too many levels"):
-        pb.check_graph(data.assign(Y=[chr(0x4E00 + i) for i in range(200)]), FORK)
+        pb.check_graph(data.assign(X=many, Y=many), FORK)
     with pytest.raises(pb.QueryError, match="among="):
         pb.check_graph({}, pb.Graph(directed=[(i, i + 1) for i in range(10_000)]))
 

@@ -98,7 +98,7 @@ def run(
         weighted = below.reshape(2, *branches.weights.shape) * branches.weights
         by_row = branches.scored(weighted) * (reached * weights.repeat(len(reached) // len(weights)))
         gradients.append(factor.gradient(x, by_row))
-        below = weighted.sum(axis=2)
+        below = weighted @ np.ones(weighted.shape[2])  # numpy sums a short last axis slowly
     return Totals(below, gradients[::-1])
 
 

@@ -28,13 +28,16 @@ def through_factor(sample: Sample, rows: Rows, factor: Factor, gradients: Array)
         precise = shares * regression.precision
         held_out = HeldOut(sample, [_bread(regression, precise)], lambda _, fit=regression: [fit], rows)  # type: ignore[misc]
         residuals, alone = held_out.residuals(0, regression, rows)
-        values += weights * (residuals * regression.precision[:, None])
-        squares += weights * weights * max(float(factor.residuals[:, k] ** 2 @ shares / shares.sum()), 1e-100)
         if alone is not None or lone is not None:
             own = np.zeros_like(weights) if alone is None else alone[:, 1:] @ slopes
             if lone is not None and regression.levels is not None:
                 own += take_rows(level_means(weights, regression.levels, precise), regression.levels) * lone[:, None]
             squares[:, _carried(own, weights, shares, rows.clusters)] = np.nan
+        spread = max(float(factor.residuals[:, k] ** 2 @ shares / shares.sum()), 1e-100) ** 0.5
+        weights *= spread
+        squares += weights * weights
+        weights *= residuals * (regression.precision / spread)[:, None]
+        values += weights
     if isinstance(factor, NormalFactor):
         values += np.outer(gradients[:, 1, -1], factor.on_spread()).T
     return Influence(values, squares)

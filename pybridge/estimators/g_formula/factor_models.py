@@ -231,7 +231,7 @@ class FactorModels:
             found = through_factor(sample, self.rows.take(within), step.factor, gradients)
             values[:, within] += found.values.T
             squares[:, within] += found.squared_weights.T
-        squares /= np.maximum(np.nanmax(squares, axis=1, keepdims=True, initial=0), 1e-300)  # only their ratios count
+        squares /= np.maximum(squares.max(axis=1, keepdims=True), 1e-300)  # only their ratios count
         result = jackknife(sample, lambda _: Influence(values.T, squares.T), self.rows)
         if noise is None:
             return result

@@ -68,7 +68,7 @@ class CellFrequencies:
         gradients = np.array([self._gradient(result) for result in self._results])
         # Rescaling all counts changes nothing, so these influences already have mean zero.
         influence = CellInfluence(self._sample, self._counter, self._heads, self._shares, gradients)
-        found = jackknife(self._sample, influence, gradient=combinations)
+        found = jackknife(self._sample, influence, gradient=combinations, width=len(combinations))
         return found._replace(covariance=found.covariance + combinations @ influence.unseen @ combinations.T)
 
     def _factors(self, formula: Formula, binding: Binding) -> list[Table]:

@@ -107,7 +107,7 @@ def _draft(
         terms=[term.label for term in terms],
         values=values,
         covariance=uncertainty.covariance if uncertainty else np.full((len(terms), len(terms)), np.nan),
-        query=task.query,
+        query=task.query if len(effects.slopes) < len(terms) else None,
         varied=[(term.treatment,) for term in terms],
         basis=basis,
         se=task.se,

@@ -103,7 +103,8 @@ class Slopes(ABC):
             level = self._level_terms(gradient[-1], shares)
             spreads = spreads and partial(_combined, spreads, gradient[: len(self.sources)])
         reader = FitReader(self.data, (share.fit for share in shares))
-        found = jackknife(self.data.sample, partial(_influence, reader, shares, len(scale), level, spreads))
+        influence = partial(_influence, reader, shares, len(scale), level, spreads)
+        found = jackknife(self.data.sample, influence, width=len(scale) + len(self.data.spread))
         return Uncertainty(found.covariance * scale * scale[:, None], found.df, found.clusters)
 
     def _level_terms(self, loadings: Array, shares: Sequence[Share]) -> _Level | None:

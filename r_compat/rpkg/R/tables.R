@@ -36,9 +36,11 @@ total_effects <- function(data, graph, treatment = NULL, outcome = NULL, se = "r
 #' @inheritParams g_regression
 #' @param alpha The chance of rejecting any independence if the graph is right.
 #' @param among Names of nodes: only their pairs are tested.
+#' @param treatment,outcome Names of nodes. With these, the column `could_change_effect` marks the rejections
+#'   that bear on that effect.
 #' @return A data frame with a row for each independence, the worst misfit first.
 #' @examples
-#' check_graph(mtcars, "cyl -> wt -> mpg")
+#' check_graph(mtcars, "cyl -> wt -> mpg", treatment = "wt", outcome = "mpg")
 #' @export
 check_graph <- function(data, graph, alpha = 0.05, among = NULL, missing = "error", weights = NULL,
                         weight_type = "sampling", cluster = NULL, discrete = NULL, na_values = NULL,
