@@ -27,7 +27,7 @@ def instrument(rng, f, n=500, k=1, kind="normal", curved=False, clusters=0):
         z = (rng.random((k, n)) < 0.03) / 0.17 if kind == "rare" else rng.normal(size=(k, n))[:, group]
         columns, noise = {f"Z{j}": z[j] + curved * c**2 for j in range(k)}, 0.5 + np.minimum(np.abs(z[0]), 3)
     shape = c**2 if curved else c
-    x = z.sum(axis=0) * (f / n) ** 0.5 + shape + u
+    x = z.sum(axis=0) * (f / n * (1 + (n / (clusters or n) - 1) / 2)) ** 0.5 + shape + u
     data = {**columns, "C": c, "X": x, "Y": x + shape + (0.9 * u + 0.4 * e) * noise, "group": group}
     graph = "X -> Y; X <-> Y; C -> X; C -> Y;" + ";".join(f"C -> {name} -> X" for name in columns)
     options = {"method": "auto" if curved else "parametric", "cluster": "group" if clusters else None}

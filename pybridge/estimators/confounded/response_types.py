@@ -79,7 +79,7 @@ class Programme:
 
         `chances` has for each problem a row of the cells' probabilities in each arm, or of zeros for an absent arm.
         """
-        problems = np.column_stack([chances.reshape(len(chances), -1), signs, caps])
+        problems = np.column_stack([chances.reshape(len(chances), -1), signs * chances.any(axis=(1, 2)), caps])
         distinct, index = np.unique(problems, axis=0, return_inverse=True) if len(signs) > 20 else (problems, ...)
         step = max(1, _ROWS_AT_ONCE // self._cell.size)
         solved = [self._solve(distinct[start : start + step]) for start in range(0, len(distinct), step)]

@@ -51,12 +51,19 @@ def test_the_default_is_estimates_and_its_bound_reaches_the_truth(binary):
     assert found.table["conf_low"][0] < 1 < found.table["conf_high"][0] + 0.1
 
 
-def test_the_robustness_values_are_where_the_rows_reach_zero():
-    data = study(2, 400).eval("Y = Y - 0.9 * X")
-    found = pb.sensitivity(data, GRAPH, "X", "Y", "A", np.linspace(0.01, 2, 400), method="parametric")
-    factor = np.sqrt(found.table.eval("r2_outcome * r2_treatment / (1 - r2_treatment)"))
-    for column, value in ("estimate", found.robustness_value), ("conf_low", found.robustness_value_alpha):
-        assert np.interp(value / np.sqrt(1 - value), factor, found.table[column]) == pytest.approx(0, abs=1e-4)
+def test_robust_values_are_near_the_model_based_ones_under_equal_variances():
+    data = study(2, 3000).eval("Y = Y - X")
+    robust, model = (pb.sensitivity(data, GRAPH, "X", "Y", method="parametric", se=se) for se in ("robust", "model"))
+    assert robust.robustness_value == pytest.approx(model.robustness_value)
+    assert robust.robustness_value_alpha == pytest.approx(model.robustness_value_alpha, abs=0.002)
+
+
+def test_the_interval_allows_for_the_benchmarks_noise():
+    rows = pd.concat(
+        pb.sensitivity(study(i, 500), GRAPH, "X", "Y", "A", 1, method="parametric").table for i in range(200)
+    )
+    assert (rows["conf_high"] - rows["estimate"]).mean() == pytest.approx(1.96 * rows["estimate"].std(), 0.12)
+    assert rows["estimate"].mean() == pytest.approx(1, abs=0.015)
 
 
 def test_the_e_value_of_a_risk_ratio_of_three():
