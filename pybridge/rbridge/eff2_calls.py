@@ -28,7 +28,8 @@ def estimate_effect(data: Any, graph: Graph, x: Names, y: Names, bootstrap: bool
         raise DataError(*(omit if part == drop else part for part in error.message.parts)) from None
     if len(fit.terms) != len(as_names(x)):
         raise DataError(f"A treatment has more than two categories: {listing(fit.terms)}. Use g_regression().")
-    return {"effect": fit.values, "cov": fit.covariance}
+    idle = fit.values == 0  # no path leads to the outcome, and eff2 gives such an effect the variance 0
+    return {"effect": fit.values, "cov": np.where(idle[:, None] | idle, 0.0, fit.covariance)}
 
 
 def is_identified(graph: Graph, x: Names, y: Names) -> bool:
@@ -54,6 +55,8 @@ def _pattern(size: int, filled: bytes) -> Pattern | None:
     """The closed graph of a matrix in pcalg's coding, from the positions of its ones."""
     names = [*map(str, range(size))]
     tails, heads = np.divmod(np.frombuffer(filled, np.intp), size)
+    if (tails == heads).any():
+        return None
     marks = {(names[tail], names[head]) for tail, head in zip(tails.tolist(), heads.tolist())}
     lines = marks.intersection([(head, tail) for tail, head in marks])
     arrows = [*marks - lines]
@@ -62,4 +65,4 @@ def _pattern(size: int, filled: bytes) -> Pattern | None:
         close_pattern(pattern, arrows, "mpdag")
     except GraphError:
         return None
-    return None if (tails == heads).any() else pattern
+    return pattern

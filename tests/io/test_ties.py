@@ -55,6 +55,7 @@ TABLES = {
     "other weights": (EDGES.assign(hours=WEIGHTS, kind="kin"), "hours"),
     "named ends": (EDGES.assign(wave=1)[["wave", "alter", "ego"]], None),
     "nominations": (WIDE, None),
+    "nominations before the id": (WIDE.iloc[:, ::-1], None),
     "nominations beside traits": (WIDE.assign(sex="F")[["id", "sex", "friend1", "friend2", "friend3"]], None),
     "weighed nominations": (
         WIDE.assign(**{f"close{k + 1}": TRUTH[range(N), FRIENDS[:, k]] for k in range(3)}),

@@ -61,6 +61,14 @@ def _ends(
             break
     if len(names) == 2:
         return ego, alters
+    alike = [i for i, name in enumerate(names) if _stem(name) and _stem(name) == _stem(names[ego])]
+    if len(alike) > 2 or (len(alike) == 2 and any(blank(columns[i], ids).any() for i in alike)):
+        # The table begins with the nominations, so the respondent's id stands further right.
+        own = [i for i, column in enumerate(columns) if i not in alike and (find(column, ids) >= 0).all()]
+        if len(own := [i for i in own if columns[i].is_unique]) == 1:
+            return own[0], alike
+        if len(alike) > 2:
+            raise DataError(f"Put the id of the unit that names others before {listing(names[i] for i in alike)}.")
     others = [i for i, name in enumerate(names) if i != ego and name != tie_weight and not is_weight_name(name)]
     id_like = {i: count for i in others if (count := _distinct_ids(columns[i], ids))}
     stems = Counter(_stem(names[i]) for i in others)

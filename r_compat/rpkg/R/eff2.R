@@ -1,7 +1,6 @@
 #' eff2's interface
 #'
-#' These take the arguments of the package eff2 and return its shapes, so a script for eff2 runs after its
-#' `library()` line is changed.
+#' These take the arguments of the package eff2 and return its shapes. Its example data stay in eff2.
 #'
 #' Where both `amat` and `data` have names, columns are matched by name. A matrix without names, or one
 #' numbered 1, 2, ... beside data with other names, is matched by position. Missing values, a cyclic graph

@@ -1,7 +1,8 @@
 #' Draw effects
 #'
 #' An estimate or a table of possible effects gives a forest plot, an estimate with several allocations gives
-#' their curves, and a table of total effects gives a heat map. Intervals and bands are at 95%.
+#' their curves, and a table of total effects gives a heat map. Intervals and bands are at 95%. A list of estimates
+#' gives one forest plot. For a ggplot, see [autoplot()][autoplot.pybridge_estimate].
 #'
 #' @param x An [estimate][pybridge_estimate], or the result of [possible_effects()] or [total_effects()].
 #' @param terms The terms to draw, by default all, or the name of a plot.

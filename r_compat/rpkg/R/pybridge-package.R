@@ -5,7 +5,7 @@
 #'
 #' @section Conditions:
 #' Every error has the class `pybridge_error`, and one of `pybridge_graph_error`, `pybridge_query_error`,
-#' `pybridge_data_error`, `pybridge_not_identified_error` (with a `witness`), `pybridge_undecided_error` and
+#' `pybridge_data_error`, `pybridge_not_identified_error` (with a `witness` and `next_steps`), `pybridge_undecided_error` and
 #' `pybridge_setup_error`. Warnings have the class `pybridge_warning`.
 #'
 #' @name pybridge-package

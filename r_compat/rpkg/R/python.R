@@ -50,7 +50,11 @@ install_pybridge <- function(python = NULL) {
       remedy <- if (r_is_condas()) "Run `conda install python` in R's environment." else "Install one, and pass its path."
       abort("SetupError", "No Python 3.11 or later that suits this R was found. ", remedy)
     }
-    reticulate::virtualenv_create(VIRTUALENV, python, packages = FALSE, force = TRUE)
+    # reticulate's own function needs the program conda for a Python from conda, and micromamba has none.
+    folder <- path.expand(file.path(reticulate::virtualenv_root(), VIRTUALENV))
+    if (system2(path.expand(python), c("-m", "venv", "--clear", shQuote(folder))) != 0) {
+      abort("SetupError", quoted(python), " could not make a virtual environment. Pass a Python that has venv.")
+    }
   }
   reticulate::virtualenv_install(VIRTUALENV, REQUIREMENTS)
   invisible(reticulate::virtualenv_python(VIRTUALENV))

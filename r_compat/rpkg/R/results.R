@@ -12,7 +12,7 @@ decode <- function(x) {
     graph = as_causal_graph(x),
     identification = as_identification(x),
     estimate = as_estimate(x),
-    result = structure(x$fields, class = c(paste0("pybridge_", x$kind), "pybridge_result")),
+    result = structure(lapply(x$fields, as_result_table), class = c(paste0("pybridge_", x$kind), "pybridge_result")),
     linear_model = structure(x, class = "pybridge_linear_model")
   )
 }
@@ -43,7 +43,8 @@ as_frame <- function(x) {
   if (length(x$rows) && !anyDuplicated(x$rows)) rownames(frame) <- x$rows
   kind <- x$about[["pybridge"]]
   if (!is.character(kind)) return(structure(frame, declared = x$about[["declared"]]))
-  structure(frame, about = x$about, class = c(paste0("pybridge_", kind), "pybridge_table", "data.frame"))
+  frame <- structure(frame, about = x$about, class = c(paste0("pybridge_", kind), "pybridge_table", "data.frame"))
+  if (kind == "distribution") frame else as_result_table(frame) # a distribution's columns are the user's
 }
 
 as_causal_graph <- function(x) {
@@ -70,5 +71,5 @@ as_estimate <- function(x) {
   terms <- x$table$term
   x$cov <- structure(nan_to_na(x$cov), dimnames = list(terms, terms))
   named <- lapply(x$table[c("estimate", "std_error")], stats::setNames, terms)
-  structure(c(named, x), class = "pybridge_estimate")
+  structure(c(named, lapply(x, as_result_table)), class = "pybridge_estimate")
 }

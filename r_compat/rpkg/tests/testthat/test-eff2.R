@@ -45,3 +45,16 @@ test_that("a transposed matrix is not read by the coding that it had", {
   for (x in list(ggm, convert_graph(CONFOUNDED, "amat"))) expect_error(causal_graph(t(x)), "transposed")
   expect_equal(edge_set(causal_graph(t(ggm), convention = "pcalg")), edge_set(causal_graph(ggm)))
 })
+
+test_that("a plain matrix gets the verdict and the errors of the named graph", {
+  set.seed(1)
+  outcome <- function(...) tryCatch(isIdentified(...), pybridge_error = function(error) class(error)[1])
+  seen <- replicate(200, {
+    amat <- matrix(rbinom(25, 1, 0.25), 5) * (1 - diag(5) * (runif(1) < 0.9))
+    nodes <- sample(5, 3, replace = runif(1) < 0.1)
+    verdict <- outcome(amat, nodes[1:2], nodes[3])
+    expect_identical(verdict, outcome(amat, paste(nodes[1:2]), paste(nodes[3])))
+    as.character(verdict)
+  })
+  expect_contains(seen, c("TRUE", "FALSE", "pybridge_graph_error"))
+})
