@@ -12,7 +12,57 @@ from benchmarks import workloads
 from benchmarks.harness import SHARED, Row, cli_seconds, python_seconds, seconds
 
 
+def many_levels() -> Iterator[Row]:
+    """Each call against itself on few levels, with 50,000 rows."""
+    rng, n, back_door = np.random.default_rng(0), 50_000, "C -> A -> Y; C -> Y"
+    sites, parametric = back_door + "; S -> A; S -> Y", partial(pb.estimate, method="parametric")
+
+    def table(levels: int) -> pd.DataFrame:
+        site, c = rng.integers(levels, size=n), rng.normal(size=n)
+        shared = 0.7 * rng.normal(size=levels)[site] + c / 2
+        a = (shared + rng.logistic(size=n) > 0) * 1
+        return pd.DataFrame({"S": pd.Categorical(site), "C": c, "A": a, "Y": a + shared + rng.logistic(size=n)})
+
+    confounder = {
+        "g_regression": lambda data: pb.g_regression(data, sites, "A", "Y"),
+        "total_effects": lambda data: pb.total_effects(data, sites, "A"),
+        "estimate, factor models": lambda data: parametric(data.assign(Y=data["Y"] > 1), sites, "A", "Y"),
+        "check_graph": lambda data: pb.check_graph(data, "C -> A; C -> Y; S -> A; S -> Y"),
+    }
+    arms = {
+        "g_regression": lambda data: pb.g_regression(data, "C -> S -> Y; C -> Y", "S", "Y"),
+        "estimate, factor models": lambda data: parametric(
+            data.assign(Y=data["Y"] > 1), "C -> S -> Y; C -> Y", "S", "Y"
+        ),
+    }
+    mediator = {"estimate, factor models": lambda data: parametric(data, "C -> A -> S -> Y; C -> Y", "A", "Y")}
+    cases = (
+        ("sites", confounder, 8, 800, 1 / 4),
+        ("arms", arms, 10, 100, 1 / 10),
+        ("levels of a mediator", mediator, 10, 100, 1 / 10),
+    )
+    for what, calls, few, many, target in cases:
+        small, large = table(few), table(many)
+        for name, call in calls.items():
+            ours, yardstick = seconds(partial(call, large)), seconds(partial(call, small))
+            yield Row(name, "Python", f"{many} {what}", ours, f"{few} {what}", yardstick, target)
+
+    data = workloads.noise(pb.Graph(back_door), 1_000_000).assign(group=rng.integers(100_000, size=1_000_000))
+    fit = partial(pb.g_regression, data, back_door, "A", "Y")
+    yardstick = seconds(fit) + seconds(lambda: data.groupby("group").sum())
+    yield Row(
+        "g_regression",
+        "Python",
+        "100,000 clusters",
+        seconds(partial(fit, cluster="group")),
+        "no clusters + groupby",
+        yardstick,
+        0.7,
+    )
+
+
 def run(folder: Path) -> Iterator[Row]:
+    yield from many_levels()
     edges = SHARED / "data" / "discrete_networks" / "alarm" / "edges.csv"
     if edges.exists():
         alarm, file = pb.read_graph(edges), folder / "alarm.csv"
@@ -34,7 +84,7 @@ def run(folder: Path) -> Iterator[Row]:
         for rows in 100_000, 1_000_000:
             data = workloads.noise(graph, rows)
             data = data.assign(**{name: (data[name] > 0).astype(int) for name in names})
-            times.append(seconds(partial(pb.estimate, data, graph, "A", "Y")))
+            times.append(seconds(partial(pb.estimate, data, graph, "A", "Y", method="parametric")))
         yield Row(
             f"estimate, {estimator}",
             "Python",
@@ -51,7 +101,7 @@ def run(folder: Path) -> Iterator[Row]:
             graph = workloads.chain(nodes).replace(kind="admg", bidirected=[("V0", f"V{nodes - 1}")])
             data = workloads.noise(graph, 1000)
             data = np.sign(data) if estimator == "cell frequencies" else data
-            times.append(seconds(partial(pb.estimate, data, graph, "V0", graph.nodes[-1])))
+            times.append(seconds(partial(pb.estimate, data, graph, "V0", graph.nodes[-1], method="parametric")))
         yield Row(
             f"estimate, {estimator}", "Python", "chain of 10,000", times[1], "10 × 1,000 nodes", 10 * times[0], 0.7
         )

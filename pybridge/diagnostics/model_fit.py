@@ -10,12 +10,15 @@ import numpy as np
 from pybridge.arrays import Array
 from pybridge.data.rows import Rows
 from pybridge.data.variables import Variable
+from pybridge.diagnostics.thinning import some_rows
+from pybridge.identification.mpdag import Bucket
 from pybridge.inference.group_sums import sum_by
 from pybridge.inference.held_out import Regression
 from pybridge.models.b_splines import bends
 from pybridge.models.basis import combine, span
 from pybridge.models.design import Design, products, side_by_side
 from pybridge.models.levels import MANY_LEVELS, within_levels
+from pybridge.models.panels import LinearData
 from pybridge.remedies import Option, say
 
 TESTED_ROWS = 4_000
@@ -43,7 +46,8 @@ def lack_of_fit(
     x = combine(x, span(x, weights, 1e-6).whiten)
     both = both - combine(x, (x.T * weights) @ both)
     extra = combine(both[:, 1:], span(both[:, 1:], weights, 1e-5).whiten)[:, -max(int(units) // 4, 1) :]
-    if not extra.size or both[:, 0] ** 2 @ weights <= 1e-20 * (regression.residuals[:, 0] ** 2 @ weights):
+    left = both[:, 0] ** 2 @ weights
+    if not extra.size or left <= 1e-20 * (regression.residuals[:, 0] ** 2 @ weights):
         return None
     scores = extra * (both[:, 0] * weights)[:, None]
     total = scores.sum(axis=0)
@@ -51,17 +55,37 @@ def lack_of_fit(
         scores = sum_by(np.unique(rows.clusters, return_inverse=True)[1], scores, int(units))
     elif counted:
         scores /= np.sqrt(rows.full_weights)[:, None]
-    return float(chdtrc(len(total), total @ np.linalg.pinv(scores.T @ scores, hermitian=True) @ total))
+    # Row by row, the variance is too small where outcomes are rare; so the model's own must reject too.
+    statistics = total @ np.linalg.pinv(scores.T @ scores, hermitian=True) @ total, n * total @ total / left
+    return float(chdtrc(len(total), min(statistics)))
 
 
-def misfit_warnings(p_values: Mapping[str, float]) -> list[str]:
-    """Warn of the models that the data reject, allowing for their number."""
+def linear_fit_tests(data: LinearData, buckets: Sequence[Bucket]) -> dict[str, float]:
+    """The p-value of each regression's lack of fit, for the last few. A covariance matrix has nothing to test."""
+    buckets = [bucket for bucket in buckets if bucket.parents][-MOST_TESTED:]
+    if data.sample is None or not buckets:
+        return {}
+    names = list(dict.fromkeys(name for bucket in buckets for name in bucket.parents + bucket.members))
+    rows, found = some_rows(data.sample, names, TESTED_ROWS), dict[str, float]()
+    column = dict(zip(names, rows.values.T))
+    for members, parents in buckets:
+        inputs = [(data.design.variables[name], column[name]) for name in parents if data.design.span[name]]
+        levels = next((column[name].astype(np.intp) for name in parents if not data.design.span[name]), None)
+        x = side_by_side(np.ones((rows.size, 1)), *(_standardised(*one) for one in inputs))
+        for name in members:
+            regression = Regression(x, (column[name] - column[name].mean())[:, None], levels)
+            if (p := lack_of_fit(regression, inputs, rows, data.sample.counted)) is not None:
+                found[name] = min(p, found.get(name, 1.0))
+    return found
+
+
+def misfit_warnings(p_values: Mapping[str, float], has_terms: bool) -> list[str]:
+    """Warn of the models that the data reject, allowing for their number. `has_terms` offers `models=`."""
     return [
         say(
             f"The model for {name!r} does not fit (p {'< 0.0001' if p < 1e-4 else f'= {p:.4f}'}): the data show a "
-            "curve or an interaction that it lacks, so the estimate may be biased. Transform the columns, or add "
-            "terms with ",
-            say(Option("models"), "."),
+            "curve or an interaction that it lacks, so the estimate may be biased. Transform the columns",
+            say(", or add terms with ", Option("models"), ".") if has_terms else ".",
         )
         for name, p in p_values.items()
         if p * len(p_values) < _LEVEL
@@ -73,7 +97,11 @@ def _further_terms(inputs: Sequence[tuple[Variable, Array]], most: int) -> Array
     usable = [(v, values) for v, values in inputs if len(v.levels) < MANY_LEVELS and np.ptp(values) > 0]
     numbers = [values for v, values in usable if v.continuous][: most // 3]
     terms = [bends(values, 3 if 6 * len(numbers) <= most else 2) for values in numbers]
-    columns = [Design([v]).expand(values[:, None]) for v, values in usable[:most]]
-    standard = [(x - x.mean(axis=0)) / np.maximum(x.std(axis=0), 1e-300) for x in columns]
+    standard = [_standardised(*one) for one in usable[:most]]
     terms += [products(*pair) for pair in islice(combinations(standard, 2), most)]
     return side_by_side(*terms)[:, :most] if terms else np.zeros((0, 0))
+
+
+def _standardised(variable: Variable, values: Array) -> Array:
+    x = Design([variable]).expand(values[:, None])
+    return np.asarray((x - x.mean(axis=0)) / np.maximum(x.std(axis=0), 1e-300))

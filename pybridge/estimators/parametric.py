@@ -10,9 +10,8 @@ import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.data.sample import Sample
-from pybridge.diagnostics.model_fit import MOST_TESTED, TESTED_ROWS, lack_of_fit, misfit_warnings
+from pybridge.diagnostics.model_fit import linear_fit_tests, misfit_warnings
 from pybridge.diagnostics.overlap import overlap_warnings
-from pybridge.diagnostics.thinning import some_rows
 from pybridge.errors import QueryError
 from pybridge.estimators.finish import Draft, MeansDraft
 from pybridge.estimators.linear.g_regression import PathEffects
@@ -21,11 +20,9 @@ from pybridge.estimators.remarks import remarked
 from pybridge.estimators.task import FormulaTask
 from pybridge.graph.names import quoted
 from pybridge.graph.walks import reach
-from pybridge.identification.formula import Probability
+from pybridge.identification.formula import Probability, Quotient
 from pybridge.identification.mpdag import Bucket, causal_buckets
-from pybridge.inference.held_out import Regression
 from pybridge.inference.uncertainty import Uncertainty
-from pybridge.models.design import Design, side_by_side, with_intercept
 from pybridge.models.moments import Moments
 from pybridge.models.panels import LinearData
 from pybridge.questions.comparison import Comparison
@@ -39,7 +36,7 @@ _Fitted = tuple[Array, Array, Callable[[Array], Uncertainty | None]]
 def path_slopes(task: FormulaTask) -> Draft:
     buckets = causal_buckets(task.query)
     slopes = _slopes(task, [bucket.parents + bucket.members for bucket in buckets], partial(PathEffects, buckets))
-    tests = _linear_fit_tests(slopes.data, buckets)
+    tests = linear_fit_tests(slopes.data, buckets)
     models = {v: f"{quoted(v)} ~ {' + '.join(map(quoted, b.parents))} (linear)" for b in buckets for v in b.members}
     return _draft(task, "G-regression", partial(_linear_means, task, slopes), slopes.data.typical, models, tests)
 
@@ -51,7 +48,7 @@ def closed_form(task: FormulaTask) -> Draft:
     groups = [task.effect.variables] if task.se == "model" else variable_groups(formula)
     slopes = _slopes(task, groups, partial(FormulaSlopes, formula))
     terms = [term for term in formula.subterms() if isinstance(term, Probability)]
-    tests = _linear_fit_tests(slopes.data, [Bucket(term.of, term.given) for term in terms])
+    tests = linear_fit_tests(slopes.data, [Bucket(term.of, term.given) for term in terms])
     means = partial(_linear_means, task, slopes)
     draft = _draft(task, "the linear closed form", means, slopes.data.typical, models, tests)
     draft.notes.append("Assumed: each variable is linear in its causes.")
@@ -70,7 +67,7 @@ def cell_frequencies(task: FormulaTask) -> Draft:
             warnings.append("A compared probability is exactly 0 or 1, so intervals are rough.")
         return np.eye(len(found)), found, cells.uncertainty
 
-    draft = _draft(task, method, means, None, {}, None)
+    draft = _draft(task, method, means, None, {}, {})
     draft.warnings[:0] = warnings
     return draft
 
@@ -121,35 +118,13 @@ def _linear_means(task: FormulaTask, slopes: Slopes, settings: _Settings) -> _Fi
     return np.column_stack([shifts, np.ones(len(settings))]), parameters, partial(slopes.uncertainty, task)
 
 
-def _linear_fit_tests(data: LinearData, buckets: Sequence[Bucket]) -> dict[str, float] | None:
-    """The p-value of each regression's lack of fit, for the last few. A covariance matrix has nothing to test."""
-    if data.sample is None:
-        return None
-    variables, found = data.design.variables, dict[str, float]()
-    buckets = [bucket for bucket in buckets if bucket.parents][-MOST_TESTED:]
-    names = list(dict.fromkeys(name for bucket in buckets for name in bucket.parents + bucket.members))
-    rows = some_rows(data.sample, names, TESTED_ROWS) if names else None
-    column = dict(zip(names, rows.values.T)) if rows else {}
-    for members, parents in buckets if rows else ():
-        assert rows is not None
-        inputs = [(variables[name], column[name]) for name in parents if data.design.span[name]]
-        levels = next((column[name].astype(np.intp) for name in parents if not data.design.span[name]), None)
-        x = side_by_side(np.zeros((rows.size, 0)), *(Design([v]).expand(values[:, None]) for v, values in inputs))
-        x = with_intercept((x - x.mean(axis=0)) / np.maximum(x.std(axis=0), 1e-300))
-        for name in members:
-            regression = Regression(x, (column[name] - column[name].mean())[:, None], levels)
-            if (p := lack_of_fit(regression, inputs, rows, data.sample.counted)) is not None:
-                found[name] = min(p, found.get(name, 1.0))
-    return found
-
-
 def _draft(
     task: FormulaTask,
     method: str,
     fit: Callable[[_Settings], _Fitted],
     typical: Callable[[str], tuple[float, float]] | None,
     models: dict[str, str],
-    fit_tests: Mapping[str, float] | None,
+    fit_tests: Mapping[str, float],
 ) -> Draft:
     """`typical` gives the mean and the spread of a continuous variable, and `fit_tests` each model's p-value."""
     query, effect, contrast = task.query, task.effect, task.question.contrast
@@ -181,7 +156,7 @@ def _draft(
         uncertainty=uncertainty,
         notes=_notes(task, models),
         facts={"models": models, "fit_tests": fit_tests} if fit_tests else {"models": models},
-        warnings=misfit_warnings(fit_tests or {}),
+        warnings=misfit_warnings(fit_tests, not any(isinstance(term, Quotient) for term in effect.kernel.subterms())),
     )
     if models:
         draft.notes.append(_parametric(fit_tests, bool(draft.warnings)))
@@ -208,7 +183,7 @@ def _confounders(task: FormulaTask) -> dict[str, list[str]]:
     return found
 
 
-def _parametric(fit_tests: Mapping[str, float] | None, rejected: bool) -> str:
+def _parametric(fit_tests: Mapping[str, float], rejected: bool) -> str:
     claim = "This estimate is parametric: it is right only if its models are."
     if not fit_tests or rejected:
         return claim

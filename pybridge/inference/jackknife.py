@@ -30,7 +30,7 @@ class Influence(NamedTuple):
     values: Array
     """Their weighted mean over the sample is about estimate − truth."""
     squared_weights: Array
-    """The square of the factor on the row's outcome in `values`; NaN where the row's unit alone carries the estimate."""
+    """The square of the factor on the row's outcome in `values`; NaN where its unit alone carries the estimate."""
     leverage: Array | None = None
     """For an estimate that is a ratio of sums: the row's term in the denominator, scaled to a weighted mean of 1.
 

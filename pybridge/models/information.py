@@ -40,7 +40,7 @@ def information(x: Array, mean: Array, family: Family, w: Array, levels: Index |
     matrix = (x.T * (w * family.covariance(mean, 0, 0))) @ x if count == 1 else _of_classes(x, mean, w)
     matrix[np.diag_indices_from(matrix)] += ridge
     if levels is None:
-        return Information(np.linalg.inv(matrix), np.zeros((0, count, count)), np.zeros((0, count, count * width)))
+        return Information(_inverse(matrix), np.zeros((0, count, count)), np.zeros((0, count, count * width)))
     size = int(levels.max()) + 1
     own, cross = np.empty((size, count, count)), np.empty((size, count, count, width))
     for j in range(count):
@@ -49,10 +49,10 @@ def information(x: Array, mean: Array, family: Family, w: Array, levels: Index |
             own[:, j, k] = own[:, k, j] = np.bincount(levels, weights)
             cross[:, j, k] = cross[:, k, j] = sum_by(levels, x * weights[:, None], size)
     own += 1e-14 * w.sum() / size * np.eye(count)
-    of_levels = 1 / own if count == 1 else np.linalg.inv(own)
+    of_levels = 1 / own if count == 1 else _inverse(own)
     regression = of_levels @ cross.reshape(size, count, count * width)
     flat = size * count, count * width
-    return Information(np.linalg.inv(matrix - cross.reshape(flat).T @ regression.reshape(flat)), of_levels, regression)
+    return Information(_inverse(matrix - cross.reshape(flat).T @ regression.reshape(flat)), of_levels, regression)
 
 
 def _of_classes(x: Array, p: Array, w: Array) -> Array:
@@ -69,3 +69,7 @@ def _of_classes(x: Array, p: Array, w: Array) -> Array:
     classes = np.arange(count)
     matrix.reshape(count, width, count, width)[classes, :, classes] += diagonal.reshape(count, width, width)
     return matrix
+
+
+def _inverse(matrix: Array) -> Array:
+    return np.linalg.inv(matrix).astype(float, copy=False)

@@ -156,7 +156,7 @@ class LinearData:
         index = self.panel_of(bucket.members + bucket.parents)
         panel = self.panels[index]
         inputs, outputs = self.design.columns(bucket.parents), self.design.columns(bucket.members)
-        parameters = len(inputs) + (np.count_nonzero(panel.absorbed.shares) if panel.absorbed else 1)
+        parameters = len(inputs) + (int(np.count_nonzero(panel.absorbed.shares)) if panel.absorbed else 1)
         if self.n is not None:
             require_rows(self.n, parameters, bucket.members[0])
         correlation = panel.correlation if correlations is None else correlations[index]
@@ -175,7 +175,7 @@ class LinearData:
             involved = listing(bucket.members + bucket.parents)
             raise DataError(f"The covariance matrix of {involved} is not positive definite. Check its entries.")
         variances = np.maximum(variances, 1e-16)
-        return Fit(bucket, index, inputs, outputs, places, inverse, coefficients, variances, int(parameters))
+        return Fit(bucket, index, inputs, outputs, places, inverse, coefficients, variances, parameters)
 
     def typical(self, name: str) -> tuple[float, float]:
         """The mean and the spread of a continuous variable."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 
 from pybridge.arrays import Array, Index
 from pybridge.data.rows import Rows
@@ -74,7 +75,7 @@ class CellInfluence:
         if self._units is None:
             return (np.ones(rows.size) if self._counted else rows.full_weights) / self._total
         keys, shares = self._units
-        return np.asarray(shares[keys.get_indexer(self._keys(strata, rows))])  # type: ignore[no-untyped-call]
+        return np.asarray(shares[keys.get_indexer(pd.Index(self._keys(strata, rows), copy=False))])
 
     def __call__(self, rows: Rows) -> Influence:
         between, within, squares = np.zeros((3, len(self._means), rows.size))

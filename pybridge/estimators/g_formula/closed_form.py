@@ -140,7 +140,7 @@ class FormulaSlopes(Slopes):
         (panel,) = self.data.panels  # the normal theory needs every covariance
         whole = np.zeros((len(self._x), *panel.correlation.shape))
         for leaf, (_, at) in self._leaves.items():
-            whole[:, *np.ix_(at, at)] += self._gradients[leaf]
+            whole[:, np.array(at)[:, None], at] += self._gradients[leaf]
         weighted = whole @ panel.correlation * self.units[:, None, None]
         covariance: Array = 2 * np.einsum("aij,bji->ab", weighted, weighted) / (n - self.parameters)
         return covariance

@@ -45,8 +45,8 @@ def through_factor(sample: Sample, rows: Rows, factor: Factor, gradients: Array)
 
 def _bread(regression: Regression, weights: Array) -> Bread:
     x, levels = regression.x, regression.levels
-    level_shares = None if levels is None else np.bincount(levels, weights)
-    return Bread(np.linalg.inv((x.T * weights) @ x), False, level_shares)
+    level_shares = None if levels is None else np.bincount(levels, weights).astype(float)
+    return Bread(np.linalg.inv((x.T * weights) @ x).astype(float), False, level_shares)
 
 
 def _in_lone_levels(levels: Index | None, rows: Rows, counted: bool) -> Mask | None:

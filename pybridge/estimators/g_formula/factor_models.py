@@ -219,7 +219,7 @@ class FactorModels:
         baseline = np.array([total.by_row[0] - mean * total.by_row[1] for total, mean in zip(totals, means)])
         baseline = loadings @ baseline
         if rows.clusters is not None:
-            of_unit = np.bincount(rows.clusters, shares)[rows.clusters]
+            of_unit = np.bincount(rows.clusters, shares).astype(float)[rows.clusters]
         else:
             of_unit = np.full(rows.size, 1 / sample.tally.weight) if sample.counted else shares
         values, squares = np.zeros((2, len(combinations), self.rows.size))

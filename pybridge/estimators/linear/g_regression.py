@@ -53,4 +53,4 @@ class PathEffects(Slopes):
             right, width = np.concatenate([-fit.coefficients @ v, v]), len(fit.inputs)
             residual_variance = max(float(right @ both @ right), 0) * small_sample(fit, n)
             covariance += left.T @ both[:width, :width] @ left * (residual_variance / n)
-        return covariance * self.units * self.units[:, None]
+        return np.asarray(covariance * self.units * self.units[:, None])

@@ -13,7 +13,10 @@ check_graph(
   weights = NULL,
   weight_type = "sampling",
   cluster = NULL,
-  discrete = NULL
+  discrete = NULL,
+  na_values = NULL,
+  treatment = NULL,
+  outcome = NULL
 )
 }
 \arguments{
@@ -33,6 +36,12 @@ Parquet files. Columns are matched to nodes by name, and only those needed are r
 \item{weight_type}{\code{"sampling"}, or \code{"frequency"} for counts.}
 
 \item{discrete}{Names of numeric columns that hold category codes.}
+
+\item{na_values}{Codes for a missing value: a vector for all columns, or a list by column, as in
+\code{list(age = c(98, 99))}. \code{list(age = c())} says that all of age's values are real.}
+
+\item{treatment, outcome}{Names of nodes. With these, the column \code{could_change_effect} marks the rejections
+that bear on that effect.}
 }
 \value{
 A data frame with a row for each independence, the worst misfit first.
@@ -41,5 +50,5 @@ A data frame with a row for each independence, the worst misfit first.
 Tests the conditional independences that the graph implies, corrected for their number.
 }
 \examples{
-check_graph(mtcars, "cyl -> wt -> mpg")
+check_graph(mtcars, "cyl -> wt -> mpg", treatment = "wt", outcome = "mpg")
 }

@@ -15,6 +15,7 @@ g_regression(
   weight_type = "sampling",
   cluster = NULL,
   discrete = NULL,
+  na_values = NULL,
   draws = 1000,
   seed = NULL
 )
@@ -36,6 +37,9 @@ Parquet files. Columns are matched to nodes by name, and only those needed are r
 \item{weight_type}{\code{"sampling"}, or \code{"frequency"} for counts.}
 
 \item{discrete}{Names of numeric columns that hold category codes.}
+
+\item{na_values}{Codes for a missing value: a vector for all columns, or a list by column, as in
+\code{list(age = c(98, 99))}. \code{list(age = c())} says that all of age's values are real.}
 
 \item{draws}{The number of bootstrap resamples.}
 

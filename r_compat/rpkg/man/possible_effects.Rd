@@ -16,6 +16,7 @@ possible_effects(
   weight_type = "sampling",
   cluster = NULL,
   discrete = NULL,
+  na_values = NULL,
   limit = 5000
 )
 
@@ -29,7 +30,8 @@ total_effects(
   weights = NULL,
   weight_type = "sampling",
   cluster = NULL,
-  discrete = NULL
+  discrete = NULL,
+  na_values = NULL
 )
 }
 \arguments{
@@ -49,6 +51,9 @@ Parquet files. Columns are matched to nodes by name, and only those needed are r
 \item{weight_type}{\code{"sampling"}, or \code{"frequency"} for counts.}
 
 \item{discrete}{Names of numeric columns that hold category codes.}
+
+\item{na_values}{Codes for a missing value: a vector for all columns, or a list by column, as in
+\code{list(age = c(98, 99))}. \code{list(age = c())} says that all of age's values are real.}
 
 \item{limit}{The most possibilities to list; more are an error.}
 }

@@ -199,3 +199,11 @@ def test_a_chain_of_10000_nodes_needs_no_recursion():
 def test_a_hedge_is_a_row_that_is_not_identified():
     frame = pb.total_effects(TABLE_D, "A -> Y; A <-> Y; C")
     assert frame.loc[~frame["identified"], ["treatment", "outcome"]].to_numpy().tolist() == [["A", "Y"]]
+
+
+def test_joint_ida_refuses_a_large_clique_without_splitting_it(monkeypatch):
+    names = [f"V{i}" for i in range(200)]
+    graph = pb.Graph("; ".join(f"{a} -- {b}" for i, a in enumerate(names) for b in names[:i]), kind="cpdag")
+    monkeypatch.delattr("pybridge.identification.enumeration._split")
+    with pytest.raises(pb.QueryError, match="more than 5,000"):
+        pb.joint_ida({name: [1.0] for name in names}, graph, "V0", "V1")
