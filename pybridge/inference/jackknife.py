@@ -8,8 +8,8 @@ have in an estimate, its interval uses Student's t on (Σ v)² / Σ v² degrees 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import partial
-from typing import NamedTuple
+from functools import partial, reduce
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from pybridge.data.sample import Sample
 from pybridge.inference.group_sums import GroupSums
 from pybridge.inference.uncertainty import Uncertainty, require_clusters
 
+T = TypeVar("T")
 _BLOCK_CELLS = 100_000
 ALONE = 1e-8
 """A unit whose leverage is within this of 1 is fitted exactly: the other units say nothing about it."""
@@ -69,7 +70,7 @@ def jackknife(
     total, size = sample.tally.weight, block_rows(sample, width)
     if not sample.options.cluster:
         summarise = partial(_row_totals, influence, sample.counted, total, gradient)
-        totals = sample.fold(summarise, Totals.merge, size) if rows is None else summarise(rows)
+        totals = _fold(sample, rows, summarise, Totals.merge, size)
         return totals._replace(products=totals.products / total**2).uncertainty(float(sample.n), False)
     sums = cluster_sums(sample, influence, rows, size)
     changes = sums.values / total
@@ -94,7 +95,7 @@ def cluster_sums(
 ) -> Influence:
     """Return the weighted sums of `influence`, with a row for each cluster that has rows, in their order."""
     summarise = partial(_weighted, influence, sample.counted)
-    sums, parts = sample.fold(summarise, _merge_weighted, size) if rows is None else summarise(rows)
+    sums, parts = _fold(sample, rows, summarise, _merge_weighted, size)
     table = sums.table()
     return Influence(*np.split(table.T[1:].compress(table[:, 0] > 0, axis=1).T, parts, axis=1))
 
@@ -115,6 +116,15 @@ def inflation(leverage: Array) -> Array:
     """1 / (1 − leverage), which turns a residual into the one from leaving its unit out; 0 for a unit that is alone."""
     rest = 1 - leverage
     return np.divide(1, rest, out=np.zeros_like(rest), where=np.abs(rest) > ALONE)
+
+
+def _fold(
+    sample: Sample, rows: Rows | None, summarise: Callable[[Rows], T], merge: Callable[[T, T], T], size: int | None
+) -> T:
+    if rows is None:
+        return sample.fold(summarise, merge, size)
+    size = size or rows.size
+    return reduce(merge, (summarise(rows.take(slice(start, start + size))) for start in range(0, rows.size, size)))
 
 
 def _terms(values: Array, v: Array, leverage: Array | None, gradient: Array | None) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from pybridge.arrays import Array, Index
 from pybridge.data.rows import take_rows
 from pybridge.errors import DataError
 from pybridge.inference.held_out import Regression
-from pybridge.models.basis import Basis, combine
+from pybridge.models.basis import Basis
 from pybridge.models.families import NORMAL, Family, Multinomial
 from pybridge.models.glm import fit_glm
 from pybridge.models.least_squares import require_rows
@@ -102,25 +102,17 @@ class _Factor:
             parts.insert(1, np.reshape(sums, (*by_row.shape[:-1], -1)))
         return np.concatenate(parts, axis=-1)
 
-    def directions(self, gradients: Array) -> Callable[[int], tuple[Array, Array]]:
-        """For quantities with these gradients, give what multiplies each linear predictor's residual in the influence.
+    def directions(self, gradients: Array) -> list[tuple[Array, Array]]:
+        """For quantities with these gradients, what multiplies each linear predictor's residual in the influence.
 
-        That is a column for each quantity: in the fitted rows, and as coefficients of the inputs.
+        That is a linear function of the inputs: its coefficients and its intercepts, a column for each quantity.
         """
         count = self.residuals.shape[1]
         by_predictor = gradients[:, :count, :-1].transpose(1, 2, 0)
         on_inputs, on_levels = self._glm.information.solve(
             by_predictor[:, : self.width].reshape(-1, len(gradients)), by_predictor[:, self.width :].swapaxes(0, 1)
         )
-
-        def of(k: int) -> tuple[Array, Array]:
-            slopes = on_inputs[k * self.width : (k + 1) * self.width]
-            weights = combine(self.fitted.x, slopes)
-            if self.fitted.levels is not None:
-                weights += take_rows(on_levels[:, k], self.fitted.levels)
-            return weights, slopes
-
-        return of
+        return [(on_inputs[k * self.width : (k + 1) * self.width], on_levels[:, k].copy("F")) for k in range(count)]
 
     def regression(self, k: int) -> Regression:
         """The weighted least-squares step that the fit of linear predictor k ends in."""

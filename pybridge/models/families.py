@@ -62,7 +62,7 @@ class Multinomial:
             small = np.exp(-np.abs(eta))
             return np.where(eta > 0, 1, small) / (1 + small), (np.maximum(eta, 0) + np.log(1 + small))[:, 0]
         odds, total, top = self._odds(eta)
-        return odds[:, 1:] / total, (top + np.log(total))[:, 0]
+        return np.divide(odds, total, out=odds)[:, 1:], (top + np.log(total))[:, 0]
 
     def covariance(self, mean: Array, j: int, k: int) -> Array:
         return mean[:, j] * ((j == k) - mean[:, k])
@@ -70,7 +70,7 @@ class Multinomial:
     def probabilities(self, eta: Array) -> Array:
         """A column for every class, the first included."""
         odds, total, _ = self._odds(eta)
-        return odds / total
+        return np.divide(odds, total, out=odds)
 
     def _odds(self, eta: Array) -> tuple[Array, Array, Array]:
         odds = np.zeros((len(eta), self.classes), order="F")

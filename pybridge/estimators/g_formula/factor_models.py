@@ -15,14 +15,13 @@ from pybridge.data.sample import Sample
 from pybridge.diagnostics.model_fit import MOST_TESTED, TESTED_ROWS, lack_of_fit
 from pybridge.errors import DataError, QueryError, listing, suggestion
 from pybridge.estimators.g_formula import branching
-from pybridge.estimators.g_formula.factor_errors import through_factor
+from pybridge.estimators.g_formula.factor_errors import errors_of_means
 from pybridge.graph.core import Graph
 from pybridge.graph.names import quoted
 from pybridge.identification.factorization import Factorization
 from pybridge.identification.program import Copy, Draw, unroll
 from pybridge.inference.bootstrap import seed_sequence
 from pybridge.inference.held_out import Regression
-from pybridge.inference.jackknife import Influence, inflation, jackknife
 from pybridge.inference.uncertainty import Uncertainty
 from pybridge.models.factors import Factor, LevelFactor, NormalFactor
 from pybridge.models.levels import with_many_levels
@@ -212,33 +211,11 @@ class FactorModels:
         return means
 
     def _uncertainty(self, totals: list[branching.Totals], noise: Array | None, combinations: Array) -> Uncertainty:
-        """A row influences a mean through its own baseline values, and through each fit that it is in."""
-        sample, rows, means = self._sample, self.rows.take(self._averaged), self._means(totals)
-        shares = rows.full_weights / sample.tally.weight
-        loadings = combinations / [total.by_row[1] @ shares for total in totals]
-        baseline = np.array([total.by_row[0] - mean * total.by_row[1] for total, mean in zip(totals, means)])
-        baseline = loadings @ baseline
-        if rows.clusters is not None:
-            of_unit = np.bincount(rows.clusters, shares).astype(float)[rows.clusters]
-        else:
-            of_unit = np.full(rows.size, 1 / sample.tally.weight) if sample.counted else shares
-        values, squares = np.zeros((2, len(combinations), self.rows.size))
-        values[:, self._within(self._averaged)] = baseline * inflation(of_unit / shares.sum())
-        squares[:, self._within(self._averaged)] = ((baseline * baseline) @ shares / shares.sum())[:, None]
-        for i, (step, fitted) in enumerate(zip(self._steps, self._fitted_on)):
-            by_mean = [total.gradients[i][0] - mean * total.gradients[i][1] for total, mean in zip(totals, means)]
-            gradients, within = np.tensordot(loadings, by_mean, 1) / sample.tally.weight, self._within(fitted)
-            found = through_factor(sample, self.rows.take(within), step.factor, gradients)
-            values[:, within] += found.values.T
-            squares[:, within] += found.squared_weights.T
-        squares /= np.maximum(squares.max(axis=1, keepdims=True), 1e-300)  # only their ratios count
-        result = jackknife(sample, lambda _: Influence(values.T, squares.T), self.rows)
+        factors = [(step.factor, fitted) for step, fitted in zip(self._steps, self._fitted_on)]
+        found = errors_of_means(self._sample, self.rows, self._averaged, factors, totals, combinations)
         if noise is None:
-            return result
-        return result._replace(covariance=result.covariance + combinations @ noise @ combinations.T)
-
-    def _within(self, some: Index) -> Index | slice:
-        return slice(None) if len(some) == self.rows.size else some
+            return found
+        return found._replace(covariance=found.covariance + combinations @ noise @ combinations.T)
 
 
 def _add(left: branching.Totals, right: branching.Totals) -> branching.Totals:
