@@ -69,15 +69,17 @@ def linear_problem(nodes: int, rows: int) -> tuple[pd.DataFrame, pb.Graph, tuple
 def as_in_eff2(folder: Path) -> Iterator[Row]:
     estimate, verdict = "estimateEffect(d, i, j, amat)", "isIdentified(amat, i, j)"
     bootstrap = "estimateEffect(d, i, j, amat, TRUE)"
+    in_turn = "{{ {0}isIdentified(amat, i, j); {0}isIdentified(reversed, nrow(amat) + 1 - i, nrow(amat) + 1 - j) }}"
+    before = f"{_AS_EFF2}; reversed <- amat[nrow(amat):1, nrow(amat):1]"
     for nodes in 50, 500:
         cases = [
             Case("estimateEffect", f"afresh({estimate})", f"eff2::{estimate}", "eff2", 10),
-            Case("isIdentified", f"afresh({verdict})", f"eff2::{verdict}", "eff2"),
+            Case("isIdentified, two graphs in turn", in_turn.format(""), in_turn.format("eff2::"), "eff2", 1),
             Case("isIdentified, again on that matrix", verdict, f"eff2::{verdict}", "eff2"),
         ]
         if nodes == 50:
             cases.append(Case("estimateEffect, bootstrap", f"afresh({bootstrap})", f"eff2::{bootstrap}", "eff2", 200))
-        yield from compare(folder, f"{nodes} nodes, 1,000 rows", *linear_problem(nodes, 1000), cases, _AS_EFF2)
+        yield from compare(folder, f"{nodes} nodes, 1,000 rows", *linear_problem(nodes, 1000), cases, before)
 
     data, graph, query = linear_problem(50, 10**6)
     fit = partial(pb.g_regression, data, graph, *query)
