@@ -156,10 +156,10 @@ def _as_in_r(column: Array, variable: Variable) -> Any:
         return column
     if variable.kind == "binary" or all(isinstance(level, bool) for level in variable.levels):
         return np.array(variable.levels, float if variable.kind == "binary" else bool)[column.astype(int)]
-    source_codes = {label: code for code, label in getattr(variable, "codes", ())}
+    source_codes = {label: code for code, label in variable.codes}
     numbers = tuple(source_codes.get(level, level) for level in variable.levels)
     are_numbers = all(isinstance(number, int | float) for number in numbers)
-    return Categories(column.astype(int), variable.levels, getattr(variable, "ordered", False), numbers * are_numbers)
+    return Categories(column.astype(int), variable.levels, variable.ordered, numbers * are_numbers)
 
 
 def _labels(text: str, value: Any) -> list[str]:

@@ -76,7 +76,10 @@ def test_tables_in_memory_and_in_files(name, tmp_path):
     table, weight = TABLES[name]
     table.to_csv(tmp_path / "a.csv", index=False)
     table.to_csv(tmp_path / "b.txt", index=False, sep=";", decimal=",", na_rep="NA", float_format="%g")
-    for network in table, pl.from_pandas(table.rename(columns=str)), tmp_path / "a.csv", tmp_path / "b.txt":
+    table.rename(columns=str).to_parquet(tmp_path / "c.parquet")
+    if "matrix" not in name:
+        table.to_stata(tmp_path / "d.dta", write_index=False)
+    for network in table, pl.from_pandas(table.rename(columns=str)), *tmp_path.iterdir():
         assert_true_ties(network, weight)
 
 
@@ -84,6 +87,8 @@ def test_objects_and_files_without_headers(tmp_path):
     WITH_ZERO.to_csv(tmp_path / "list.txt", index=False, header=False, sep=" ")
     MATRIX.to_csv(tmp_path / "labelled.csv")
     np.savetxt(tmp_path / "bare.txt", TRUTH, "%g")
+    for network in WIDE.set_index("id"), EDGES.groupby("ego").agg(list).reset_index():
+        assert_true_ties(network)
     graph = digraph()
     objects = [graph, graph.edges(data=True), nx.to_dict_of_dicts(graph), WITH_ZERO.to_numpy(), MATRIX, TRUTH]
     for network in *objects, WITH_ZERO.to_numpy().tolist(), sparse.csr_array(TRUTH), *tmp_path.iterdir():
@@ -100,7 +105,8 @@ def test_files_that_networkx_writes(suffix, labels, tmp_path):
 
 ABC = np.array([[0, 1, 1], [0, 0, 0], [0, 1, 0]])
 ABC_FILES = [
-    '% a note\n*Network x\n*Vertices 3\n1 "c" 0.1 0.2\n2 "b"\n3 "a"\n*Arcslist\n3 1 2\n1 2\n*Partition p\n*Vertices 3\n1\n1\n2',
+    '% a note\n*Network x\n*Vertices 3\n1 "c" 0.1 0.2\n2 "b"\n3 "a"\n'
+    "*Arcslist\n3 1 2\n1 2\n*Partition p\n*Vertices 3\n1\n1\n2",
     "*vertices 3\r\n*matrix\r\n0 1 1\r\n0 0 0\r\n0 1 0\r\n",
     "*Vertices 3\n*Arcs\n1 2 1 c Blue\n1 3\n3 2\n2 1 0\n*Edges\n",
     "DL N=3\nFORMAT = FULLMATRIX DIAGONAL PRESENT\nLABELS:\nc,b,a\nDATA:\n0 1 0\n0 0 0\n1 1 0",
@@ -108,7 +114,8 @@ ABC_FILES = [
     "dl n=3 labels embedded data:\n b a c\nb 0 0 0\na 1 0 1\nc 1 0 0",
     "dl n=3 format=edgelist1\nlabels embedded:\ndata:\nc b\na b 1\na c\nb a 0",
     "dl n = 3, format = nodelist1\nlabels:\nb\na\nc\ndata:\n2 1 3\n3 1\n1",
-    'Creator "igraph"\nVersion 1\ngraph\n[\n directed 1\n node [ id 0 name "c" ] node [ id 1 name "b" ] node [ id 2 name "a" ]'
+    'Creator "igraph"\nVersion 1\ngraph\n[\n directed 1\n'
+    ' node [ id 0 name "c" ] node [ id 1 name "b" ] node [ id 2 name "a" ]'
     "\n edge [ source 2 target 1 ] edge [ source 2 target 1 ] edge [ source 2 target 0 ] edge [ source 0 target 1 ]\n]",
     "# Directed graph\n# FromNodeId\tToNodeId\na\tb\na\tc\nc\tb\n",
     "Source,Target,Type,Id\na,b,Directed,0\na,c,Directed,1\nc,b,Directed,2\n",
@@ -156,7 +163,9 @@ def test_damaged_files(text, cause, tmp_path):
         (WIDE.set_axis(["id", "best", "second", "third"], axis=1), "'second', 'third' may hold units' ids"),
         (WIDE.to_numpy(), "'column 3', 'column 4' may hold"),
         (EDGES.set_axis(["a", "b"], axis=1).assign(village=101)[["village", "a", "b"]], "'b' may hold"),
-        (PAIRS.assign(knows=2 - PAIRS.knows), "every pair, and 'knows'"),
+        (PAIRS.assign(knows=2 - PAIRS.knows), "every pair.*'knows'"),
+        (PAIRS.assign(knows=np.digitize(TRUTH.ravel(), [0.1, 2]) + 1)[: 30 * N], "every pair or most"),
+        (EDGES.astype(str).groupby("ego").agg("; ".join).reset_index(), "several units"),
         (PAIRS.assign(kin=PAIRS.knows[::-1].to_numpy()), "'knows', 'kin' may say"),
         (EDGES.assign(weight=-1), "negative"),
         (EDGES.assign(weight="strong"), "not all numbers"),

@@ -39,7 +39,8 @@ class NodeTies(NamedTuple):
 def from_matrix(matrix: Any, rows: Any = None, columns: Any = None) -> NodeTies:
     """Read a matrix in which the row names the column. One side's labels serve both if it is square."""
     try:
-        entries = sparse.coo_array(matrix if sparse.issparse(matrix) else np.asarray(matrix, float))
+        numbers: Any = matrix if sparse.issparse(matrix) else np.asarray(matrix, float)
+        entries = sparse.coo_array(numbers)
     except (TypeError, ValueError):
         raise DataError("The matrix has entries that are not numbers. Give 1 for a tie and 0 for none.") from None
     tails, heads, size = entries.row, entries.col, entries.shape[0]

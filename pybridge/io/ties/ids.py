@@ -31,7 +31,7 @@ class Roster(NamedTuple):
 
 def find(wanted: pd.Series[Any], ids: pd.Index[Any]) -> Positions:
     """The row of each id, or -1. An id that matches none as it is may match as text: 7, 7.0 and "7" are one."""
-    if wanted.dtype == ids.dtype and ids.dtype.kind == "i":
+    if all(isinstance(side.dtype, np.dtype) and side.dtype.kind in "if" for side in (wanted, ids)):
         return ids.get_indexer(pd.Index(wanted))
     codes, distinct = pd.factorize(wanted)
     flat = ids.to_flat_index()
@@ -161,6 +161,8 @@ def check_no_misspelling(strangers: pd.Series[Any], ids: pd.Index[Any]) -> None:
         return
     known = {loosely(value): value for value in ids.tolist()}
     for stranger in strangers.dropna().tolist():
+        if len(parts := re.split(r"[,;|]\s*|\s+", str(stranger))) > 1 and all(loosely(p) in known for p in parts):
+            raise DataError(f"The cell {stranger!r:.50} seems to name several units. Give each its own row or column.")
         if (alike := known.get(loosely(stranger))) is not None:
             raise DataError(
                 f"The network names {stranger!r}, which is not in the table, though {alike!r} is. Write the ids alike "

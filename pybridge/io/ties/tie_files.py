@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pybridge.errors import DataError
-from pybridge.io.files import FilePath, Unreadable, as_utf8, read_bytes, suffix_of
-from pybridge.io.tables.table_files import MAX_TABLE_BYTES, read_table
+from pybridge.io.files import MAX_TABLE_BYTES, FilePath, Unreadable, as_utf8, read_bytes, suffix_of
+from pybridge.io.tables.table_files import read_table
 from pybridge.io.ties.forms import NodeTies, from_networkx
 from pybridge.io.ties.ids import find, numbering
 from pybridge.io.ties.pajek import read_pajek
@@ -58,7 +58,7 @@ def _read_gml(text: str) -> NodeTies:
     text = re.sub(r"multigraph \d", "", text)
     repeats_allowed = re.sub(r"(?m)(^|\s)graph\s*\[", r"\g<0> multigraph 1 ", text, count=1)
     try:
-        graph = nx.parse_gml(repeats_allowed, label=None)
+        graph = nx.parse_gml(repeats_allowed, label=None)  # type: ignore[call-overload]
     except (nx.NetworkXError, AttributeError, TypeError, RecursionError) as error:
         raise Unreadable(f"It is not valid GML ({error!s:.200}).") from None
     return _of_file(graph)

@@ -11,21 +11,27 @@ import pandas as pd
 
 from pybridge.errors import DataError, listing
 from pybridge.io.ties.forms import NodeTies, TieList, from_matrix
-from pybridge.io.ties.ids import find, spelling
+from pybridge.io.ties.ids import find, numbering, spelling
 from pybridge.io.ties.weights import as_numbers, blank, is_weight_name
 from pybridge.remedies import Option
 
 _ENDS = ("from", "to"), ("source", "target"), ("ego", "alter"), ("sender", "receiver"), ("tail", "head")
 _NO_NAME = re.compile(r"(V|X|column_?|\.\.\.)?\d+")  # what R, pandas and polars call a column without a header
+_OF_PAIRS = ("id", "node", "unit", "person", "vertex", "actor", "end", "v", "x", "var", "column")  # as in id1, id2
 _FEW = 12  # so few numbers are a rating or a count, though they may also be ids
 
 
 def read_tie_table(table: pd.DataFrame, ids: pd.Index[Any], tie_weight: str | None) -> TieList | NodeTies:
     """Decide what the table's columns mean, or ask."""
-    if table.shape[1] < 2:
-        raise DataError("The table of ties needs two columns of unit ids, and has fewer.")
     if (matrix := _as_matrix(table, ids)) is not None:
         return matrix
+    if _has_egos_in_index(table, ids):
+        table = table.reset_index(names=table.index.name or "id", allow_duplicates=True)
+    if table.shape[1] < 2:
+        raise DataError("The table of ties needs two columns of unit ids, and has fewer.")
+    if table.shape[1] == 2 and pd.api.types.is_object_dtype(table.iloc[:, 1]) and table.iloc[:, 1].map(_is_list).any():
+        lists = pd.DataFrame({"from": table.iloc[:, 0], "to": table.iloc[:, 1]}).explode("to")
+        table = lists[lists["to"].notna()]
     names = [str(name).strip() for name in table.columns]
     columns = [column.reset_index(drop=True) for _, column in table.items()]
     if _NO_NAME.fullmatch(names[0]) and _NO_NAME.fullmatch(names[1]):
@@ -42,6 +48,24 @@ def read_tie_table(table: pd.DataFrame, ids: pd.Index[Any], tie_weight: str | No
     if is_mutual:
         del rest["Type"]
     return TieList(columns[ego], columns[alters[0]], rest, directed=not is_mutual)
+
+
+def _is_list(cell: Any) -> bool:
+    return isinstance(cell, list | set | np.ndarray)
+
+
+def _has_egos_in_index(table: pd.DataFrame, ids: pd.Index[Any]) -> bool:
+    """Whether the rows are labelled by ids, rather than counted, and the columns are only nominations."""
+    index, stems = table.index, {_stem(str(name)) for name in table.columns}
+    if index.nlevels > 1 or len(stems) != 1 or (stems == {""} and table.shape[1] > 1) or stems & set(_OF_PAIRS):
+        return False
+    if table.shape[1] == 2 and index.name is None and numbering(index) is not None:
+        return False  # what is left of a longer list of pairs has such labels too
+    return (
+        (index.name is not None or not isinstance(index, pd.RangeIndex))
+        and index.is_unique
+        and bool((find(index.to_series(), ids) >= 0).all())
+    )
 
 
 def _stem(name: str) -> str:
@@ -112,7 +136,7 @@ def _nominations(
     tie_weight: str | None,
 ) -> TieList:
     """Stack friend1, friend2 and so on, with strength1, strength2 and so on if these are the weights."""
-    heads = pd.concat([column.astype(object) for _, column in alters], ignore_index=True)
+    heads = pd.concat([column.astype(object) for _, column in alters], ignore_index=True).infer_objects()
     tails = pd.concat([egos] * len(alters), ignore_index=True)
     named = ~blank(heads, ids)
     further = {}
@@ -162,10 +186,9 @@ def _as_matrix(table: pd.DataFrame, ids: pd.Index[Any]) -> NodeTies | None:
 
 def _entries(body: pd.DataFrame) -> Any:
     """A matrix's numbers. Where only the ties are marked, and no 0 is written, a blank is no tie."""
-    cells = body.to_numpy(copy=True)
+    cells = body.to_numpy()
     if cells.dtype == object:
-        diagonal = np.isin(cells, ["-", "–"]) if cells.size < 1e6 else np.zeros(cells.shape, bool)
-        numbers = as_numbers(pd.Series(np.where(diagonal, None, cells).ravel()))
+        numbers = as_numbers(pd.Series(cells.ravel()))
         if numbers is None:
             return cells
         cells = numbers.reshape(body.shape)

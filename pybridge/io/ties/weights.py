@@ -16,7 +16,8 @@ from pybridge.io.ties.ids import Positions, find
 from pybridge.remedies import Option
 
 _WEIGHT_NAMES = ("weight", "weights", "w", "value", "strength", "tie")
-_BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-")
+_HOUSEHOLD = 12  # in groups of up to this size, everyone may really be tied to everyone
+_BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-", "–")
 _ANSWERS = {"false": "0", "no": "0", "n": "0", "f": "0", "true": "1", "yes": "1", "y": "1", "t": "1", "x": "1"}
 
 
@@ -33,6 +34,8 @@ def is_weight_name(name: str) -> bool:
 
 def blank(column: pd.Series[Any], ids: pd.Index[Any]) -> NDArray[np.bool_]:
     """The cells that name nobody."""
+    if column.dtype.kind in "iuf":
+        return column.isna().to_numpy()
     codes, values = pd.factorize(column)
     empty = np.array([isinstance(value, str) and value.strip().casefold() in _BLANKS for value in values] + [True])
     if empty[:-1].any():
@@ -96,14 +99,16 @@ def _marker(others: Mapping[str, pd.Series[Any]], tails: Positions, heads: Posit
     between = (tails != heads) | (tails < 0)
     numbers = {name: found[between] for name, column in others.items() if (found := as_numbers(column)) is not None}
     zeros = [name for name, values in numbers.items() if (values == 0).any() and not _counts_rows(values)]
-    if _lists_all_pairs(tails, heads):
+    share, largest = _pairs_listed(tails, heads)
+    if share > 0.6 and largest > 3:
         binary = [name for name in zeros if set(np.nan_to_num(numbers[name], nan=1)) == {0, 1}]
-        if len(binary) == 1 and not np.isnan(numbers[binary[0]]).any():
+        if share > 0.9 and len(binary) == 1 and not np.isnan(numbers[binary[0]]).any():
             return binary[0]
-        few = [name for name, column in others.items() if column[between].map(str).nunique(dropna=False) == 2]
+        answers = range(2, 8 if largest > _HOUSEHOLD else 3)
+        few = [name for name, column in others.items() if column[between].astype(str).nunique(dropna=False) in answers]
         if doubtful := binary or zeros or few:
             raise DataError(
-                f"The table of ties lists every pair, and {listing(doubtful)} may say which pairs are tied. "
+                f"The table of ties lists every pair or most, and {listing(doubtful)} may say which pairs are tied. "
                 "Keep only the rows that are ties, and the two columns of ids."
             )
     elif zeros and not has_weights:
@@ -119,15 +124,15 @@ def _counts_rows(values: Array) -> bool:
     return len(values) > 2 and bool((np.diff(values) > 0).all() and (values == values.round()).all())
 
 
-def _lists_all_pairs(tails: Positions, heads: Positions) -> bool:
-    """Whether nearly all units that the rows connect, such as those of one village, are listed with each other."""
+def _pairs_listed(tails: Positions, heads: Positions) -> tuple[float, int]:
+    """The share that is listed of the pairs within connected groups, such as villages; and the largest group."""
     from scipy.sparse.csgraph import connected_components
 
     kept = (tails >= 0) & (heads >= 0) & (tails != heads)
     if not kept.any():
-        return False
+        return 0, 0
     low, high = np.minimum(tails, heads)[kept], np.maximum(tails, heads)[kept]
     pairs = sparse.csr_array((np.ones(len(low), bool), (low, high)), shape=(high.max() + 1,) * 2)
     pairs.sum_duplicates()
     sizes = np.bincount(connected_components(pairs, directed=False)[1])
-    return bool(sizes.max() > 3 and pairs.nnz >= 0.9 * (sizes * (sizes - 1) / 2).sum())
+    return pairs.nnz / (sizes * (sizes - 1) / 2).sum(), int(sizes.max())

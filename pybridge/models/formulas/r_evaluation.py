@@ -39,7 +39,7 @@ class Evaluation:
         if node.kind == "call":
             return self._call(node)
         operands = [_from_python(self(part)) for part in node.parts]
-        return (UNARY if len(operands) == 1 else BINARY)[node.kind](*operands)  # type: ignore[operator]
+        return (UNARY if len(operands) == 1 else BINARY)[node.kind](*operands)
 
     def _named(self, name: str) -> Any:
         if name in self._columns:
@@ -77,7 +77,7 @@ class Evaluation:
         if name in _FORMULAICS:
             from formulaic.transforms import TRANSFORMS
 
-            found = TRANSFORMS[name](*values, **keywords, _state=state)  # type: ignore[operator]
+            found = TRANSFORMS[name](*values, **keywords, _state=state)
             if not isinstance(found, dict):
                 return np.asarray(found)
             with_first = name != "bs" or keywords.get("include_intercept")

@@ -12,7 +12,7 @@ from pybridge.errors import listing
 from pybridge.models.formulas import r_bases
 from pybridge.models.formulas.r_bases import State
 from pybridge.models.formulas.r_syntax import Refused
-from pybridge.models.formulas.r_values import Categories, as_logical, as_numbers, as_text, is_text, spelt
+from pybridge.models.formulas.r_values import UNARY, Categories, as_logical, as_numbers, as_text, is_text, spelt
 
 
 def factor(state: State, x: Any, levels: Any = None, labels: Any = None, *, ordered: bool = False) -> Categories:
@@ -69,6 +69,10 @@ def _as_numeric(x: Any) -> Any:
     return np.asarray(x).astype(float)
 
 
+def _as_integer(x: Any) -> Any:
+    return np.trunc(_as_numeric(x))
+
+
 def _relevel(x: Any, ref: Any) -> Categories:
     first = ref if isinstance(ref, str) else x.levels[int(ref) - 1]
     return factor({}, x, np.array([first, *(level for level in x.levels if level != first)]))
@@ -100,9 +104,9 @@ def _log(x: Any, base: Any = np.e) -> Any:
     return np.log(as_numbers(x)) / np.log(base)
 
 
-def _round(x: Any, digits: int) -> Any:
+def _round(x: Any, digits: float = 0) -> Any:
     """The nearer of the two candidates as doubles, and the even one if they are equally near."""
-    unit = 10.0**digits
+    x, unit = as_numbers(x), 10.0 ** int(digits)
     low, high = np.floor(x * unit), np.ceil(x * unit)
     below, above = x - low / unit, high / unit - x
     return np.where((below < above) | (below == above) & (low % 2 == 0), low, high) / unit
@@ -148,7 +152,7 @@ _RENAMED = {"ceiling": np.ceil, "asin": np.arcsin, "acos": np.arccos, "atan": np
 PLAIN: dict[str, Callable[..., Any]] = {
     **{name: _of_numbers(getattr(np, name)) for name in _AS_IN_NUMPY},
     **{name: _of_numbers(function) for name, function in _RENAMED.items()},
-    "I": lambda x: x,
+    "I": UNARY["()"],
     "c": _combine,
     "cbind": lambda *columns: np.column_stack([*map(_as_numeric, columns)]),
     "seq": _seq,
@@ -156,15 +160,14 @@ PLAIN: dict[str, Callable[..., Any]] = {
     "exp10": _of_numbers(lambda x: 10**x),
     "plogis": _of_numbers(lambda x: 1 / (1 + np.exp(-x))),
     "qlogis": _of_numbers(lambda x: np.log(x / (1 - x))),
-    "round": lambda x, digits=0: _round(as_numbers(x), int(digits)),
+    "round": _round,
     "pmin": _parallel(np.minimum),
     "pmax": _parallel(np.maximum),
     "ifelse": _ifelse,
-    "xor": lambda x, y: as_logical(x) ^ as_logical(y),
     "relevel": _relevel,
     "as.numeric": _as_numeric,
     "as.double": _as_numeric,
-    "as.integer": lambda x: np.trunc(_as_numeric(x)),
+    "as.integer": _as_integer,
     "as.logical": as_logical,
     "as.character": as_text,
 }

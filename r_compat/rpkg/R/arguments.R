@@ -49,7 +49,7 @@ draw_seed <- function() sample.int(.Machine$integer.max, 1)
 
 # Anything named becomes a dict, a single value a scalar, and other vectors lists.
 encode <- function(x, name) {
-  if (is.null(x)) return(NULL)
+  if (is.null(x) || inherits(x, "python.builtin.object")) return(x)
   if (!is.list(x) && !is.atomic(x)) {
     abort("QueryError", "`", name, "` cannot be a ", class(x)[1], ". Pass names or values.")
   }
