@@ -34,6 +34,16 @@ def instrument(rng, f, n=500, k=1, kind="normal", curved=False, clusters=0):
     return *pb.instrumental(data, graph, "X", "Y", **options).conf_int().to_numpy()[0], 1.0
 
 
+def families(rng, n=600):
+    """The effect is 1, and the instrument is random only within pairs of siblings."""
+    family, (z, u, e) = np.arange(n) // 2, rng.normal(size=(3, n))
+    shared = rng.normal(size=n)[family]
+    x = z / 2 + shared + u
+    data = {"C": family, "Z": z + shared, "X": x, "Y": x + 2 * shared + u + e}
+    graph = "Z -> X -> Y; X <-> Y; C -> Z; C -> X; C -> Y"
+    return *pb.instrumental(data, graph, "X", "Y", discrete="C").conf_int().to_numpy()[0], 1.0
+
+
 def bounded(rng, compliers, n=500, strata=1, clusters=0):
     """The hardest case: never-takers would all fail if treated, and always-takers all succeed if not.
 
@@ -78,6 +88,7 @@ DESIGNS = {
     for f in (1, 5, 50)
 }
 DESIGNS |= {
+    "instrumental, flexible, 300 pairs of siblings": families,
     "bounds, everyone complies": partial(bounded, compliers=1),
     "bounds, 60% comply": partial(bounded, compliers=0.6),
     "bounds, nobody complies": partial(bounded, compliers=0),

@@ -50,8 +50,9 @@ class Bias:
         if self._covariance is None:
             errors = self.scale * np.sqrt((1 - r2_outcome) / (1 - r2_treatment) / (self._df - 1))
         else:  # the delta method with steps of one standard error, as a weak benchmark's square root has no slope
-            variances, directions = np.linalg.eigh(self._covariance / np.outer(*[np.r_[self.scale, 1, 1, 1, 1]] * 2))
-            steps = (directions * np.sqrt(np.maximum(variances, 0))).T * np.r_[self.scale, 1, 1, 1, 1]
+            units = np.r_[self.scale, 1, 1, 1, 1]
+            variances, directions = np.linalg.eigh(self._covariance / np.outer(units, units))
+            steps = (directions * np.sqrt(np.maximum(variances, 0))).T * units
             up, down = (
                 np.array([self._adjusted(self._values + s, times)[0] for s in side]) for side in (steps, -steps)
             )
@@ -77,10 +78,11 @@ class Bias:
             f, critical = self.gap / self.scale, stdtrit(self._df - 1, 1 - self._alpha / 2) / math.sqrt(self._df - 1)
             if f > max(critical, 1 / critical):  # then a confounder that explains less of the outcome does more harm
                 return float((f**2 - critical**2) / (1 + f**2))
-            return _equal_strength(max(f - critical, 0))
+            return _equal_strength(max(float(f - critical), 0))
         # The least root of (gap − factor × scale)² = t² × its variance.
         gradient = self.quantile * np.array([[self._sign, 0, 0, 0, 0], [0, self.scale / 2, self.scale / 2, 0, 0]])
-        (c, b), (_, a) = np.outer(*[[self.gap, self.scale]] * 2) - gradient @ self._covariance @ gradient.T
+        sizes = np.array([self.gap, self.scale])
+        (c, b), (_, a) = np.outer(sizes, sizes) - gradient @ self._covariance @ gradient.T
         return _equal_strength(c / (b + math.sqrt(max(b * b - a * c, 0)))) if c > 0 else 0.0
 
     def _adjusted(self, values: Array, times: Array) -> tuple[Array, Array, Array]:

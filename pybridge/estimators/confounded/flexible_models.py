@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.estimators.confounded.partialling import Residuals, Units
-from pybridge.estimators.robust.engine import Regression, Score, product, score
+from pybridge.estimators.robust.engine import Regression, product, score
 from pybridge.estimators.robust.nuisances import Fits, Learning
 from pybridge.estimators.robust.plans import drawn_at
+from pybridge.estimators.robust.small_levels import lost_freedom, small_levels
 from pybridge.estimators.task import Learners
 from pybridge.models.design import Design
-
-T = TypeVar("T")
 
 
 class Models:
@@ -27,8 +26,7 @@ class Models:
 
     def sparse(self, given: Sequence[str]) -> str | None:
         """The variable, if any, whose levels have too few rows to be modelled."""
-        levels, name = max(((len(self._units.sample.variables[name].levels), name) for name in given), default=(0, ""))
-        return name if levels >= 20 and self._units.n / levels < max(20, 3 * self._units.n**0.25) else None
+        return small_levels(self._learning, given, self._treatment, self._outcome)
 
     def residuals(self, given: Sequence[str], instruments: Sequence[str] = ()) -> Residuals:
         """What `given` leaves of the outcome, of the treatment, and of each column that stands for an instrument."""
@@ -42,13 +40,27 @@ class Models:
             return np.array([column - fits.mean(model, column, {}) for model, column in zip(models, columns)]).T
 
         values = self._everywhere(left)
-        return Residuals(values - self._units.mean(values), np.ones(len(values)), 1)
+        widening = lost_freedom(self._learning, within) if within else 1.0
+        return Residuals(values - self._units.mean(values), np.ones(len(values)), 1, widening)
 
-    def arm(self, level: float, given: Sequence[str]) -> tuple[Score, Array | float]:
-        """The rows' scores for one level of the treatment, and their chances of it."""
+    def arm(self, level: float, given: Sequence[str]) -> Array:
+        """For one level of the treatment, four rows: predicted outcomes, weights, residuals and chances."""
         plan = drawn_at(self._outcome, [tuple(given)], [((self._treatment, level),)])
-        return self._everywhere(lambda fits: (score(plan, fits), product(fits, plan.steps[0].below)))
 
-    def _everywhere(self, compute: Callable[[Fits], T]) -> T:
+        def parts(fits: Fits) -> Array:
+            _, start, (weights,), (residuals,) = score(plan, fits)
+            return np.array(np.broadcast_arrays(start, weights, residuals, product(fits, plan.steps[0].below))).T
+
+        return self._everywhere(parts).T
+
+    def capped(self, given: Sequence[str]) -> float:
+        """The share of the rows that have a chance of some level too small to be used as it is."""
+        fit = self._learning.classifiers.get((self._treatment, tuple(given)))
+        return float(np.average(fit.clipped.any(axis=1), weights=self._learning.rows.weights)) if fit else 0.0
+
+    def _everywhere(self, compute: Callable[[Fits], Array]) -> Array:
         learned = compute(self._learning)  # this fits the models
-        return learned if self._learning.whole else compute(self._learning.on_blocks()(self._units.rows))
+        if self._learning.whole:
+            return learned
+        fits_of, blocks = self._learning.on_blocks(), self._units.sample.fold(lambda rows: [rows], operator.iadd)
+        return np.concatenate([compute(fits_of(rows)) for rows in blocks])

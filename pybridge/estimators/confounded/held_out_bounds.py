@@ -5,7 +5,7 @@ The best bound in a sample is the highest of several noisy ones, and so too tigh
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _BORROWED = 4.0  # rows' worth of the other strata's frequencies, which steady a
 
 
 class Observations(NamedTuple):
-    """Kinds of row, each seen `count` times with a `weight` each.
+    """Kinds of row, each with so many `copies` of one `weight`.
 
     An outcome between two levels counts towards the next `cell` by its `fraction`.
     """
@@ -28,7 +28,7 @@ class Observations(NamedTuple):
     cell: Index
     fraction: Array
     weight: Array
-    count: Array
+    copies: Array
     cluster: Index
 
     def take(self, index: Index) -> Observations:
@@ -36,17 +36,17 @@ class Observations(NamedTuple):
 
     def merged(self) -> Observations:
         """Alike rows as one, in an order that does not depend on the table's."""
-        columns = [x for x in self._replace(count=self.count[:1]) if x.min() < x.max()] or [self.cell]
+        columns: list[Any] = [x for x in self._replace(copies=self.copies[:1]) if x.min() < x.max()] or [self.cell]
         if all(x.dtype.kind == "i" for x in columns):  # one sort, of narrow integers if they fit
             key = np.ravel_multi_index(tuple(columns), [int(x.max()) + 1 for x in columns])
             columns = [key.astype(np.min_scalar_type(key.max()))]
         order = np.lexsort(columns)
         first = np.flatnonzero(np.r_[True, np.any([np.diff(x[order]) != 0 for x in columns], axis=0)])
-        return self.take(order[first])._replace(count=np.add.reduceat(self.count[order], first))
+        return self.take(order[first])._replace(copies=np.add.reduceat(self.copies[order], first))
 
     def table(self, groups: Index, shape: tuple[int, int, int]) -> Array:
         """The total weight in each group, arm and cell."""
-        place, mass = np.ravel_multi_index((groups, self.arm, self.cell), shape), self.count * self.weight
+        place, mass = np.ravel_multi_index((groups, self.arm, self.cell), shape), self.copies * self.weight
         size, above = shape[0] * shape[1] * shape[2], mass * self.fraction
         totals = np.bincount(place, mass - above, size) + np.bincount(place + (self.fraction > 0), above, size)
         return np.asarray(totals.reshape(shape))
@@ -75,10 +75,10 @@ class Splitting:
         if clustered:
             self._seen, fold = seen, (random.permutation(seen.cluster.max() + 1) % folds)[seen.cluster]
         else:
-            whole = np.ceil(seen.count)
-            counts = random.multinomial(whole.astype(np.int64), [1 / folds] * folds) * (seen.count / whole)[:, None]
+            whole = np.ceil(seen.copies)
+            counts = random.multinomial(whole.astype(np.int64), [1 / folds] * folds) * (seen.copies / whole)[:, None]
             kind, fold = np.nonzero(counts)
-            self._seen = seen.take(kind)._replace(count=counts[kind, fold])
+            self._seen = seen.take(kind)._replace(copies=counts[kind, fold])
         self._clustered, self._strata, self._block = clustered, strata, self._seen.stratum * folds + fold
         self._held = self._seen.table(self._block, (strata * folds, *shape[1:]))
         held = self._held.reshape(strata, folds, *shape[1:])
@@ -100,10 +100,13 @@ class Splitting:
         change = pull * (score - expected[block, seen.arm]) + seen.weight * between[block]
         if self._clustered:
             sums = sum_by(
-                seen.cluster, np.column_stack([change, pull**2]) * seen.count[:, None], seen.cluster.max() + 1
+                seen.cluster, np.column_stack([change, pull**2]) * seen.copies[:, None], seen.cluster.max() + 1
             )
             found = from_clusters(sums[:, :1], sums[:, 1:])
             variance, df = found.covariance.item(), np.asarray(found.df).item()
         else:
-            variance, df = seen.count @ change**2, (seen.count @ pull**2) ** 2 / (seen.count @ pull**4)
+            variance, df = seen.copies @ change**2, (seen.copies @ pull**2) ** 2 / (seen.copies @ pull**4)
+        if not seen.fraction.any():  # a few rows that all agree are no proof that all others would
+            spread = (scores**2 * self.chances).sum(axis=2) - expected**2
+            variance = max(variance, seen.copies @ (pull**2 * spread[block, seen.arm]))
         return Margin(bounds.reshape(self._strata, -1).sum(axis=1), float(np.sqrt(variance)), float(df))

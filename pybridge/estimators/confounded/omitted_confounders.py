@@ -23,6 +23,7 @@ from pybridge.questions.comparison import require_variation
 from pybridge.remedies import Option, say
 from pybridge.results.sensitivities import Sensitivity
 
+_MANY_CAPPED = 0.05
 _LOG_RATIO_PER_SD = 0.91  # VanderWeele and Ding's (2017) conversion for a continuous outcome
 
 
@@ -52,9 +53,14 @@ def sensitivity(task: SensitivityTask) -> Sensitivity:
 
     notes = [f"Adjusted for: {', '.join(map(quoted, task.adjusted)) or 'nothing'}. The term is {term}."]
     notes += [f"The mean is the probability of {outcome.name} = {outcome.label(1)}."] * (not outcome.continuous)
-    warnings = []
+    warnings = [
+        f"Poor overlap: for {fit.capped:.0%} of the rows a level of {treatment.name!r} is very unlikely, so the "
+        "estimate is more fragile than these values say."
+    ] * (fit.capped > _MANY_CAPPED)
     if task.benchmark:
         notes.append("Each row moves the estimate towards 0 by the most that such a confounder could.")
+        if (table["estimate"] == fit.effect).any():
+            warnings.append(f"{listing(task.benchmark)} shows no confounding in these rows. Try another benchmark.")
         if len(impossible := table["times"][table["estimate"].isna()]):
             warnings.append(
                 f"No confounder can be {impossible.min():g} times as strong as {listing(task.benchmark)}: it would "

@@ -25,7 +25,7 @@ def sample_of(task: Task, names: Sequence[str]) -> Sample:
     if isinstance(task.data, Covariance):
         raise QueryError("This needs the rows, not a covariance matrix. Pass the table.")
     rows = task.rows
-    if rows.cluster in names:  # clusters are categories, whatever their ids look like
+    if rows.cluster and rows.cluster in names:  # clusters are categories, whatever their ids look like
         rows = replace(rows, discrete=[*as_names(rows.discrete, DataError), rows.cluster])
     return Sample(task.data, names, rows)
 
@@ -57,6 +57,14 @@ class Units:
         deviation = np.sqrt(self.mean((values - self.mean(values)) ** 2))
         return np.where(deviation > 1e-14 * np.abs(self.mean(values)), deviation, np.inf)
 
+    def from_the_others(self, centred: Array) -> Array:
+        """Each value less the mean of the other units, which are rows or clusters."""
+        clusters, size = self.rows.clusters, 1.0 if self.sample.counted else self.weights
+        total = size * centred
+        if clusters is not None:
+            size, total = (np.bincount(clusters, self.weights * x)[clusters] for x in (1, centred))
+        return np.asarray(centred + total / np.maximum(self.n - size, 1e-9))
+
     def orthonormal(self, centred: Array, scale: Array) -> Array:
         """Uncorrelated combinations with a mean square of 1. Those that are negligible on `scale` are left out."""
         if not centred.shape[1]:
@@ -71,6 +79,8 @@ class Residuals(NamedTuple):
     values: Array
     leverage: Array
     parameters: int
+    widening: float = 1.0
+    """The factor by which errors look too small, for any fitting that those two do not count."""
 
 
 def linear_residuals(units: Units, targets: Array, given: Sequence[str], response: str) -> Residuals:

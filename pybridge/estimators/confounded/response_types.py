@@ -87,7 +87,7 @@ class Programme:
 
     def _solve(self, problems: Array) -> Array:
         """The unknowns are the scores, and for each arm and type the highest score that the type can get there."""
-        from scipy.optimize import milp
+        from scipy.optimize import Bounds, milp
         from scipy.sparse import csc_array
 
         (arms, _, types), count, size = self._cell.shape, len(problems), self._cell.size
@@ -108,7 +108,7 @@ class Programme:
         found = milp(
             -np.hstack([chances, np.zeros((count, arms * types))]).ravel(),
             constraints=(matrix, -np.inf, np.hstack([np.zeros((count, size)), signs * self.effect]).ravel()),
-            bounds=(-limits, limits),
+            bounds=Bounds(-limits, limits),
             options={"presolve": False},
         )
         if found.x is None:

@@ -30,6 +30,8 @@ class ShortFit(NamedTuple):
     baseline: float
     """The outcome's mean under the lower treatment; for a slope, at the treatment's mean."""
     df: float
+    capped: float = 0.0
+    """The share of rows with a chance of treatment that was capped."""
 
 
 def slope_fit(units: Units, both: Array, left: Residuals, given: Sequence[str]) -> ShortFit:
@@ -45,7 +47,9 @@ def slope_fit(units: Units, both: Array, left: Residuals, given: Sequence[str]) 
     leverage = (left.leverage + a * weights) / units.n * (1 if units.sample.counted else units.weights)
     if units.rows.clusters is not None:
         leverage = 0 * leverage  # the jackknife allows for each cluster's
-    influence = weights * residuals * np.divide(1, 1 - leverage, out=0 * leverage, where=leverage < 1 - 1e-8)
+    influence = (
+        left.widening * weights * residuals * np.divide(1, 1 - leverage, out=0 * leverage, where=leverage < 1 - 1e-8)
+    )
     baseline = means[0] - effect * means[1] * (not treatment.continuous)
     df = units.n - left.parameters - 1
     return ShortFit(effect, influence, weights, residuals**2, 2 / variance - weights**2, float(baseline), df)
@@ -53,17 +57,18 @@ def slope_fit(units: Units, both: Array, left: Residuals, given: Sequence[str]) 
 
 def arms_fit(units: Units, models: Models, levels: tuple[float, float], given: Sequence[str]) -> ShortFit:
     """The doubly robust comparison of two levels of a treatment."""
-    scores, chances = zip(*(models.arm(level, given) for level in levels))
-    own = [found.weights[0] / units.mean(found.weights[0]) for found in scores]
-    high, low = (found.start + w * found.residuals[0] for found, w in zip(scores, own))
+    predicted, raw, errors, chances = np.stack([models.arm(level, given) for level in levels], axis=1)
+    own = raw / units.mean(raw.T)[:, None]
+    high, low = predicted + own * errors
     effect, weights = float(units.mean(high - low)), own[0] - own[1]
 
     compared = 1.0 * (weights != 0)  # the residuals of other arms cannot reach the estimate
-    residuals = np.where(own[0] > 0, scores[0].residuals[0], scores[1].residuals[0]) ** 2 * compared
+    residuals = np.where(own[0] > 0, errors[0], errors[1]) ** 2 * compared
     variance = units.mean(residuals) / units.mean(compared)
     residuals = variance + (residuals - variance * compared) / units.mean(compared)
     # Twice the expected square less the square has the same mean, and is robust to errors in the chances.
-    squares = 2 / chances[0] + 2 / chances[1] - (scores[0].weights[0] - scores[1].weights[0]) ** 2
+    squares = 2 / chances[0] + 2 / chances[1] - (raw[0] - raw[1]) ** 2
     if units.mean(squares) < 0.9 * sum(1 / units.mean(1.0 * (w > 0)) for w in own):  # less than in a trial
         squares = weights**2
-    return ShortFit(effect, high - low - effect, weights, residuals, squares, float(units.mean(low)), units.n)
+    baseline = float(units.mean(low))
+    return ShortFit(effect, high - low - effect, weights, residuals, squares, baseline, units.n, models.capped(given))

@@ -93,7 +93,7 @@ class _Stages:
         require_rows(units.n, left.parameters + self.k, outcome)
         self.df = units.n - left.parameters - self.k
         self.slopes = units.products(self.both, self.z)
-        self.errors = self.both - self.z @ self.slopes.T
+        self.errors = (self.both - self.z @ self.slopes.T) * left.widening
         self.strength = float(self.slopes[1] @ self.slopes[1])
         if self.strength <= 1e-26 * units.mean(self.both[:, 1] ** 2):
             raise DataError(
@@ -105,7 +105,7 @@ class _Stages:
 
     def uncertainty(self, equal_variances: bool) -> Uncertainty:
         """The usual error of two-stage least squares, which means little if the instruments are weak."""
-        units, residual = self.units, self.both @ [1, -self.effect]
+        units, residual = self.units, self.both @ [1, -self.effect] * self.left.widening
         if equal_variances:
             variance = units.mean(residual**2) / self.strength / (units.n - self.left.parameters - 1)
             return Uncertainty(np.full((1, 1), variance))
@@ -130,12 +130,14 @@ class _Stages:
         if equal_variances:
             covariance = np.kron(units.products(self.errors, self.errors) / self.df, np.eye(self.k))
         elif self.k == 1:
-            clustered = units.rows.clusters is not None
-            errors = self.errors if clustered else self.errors * self._regrown(self.left.leverage)
-            found = jackknife(units.sample, lambda _: Influence(z * errors, (z * z)[:, [0, 0]], z * z), units.rows)
+            clustered, apart = units.rows.clusters is not None, units.from_the_others(z[:, 0])[:, None]
+            errors = self.errors if clustered else self.errors * self._regrown(self.left.leverage - 1)
+            influence = Influence(apart * errors, (z * z)[:, [0, 0]], apart * z)
+            found = jackknife(units.sample, lambda _: influence, units.rows)
             covariance, df = found.covariance, float(np.min(np.asarray(found.df)))
         else:
-            covariance, df = self._sandwich(products(self.both * self._regrown(self.left.leverage), z))[0], None
+            errors = self.both * self._regrown(self.left.leverage) * self.left.widening
+            covariance, df = self._sandwich(products(errors, z))[0], None
         return {"slopes": self.slopes.ravel(), "covariance": covariance.ravel(), "df": df}
 
     def _regrown(self, leverage: Array) -> Array:
@@ -191,7 +193,7 @@ def _assumptions(outcome: Variable, treatment: Variable, instruments: Instrument
     notes = [
         f"Instrument{'s' * several}: {z}" + f", given {given}" * bool(given) + ".",
         f"Assumed: {'each' if several else z} is tied to {y} only through {a}.",
-        f"This is everyone's effect if all have the same. Otherwise it is a weighted mean over those whose {a} "
+        f"This is everyone's effect if all have the same. Otherwise it is a weighted mean over those whose treatment "
         f"{'the instruments move' if several else 'the instrument moves'} (the compliers), "
         "if nobody's moves the other way.",
     ]

@@ -144,3 +144,14 @@ def test_proof_against_the_graph_is_told_from_noise():
 def test_refusals(changes, options, message):
     with pytest.raises(pb.PybridgeError, match=message):
         pb.bounds(trial(0).assign(**changes), TRIAL, "X", "Y", **options)
+
+
+def test_an_instrument_with_many_small_levels_does_no_harm():
+    data = trial(0).assign(Z=np.arange(2000) % 100)
+    found, plain = pb.bounds(data, TRIAL, "X", "Y", discrete="Z"), pb.bounds(data, BOW, "X", "Y")
+    assert plain.lower <= found.lower < 0.3 < found.upper <= plain.upper
+
+
+def test_a_few_rows_that_agree_leave_doubt():
+    found = pb.bounds(dict.fromkeys("ZXY", [0, 1] * 8), TRIAL, "X", "Y")
+    assert found.conf_int().iloc[0, 0] < 0.025 ** (1 / 16) * 2 - 1 + 0.1 < found.lower  # near the exact limit

@@ -44,7 +44,7 @@ def test_the_bias_is_that_of_the_omitted_column():
 
 @pytest.mark.parametrize("binary", [False, True])
 def test_the_default_is_estimates_and_its_bound_reaches_the_truth(binary):
-    data = study(1, 8000, binary)
+    data = study(1, 120_000 if binary else 8000, binary)
     found, fit = pb.sensitivity(data, GRAPH, "X", "Y", "A"), pb.estimate(data, GRAPH, "X", "Y")
     assert (found.estimate, found.std_error) == pytest.approx((fit.values[0], fit.std_error.item()), 5e-3)
     assert found.conf_low > 1.1

@@ -131,3 +131,15 @@ def test_counts_units_and_gaps():
 def test_refusals(graph, changes, options, error, message):
     with pytest.raises(error, match=message):
         pb.instrumental(study(0).assign(**changes), graph, "X", "Y", **options)
+
+
+def test_an_instrument_that_one_unit_carries_has_no_interval():
+    data = study(0).assign(id=np.arange(300) // 30)
+    for instrument, cluster in (data["id"] == 0, "id"), (data.index == 0, None):
+        with pytest.warns(pb.PybridgeWarning, match="no standard error"):
+            fit = pb.instrumental(data.assign(Z=instrument), "Z -> X -> Y; X <-> Y", "X", "Y", cluster=cluster)
+        assert fit.conf_int().isna().all(axis=None)
+
+
+def test_a_table_too_large_to_learn_from_whole():
+    assert pb.instrumental(study(0, 120_000), GRAPH, "X", "Y").values[0] == pytest.approx(1, abs=0.03)
