@@ -89,6 +89,8 @@ class Reader:
     cluster: str | None = None
     weight_unit: float = 1.0
     may_be_missing: str | None = None
+    tables: dict[str, Array] | None = None
+    """For a source of one part: the position of each code of a column, with NaN last. They are kept between passes."""
 
     def blocks(self, part: Part, tally: Tally, size: int | None = None) -> Iterator[Rows]:
         """Yield the complete rows of positive weight, and count the others in `tally`."""
@@ -120,9 +122,12 @@ class Reader:
     def _recoder(self, name: str, column: Labels | NDArray[Any]) -> Any:
         positions = self.codes.get(name, {})
         if isinstance(column, Labels):
-            if name not in self.codes and (column.codes >= 0).any():
-                raise mixed_types(name)
-            table = np.array([*(positions.get(level, -1) for level in column.levels), np.nan])
+            tables = {} if self.tables is None else self.tables
+            if name not in tables:
+                if name not in self.codes and (column.codes >= 0).any():
+                    raise mixed_types(name)
+                tables[name] = np.array([*(positions.get(level, -1) for level in column.levels), np.nan])
+            table = tables[name]
             return lambda codes: table[codes.astype(np.intp)]
         high = max(positions, default=0)  # a numeric column here has at most two values
         return lambda numbers: np.where(np.isfinite(numbers), (numbers == high) * (len(positions) - 1), numbers)

@@ -92,7 +92,11 @@ class Sample:
         first = self.source.first(self._wanted)
         self._dates = {name for name, column in first.items() if type(column) is Days}
         self.notes += [f"{name!r} is counted in days." for name, column in first.items() if type(column) is Durations]
-        levels = self._labels([name for name, column in first.items() if self._may_hold_labels(column)])
+        ranks = _ranks(first[self._cluster]) if self._cluster and self.source.in_memory else None
+        self._ranked = {self._cluster: ranks} if self._cluster and ranks is not None else {}
+        levels = self._labels(
+            [n for n, column in first.items() if self._may_hold_labels(column) and n not in self._ranked]
+        )
         self._head = first = first if not self.source.meanings else self.source.first(self._wanted)
         self._weight_unit = 1.0
         if self._weights in levels:
@@ -106,8 +110,9 @@ class Sample:
         kinds = dict.fromkeys(levels, "discrete")
         found = self._survey(first, levels)
         kinds |= {name: "binary" for name in found if name not in levels}
-        levels |= found
-        self._reader = self._reader_of(levels)
+        if found:
+            levels |= found
+            self._reader = self._reader_of(levels)
         self.variables = {n: self._variable(n, kinds.get(n, "continuous"), levels.get(n, ())) for n in self.names}
         self.notes += [f"The dates in {n!r} are a quantity, in days." for n in sorted(self._dates - levels.keys())]
         self._unchecked = set(self.names).difference(levels, self._dates, self.source.missing_codes.literal)
@@ -204,7 +209,8 @@ class Sample:
     def _reader_of(self, levels: dict[str, list[Any]]) -> Reader:
         codes = {name: {level: i for i, level in enumerate(found)} for name, found in levels.items()}
         kept = self.options.adjustable if self.options.missing == "adjust" else None
-        return Reader(self.names, codes, self._weights, self._cluster, self._weight_unit, kept)
+        tables = self._ranked.copy() if self.source.in_memory else None
+        return Reader(self.names, codes, self._weights, self._cluster, self._weight_unit, kept, tables)
 
     def _fold(
         self, reader: Reader, summarise: Callable[[Rows], T], merge: Callable[[T, T], T], size: int | None = None
@@ -316,6 +322,19 @@ def _labels_in_part(part: Part) -> dict[str, Seen | None]:
         elif not np.isnan(column).all():
             found[name] = None
     return found
+
+
+def _ranks(column: Column) -> Array | None:
+    """Number the ids in use in their order, as `_labels` would but without a loop, if they are numbers."""
+    if not isinstance(column, Labels) or column.declared or not column.levels:
+        return None
+    if not set(map(type, column.levels)) <= {int, float}:
+        return None
+    ids = np.array(column.levels)
+    used = np.flatnonzero(np.bincount(column.codes.astype(np.intp) + 1)[1:])
+    ranks = np.full(len(ids) + 1, np.nan)
+    ranks[used[ids[used].argsort()]] = np.arange(len(used))
+    return ranks
 
 
 def _ends(count: int, rows: Rows) -> list[Ends]:

@@ -212,6 +212,14 @@ def test_numbers_that_are_mostly_written_otherwise_do_not_become_categories(stud
         slope(study.assign(C=[form.format(x) if i % 3 else str(x) for i, x in enumerate(study.A.abs())]))
 
 
+def test_clusters_are_numbered_alike_in_memory_and_in_a_file(study, tmp_path):
+    study = study.assign(id=np.random.default_rng(0).choice([700.0, 3, -2, 41, np.nan], 600))
+    study.to_parquet(tmp_path / "t.parquet")
+    for data in study, tmp_path / "t.parquet":
+        rows = Sample(open_source(data), ["A"], RowOptions("drop", cluster="id")).collect()
+        assert rows.clusters.tolist() == (study.id.dropna().rank(method="dense") - 1).tolist()
+
+
 def test_codes_for_all_columns_spare_weights_and_clusters(study):
     study = study.assign(w=np.arange(600) % 100 + 1, id=np.arange(600) % 100)
     assert pb.g_regression(study, GRAPH, "A", "Y", weights="w", cluster="id", na_values=99).n == 600
