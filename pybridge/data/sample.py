@@ -272,8 +272,10 @@ class Sample:
             return Variable(name, kind, (), (), name in self._dates)
         if name in self._dates:  # two dates are known by their names
             return Variable(name, "discrete", tuple(date_text(levels)))
-        ordered = getattr(self._head[name], "ordered", False)
-        return Variable(name, kind, tuple(levels), tuple(self.source.about(name).labels), ordered=ordered)
+        head, codes = self._head[name], tuple(self.source.about(name).labels)
+        if isinstance(head, Labels) and head.declared:
+            return Variable(name, kind, tuple(levels), codes, ordered=head.ordered, declared=tuple(head.levels))
+        return Variable(name, kind, tuple(levels), codes)
 
     def _survey(self, first: Part, labels: dict[str, list[Any]]) -> dict[str, list[Any]]:
         """Find the numeric columns with at most two values, and the labels of the rows that count."""

@@ -22,6 +22,8 @@ class Variable(NamedTuple):
     """The source's code for each label, by which a level can be named too."""
     dates: bool = False
     ordered: bool = False
+    declared: tuple[Any, ...] = ()
+    """A factor's levels, unused ones included."""
 
     @property
     def continuous(self) -> bool:
