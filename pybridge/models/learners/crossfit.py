@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -113,16 +113,7 @@ def _learn(problem: Problem, learner: Any) -> Learned:
         return learn_estimator(problem, learner)
     with one_thread():
         learned = learn_stack(problem)
-    return Learned(_OneThread(learned.held_out).predict, _OneThread(learned.model.predict), learned.description)
-
-
-@dataclass(frozen=True)
-class _OneThread:
-    function: Callable[[Array], Array]
-
-    def predict(self, values: Array) -> Array:
-        with one_thread():
-            return self.function(values)
+    return learned._replace(held_out=one_thread()(learned.held_out))
 
 
 def _floor(shares: Array, observations: float) -> Array:

@@ -17,11 +17,11 @@ class Levels(NamedTuple):
     codes: Index
     count: int
 
-    def sums(self, x: Array) -> Array:
-        """A row for each level, with its sum of each column."""
+    def sums(self, x: Array, weights: Array | float = 1.0) -> Array:
+        """A row for each level, with its weighted sum of each column."""
         if not self.count:
             return np.zeros((0, x.shape[1]))
-        return np.array([np.bincount(self.codes, column, self.count) for column in x.T]).T
+        return np.array([np.bincount(self.codes, column * weights, self.count) for column in x.T]).T
 
     def spread(self, effects: Array) -> Array | float:
         """Each row's entry in `effects`."""
@@ -72,8 +72,7 @@ class Equations(NamedTuple):
             scaled = x[rows] * roots[rows, None]
             gram += scaled.T @ scaled
         totals = levels.sums(np.array([weights, weighted_target]).T).T
-        sums = [levels.sums((column * weights)[:, None]) for column in x.T] if levels.count else [levels.sums(x)]
-        return cls(gram, weighted_target @ x, totals[0], totals[1], np.hstack(sums))
+        return cls(gram, weighted_target @ x, totals[0], totals[1], levels.sums(x, weights))
 
     def without(self, other: Equations) -> Equations:
         return Equations(*(mine - theirs for mine, theirs in zip(self, other)))

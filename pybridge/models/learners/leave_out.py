@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from pybridge.models.learners.links import Link
 from pybridge.models.learners.ridge import Ridge
 
 Effects = tuple[Grouping, Array]
+_KEPT_CELLS = 6_000_000
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ class LeftOut:
 
     def __init__(self, fit: Ridge, groups: Index | None, earlier: list[Effects]) -> None:
         self._training, self._solution, self._groups = fit.training, fit.solution, groups
+        self._kept_pulls: dict[int, Array] = {}
         rows = fit.training
         effects = [*earlier, (rows.grouping, fit.solution.effects)] if rows.grouping else earlier
         self.model = RidgeModel([term.term for term in fit.terms], fit.solution.coefficients, effects, rows.link)
@@ -54,7 +55,7 @@ class LeftOut:
         self.own = rows.link.predict(self.eta)
 
     def predict(self, values: Array) -> Array:
-        """The predictions for the training rows with changed `values`. A row's absorbed level must be its own."""
+        """The predictions for the training rows with changed `values`."""
         return self.own if values is self._training.values else self.model.link.predict(self.predictor(values))
 
     def predictor(self, values: Array) -> Array:
@@ -62,9 +63,12 @@ class LeftOut:
         if values is rows.values:
             return self.eta
         eta = self.level_effects + rows.offset
+        for grouping, effects in self.model.effects:
+            if (values[:, grouping.column] != rows.values[:, grouping.column]).any():
+                eta += effects[grouping.codes(values)] - effects[grouping.codes(rows.values)]
         for block, x in self.model.matrices(values):
             if self._groups is None:
-                eta[block] += x @ self.model.coefficients - np.einsum("ij,ij->i", x, self._pulls[block])
+                eta[block] += x @ self.model.coefficients - np.einsum("ij,ij->i", x, self._pulls(block))
             else:
                 eta[block] += np.einsum("ij,ij->i", x, self._group_coefficients[self._groups[block]])
         return eta
@@ -80,30 +84,31 @@ class LeftOut:
             leverage[block] += np.einsum("ij,ij->i", centred, direction)
             if levels.count:
                 through_level[block] -= np.einsum("ij,ij->i", x - centred, direction)
-        kept = np.maximum(1 - rows.unit_weights * rows.link.variance(fit.mean) * leverage, 1e-9)
+        kept = np.maximum(1 - rows.unit_weights * fit.variance * leverage, 1e-9)
         self._scores = rows.unit_weights * (rows.target - fit.mean) / kept
         self.level_effects: Array = rows.levels.spread(solution.effects) - through_level * self._scores
         return np.asarray(fit.eta - leverage * self._scores)
 
-    @cached_property
-    def _pulls(self) -> Array:
-        """How far each row pulls each coefficient."""
-        pulls = np.empty((len(self._scores), len(self.model.coefficients)), order="F")
-        for block, x in self.model.matrices(self._training.values):
-            centred = self._solution.centred(x, self._training.levels.take(block))
-            pulls[block] = combine(centred, self._solution.inverse) * self._scores[block, None]
+    def _pulls(self, block: slice) -> Array:
+        """How far each row of a block pulls each coefficient. The first blocks' are kept."""
+        if (pulls := self._kept_pulls.get(block.start)) is None:
+            x = Table(self._training.values[block]).matrix(self.model.terms)
+            pulls = combine(self._solution.centred(x, self._training.levels.take(block)), self._solution.inverse)
+            pulls *= self._scores[block, None]
+            if block.start * x.shape[1] < _KEPT_CELLS:
+                self._kept_pulls[block.start] = pulls
         return pulls
 
     def _leave_groups_out(self, fit: Ridge, groups: Index) -> Array:
         rows = fit.training
-        weights, weighted_target = fit.working_rows()
-        whole = Equations.of(fit.x, weights, weighted_target, rows.levels)
         eta, self.level_effects = rows.offset.copy(), np.zeros(len(groups))
         self._group_coefficients = np.zeros((groups.max() + 1, fit.x.shape[1]))
         for group in np.unique(groups):
             held = np.flatnonzero(groups == group)
             x, levels = fit.x[held], rows.levels.take(held)
-            rest = fit.solve(whole.without(Equations.of(x, weights[held], weighted_target[held], levels)))
+            rest = fit.solve(
+                fit.equations.without(Equations.of(x, fit.working_weights[held], fit.working_moments[held], levels))
+            )
             self._group_coefficients[group], self.level_effects[held] = rest.coefficients, levels.spread(rest.effects)
             eta[held] += rest.predictor(x, levels)
         return eta

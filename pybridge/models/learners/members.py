@@ -62,10 +62,18 @@ class Predictors:
 
     def hidden_grouping(self, scores: Array, clusters: Index | None) -> Covariate | None:
         """A number that is really a code for many categories, as residuals that agree within its values show."""
-        codes = [c for c in self.others if c.ordered and MAX_CODES < len(c.seen.values) <= len(scores) / 2]
+        codes = [c for c in self.others if c.ordered and _may_be_numbered(c.seen)]
         found = {c: agreement(scores, c.seen.codes, clusters) for c in codes}
         clear = [c for c in codes if found[c].z > 5 and found[c].correlation > 0.02]
         return max(clear, key=lambda c: found[c].z, default=None)
+
+
+def _may_be_numbered(seen: Tabulation) -> bool:
+    """Whether the values are many, repeated and nearly consecutive. A measurement that marks a person's rows is not."""
+    count = len(seen.values)
+    return MAX_CODES < count <= seen.counts.sum() / 2 and bool(
+        np.ptp(seen.values) < 1.26 * count * np.diff(seen.values).min()
+    )
 
 
 class Members:
@@ -112,7 +120,7 @@ class Members:
     def boosted(self, best: LeftOut) -> Boosted | None:
         """Boost the main effects if the search was cut short, or if like rows' residuals from `best` still agree."""
         rows = self._rows
-        if self._information() < _LEAST_BOOSTED or len(self._leading) < 2 or self.loss(best) < 1e-6 * len(rows.target):
+        if self._information() < _LEAST_BOOSTED or len(self._leading) < 2 or self.loss(best) < 1e-4 * len(rows.target):
             return None
         scores, sizes = rows.weights * (rows.target - best.own), {min(k, len(self._leading)) for k in (2, 4, 8)}
         found = (agreement(scores, grid(self._leading[:size]), rows.clusters) for size in sizes)

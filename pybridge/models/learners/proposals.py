@@ -96,9 +96,10 @@ class Proposer:
         for c in self._covariates:
             before = self._strength[c] or self._signal(c.line, fitted)
             self._strength[c] = max(before, lines[c.line], *(curves[shape] for shape in c.shapes))
-        for signals in curves, lines if count > 1 else {}:
-            yield from (Proposal((f,), count) for f in sorted(signals, key=lambda f: -signals[f])[:_SHAPES])
-        steps = dict(self._step(covariate) for covariate in self._places)
+        for signals, least in (curves, 2), (lines if count > 1 else {}, 0.3):
+            best = sorted(signals, key=lambda f: -signals[f])[:_SHAPES]
+            yield from (Proposal((f,), count) for f in best if signals[f] > least * fit.dispersion)
+        steps = dict(self._step(covariate) for covariate in self.strongest(_MAX_PROBED) if covariate in self._places)
         yield from (Proposal((step,), _CUTS * count) for step in sorted(steps, key=lambda f: -steps[f])[:_PAIRS])
         if self._all_pairs:
             yield Proposal((self._all_pairs,), 2)
@@ -135,8 +136,10 @@ class Proposer:
             for rank, i in enumerate(chosen):
                 a, b = probed[first[i]], probed[second[i]]
                 yield Proposal((a.line, b.line), rivals)
-                yield Proposal((a.side(1), b.side(1)), rivals)
-                if rank < _FEW and signals[first[i], second[i]] > 2 * np.log(rivals) * dispersion:
+                promising = signals[first[i], second[i]] > 2 * np.log(rivals) * dispersion
+                if promising or rank < _FEW:
+                    yield Proposal((a.side(1), b.side(1)), rivals)
+                if promising and rank < _FEW:
                     yield from self._stepped((a, b), rivals)
 
     def _stepped(self, covariates: Sequence[Covariate], rivals: float) -> Iterator[Proposal]:

@@ -141,15 +141,10 @@ class Ridge:
     def solve(self, equations: Equations) -> Solution:
         return equations.solve(np.repeat(self.penalties[:-1], self._widths), self.penalties[-1])
 
-    def working_rows(self) -> tuple[Array, Array]:
-        """The weights of Newton's step from this fit, and the working target times them."""
-        rows = self.training
-        weights = rows.weights * rows.link.variance(self.mean)
-        return weights, weights * (self.eta - rows.offset) + rows.weights * (rows.target - self.mean)
-
     @cached_property
-    def working_weights(self) -> Array:
-        return self.working_rows()[0]
+    def whitened(self) -> Array:
+        """The columns, times the roots of the working weights."""
+        return self.x if (self.working_weights == 1).all() else self.x * np.sqrt(self.working_weights)[:, None]
 
     @cached_property
     def gradient(self) -> Array:
@@ -169,23 +164,32 @@ class Ridge:
         self._move(self.x @ coefficients + rows.levels.spread(effects) + rows.offset)
         for step in range(_MAX_STEPS):
             if not (linear and step):
-                weights, weighted_target = self.working_rows()
-                self.equations = Equations.of(self.x, weights, weighted_target, rows.levels)
+                self._linearise()
             self.solution = self.solve(self.equations)
             for _ in range(0 if fixed or not (step or linear or start) else 2):
                 if linear:
                     self._move(self.solution.predictor(self.x, rows.levels) + rows.offset)
                 self._learn_penalties()
                 self.solution = self.solve(self.equations)
-            before = self.solution.predictor(self.x, rows.levels) + rows.offset
-            change = weights @ (before - self.eta) ** 2
+            eta = self.solution.predictor(self.x, rows.levels) + rows.offset
+            change = self.working_weights @ (eta - self.eta) ** 2
             if linear:
-                self._move(before)
+                self._move(eta)
             else:
-                self._descend(coefficients, effects, before)
+                self._descend(coefficients, effects, eta)
             coefficients, effects = self.solution[:2]
             if change < _NEGLIGIBLE * self.dispersion and (step or linear or start):
                 break
+
+    def _linearise(self) -> None:
+        """Set up Newton's step. Its weights are kept, so that they always match the solution's inverse."""
+        rows = self.training
+        self.variance = rows.link.variance(self.mean)
+        self.working_weights: Array = rows.weights * self.variance
+        self.working_moments = self.working_weights * (self.eta - rows.offset) + rows.weights * (
+            rows.target - self.mean
+        )
+        self.equations = Equations.of(self.x, self.working_weights, self.working_moments, rows.levels)
 
     def _move(self, eta: Array) -> None:
         self.eta, self.mean = eta, self.training.link.mean(eta)

@@ -38,7 +38,7 @@ def grow(fit: Ridge, table: Table, propose: Proposer) -> tuple[Ridge, bool]:
                 elif gain < 0.3 * _needed(proposal):
                     hopeless[proposal.term] = fit.dispersion
         ranked = sorted(margins, key=lambda proposal: -margins[proposal])
-        if not ranked or not (added := _select(fit, table, next(_batches(ranked, _MAX_ADDED_COLUMNS)), room)):
+        if not ranked or not (added := _select(fit, table, next(_batches(ranked, 2 * _BATCH_COLUMNS)), room)):
             return fit, False
         before, fit = fit.misfit, fit.extended(added, table)
         if done and fit.misfit > (1 - _WORTHWHILE) * before:
@@ -63,7 +63,8 @@ def _evidence(scores: Array, information: Array, dispersion: float) -> tuple[flo
     sizes, rotation = np.linalg.eigh(information) if len(scores) > 1 else (information[0], np.ones((1, 1)))
     if sizes[-1] <= 1e-5:
         return 0.0, 1.0
-    penalties, sizes = sizes[-1] / _SIGNAL_TO_NOISE, np.maximum(sizes, 0)
+    penalties, kept = sizes[-1] / _SIGNAL_TO_NOISE, sizes > 1e-7 * sizes[-1]
+    sizes, rotation = sizes[kept], rotation[:, kept]
     gains = ((scores @ rotation) ** 2 / dispersion / (penalties + sizes) - np.log1p(sizes / penalties)).sum(axis=1)
     best = gains.argmax()
     return float(gains[best]), float(penalties[best, 0])
@@ -80,23 +81,34 @@ class _Candidates:
         rows, solution = fit.training, fit.solution
         ends = np.cumsum([width(proposal.term) for proposal in proposals]).tolist()
         self.spans = list(map(slice, [0, *ends], ends))
-        self._fit, self._x = fit, table.matrix([proposal.term for proposal in proposals])
-        self._weighted = self._x * fit.working_weights[:, None]
-        self._level_sums = rows.levels.sums(self._weighted)
+        self._fit, self._roots = fit, np.sqrt(fit.working_weights)
+        self._x = table.matrix([proposal.term for proposal in proposals])
+        self.scores = (rows.weights * (rows.target - fit.mean)) @ self._x
+        self._x *= self._roots[:, None]
+        self._level_sums = rows.levels.sums(self._x, self._roots)
         self._level_means = self._level_sums / solution.level_precision[:, None]
-        self._shared = fit.x.T @ self._weighted - solution.level_means.T @ self._level_sums
+        self._shared = fit.whitened.T @ self._x - solution.level_means.T @ self._level_sums
         self._explained = solution.inverse @ self._shared
-        self.scores = (rows.weights * (rows.target - fit.mean)) @ self._x - fit.gradient @ self._explained
+        self.scores -= fit.gradient @ self._explained
 
     def information(self, span: slice) -> Array:
-        own = self._weighted[:, span].T @ self._x[:, span] - self._level_sums[:, span].T @ self._level_means[:, span]
+        own = self._x[:, span].T @ self._x[:, span] - self._level_sums[:, span].T @ self._level_means[:, span]
         return np.asarray(own - self._shared[:, span].T @ self._explained[:, span])
+
+    def design_effect(self, span: slice, residuals: Array) -> float:
+        """How many times clusters raise the variance of these columns' scores."""
+        rows, roots = self._fit.training, self._roots
+        if rows.clusters is None:
+            return 1.0
+        centred = self._x[:, span] / np.where(roots > 0, roots, 1)[:, None] - roots @ self._x[:, span] / (roots @ roots)
+        return rows.design_effect(centred * (rows.weights * residuals)[:, None])
 
     def change(self, coefficients: Array) -> Array:
         """How the predictor moves if the columns enter with these `coefficients`, and the rest is fitted again."""
         fit, others = self._fit, self._explained @ coefficients
         effects = self._level_means @ coefficients - fit.solution.level_means @ others
-        return np.asarray(self._x @ coefficients - fit.x @ others - fit.training.levels.spread(effects))
+        own = self._x @ coefficients / np.where(self._roots > 0, self._roots, 1)
+        return np.asarray(own - fit.x @ others - fit.training.levels.spread(effects))
 
 
 def _select(fit: Ridge, table: Table, proposals: list[Proposal], room: int) -> list[Penalised]:
@@ -105,7 +117,7 @@ def _select(fit: Ridge, table: Table, proposals: list[Proposal], room: int) -> l
     residuals, dispersion = rows.target - fit.mean, fit.dispersion
     scores, information = candidates.scores, candidates.information(slice(None))
     waiting, mixture = list(zip(proposals, candidates.spans)), np.eye(len(scores))
-    added = []
+    added, binary = [], isinstance(rows.link, Logit)
     while waiting := [(proposal, span) for proposal, span in waiting if width(proposal.term) <= room]:
         found = [_evidence(scores[span], information[span, span], dispersion) for _, span in waiting]
         margins = [gain - _needed(proposal) for (gain, _), (proposal, _) in zip(found, waiting)]
@@ -117,13 +129,14 @@ def _select(fit: Ridge, table: Table, proposals: list[Proposal], room: int) -> l
         inverse = np.linalg.inv(information[span, span] + penalty * np.eye(span.stop - span.start))
         step = inverse @ scores[span]
         change = candidates.change(mixture[:, span] @ step)
-        remaining = residuals - rows.link.variance(fit.mean) * change
-        robust, design_effect = _robust_dispersion(fit, change, remaining)
+        remaining = residuals - fit.variance * change
+        robust, design_effect = _robust_dispersion(fit, change, residuals if binary else remaining)
+        robust = max(robust, dispersion * candidates.design_effect(span, residuals))
         if robust > dispersion and _evidence(scores[span], information[span, span], robust)[0] <= _needed(proposal):
             continue
         added.append(Penalised(proposal.term, penalty, design_effect, optional=True))
         room -= width(proposal.term)
-        if not isinstance(rows.link, Logit):
+        if not binary:
             dispersion *= float(np.clip(rows.weights @ remaining**2 / (rows.weights @ residuals**2), 0.25, 1))
         residuals, overlap = remaining, inverse @ information[span]
         scores = scores - information[:, span] @ step

@@ -73,7 +73,11 @@ def learn_stack(problem: Problem) -> Learned:
     predictors = Predictors(problem)
     learned = _learn(problem, predictors)
     own = learned.held_out(problem.values)
-    residuals = (problem.target == 0) - own[:, 0] if problem.classes else problem.target - own
+    if problem.classes:
+        commonest = np.bincount(problem.target.astype(np.intp), problem.weights).argmax()
+        residuals = (problem.target == commonest) - own[:, commonest]
+    else:
+        residuals = problem.target - own
     scores = problem.weights * residuals / (np.abs(residuals).max() or 1)
     if code := predictors.hidden_grouping(scores, problem.folds.clusters):
         variables = [v._replace(kind="discrete") if i == code.column else v for i, v in enumerate(problem.variables)]
@@ -94,7 +98,7 @@ def _learn(problem: Problem, predictors: Predictors) -> Learned:
         return _learn_mean(problem, predictors)
     if problem.classes == 1:
         return Learned(_Certain().predict, _Certain(), "one class")
-    labels = range(problem.classes == 2, problem.classes)
+    labels = range(int(problem.classes == 2), problem.classes)
     fits = [_learn_mean(problem._replace(target=(problem.target == k) * 1.0), predictors) for k in labels]
     description = max((fit.description for fit in fits), key=len)
     return Learned(_Classes([f.held_out for f in fits]).predict, _Classes([f.model.predict for f in fits]), description)

@@ -17,6 +17,7 @@ from pybridge.models.design import Design
 from pybridge.models.families import BINOMIAL, NORMAL, Family, Multinomial
 from pybridge.models.glm import GLM
 from pybridge.models.learners.problem import Learned, Problem
+from pybridge.models.learners.threads import safe_after_fork
 from pybridge.remedies import Option
 
 
@@ -111,14 +112,16 @@ class _Copy:
         if np.ptp(weights[used]) > 0 or (problem.folds.counted and weights.max() != 1):
             options[_weight_keyword(estimator)] = weights[used]
         if len(self._seen) > 1:
-            self._model.fit(x[used], problem.target[used].astype(int if self._classes else float), **options)
+            with safe_after_fork():
+                self._model.fit(x[used], problem.target[used].astype(int if self._classes else float), **options)
 
     def predict(self, x: Array) -> Array:
-        if self._classes:
-            found = np.zeros((len(x), self._classes))
-            found[:, self._seen.astype(int)] = self._model.predict_proba(x) if len(self._seen) > 1 else 1
-        else:
-            found = np.ravel(self._model.predict(x)) if len(self._seen) > 1 else np.full(len(x), self._seen[0])
+        with safe_after_fork():
+            if self._classes:
+                found = np.zeros((len(x), self._classes))
+                found[:, self._seen.astype(int)] = self._model.predict_proba(x) if len(self._seen) > 1 else 1
+            else:
+                found = np.ravel(self._model.predict(x)) if len(self._seen) > 1 else np.full(len(x), self._seen[0])
         if not np.isfinite(found).all():
             raise QueryError("The model in ", Option("learner"), " predicted values that are not finite.")
         return np.asarray(found, float)

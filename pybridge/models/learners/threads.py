@@ -1,4 +1,4 @@
-"""One thread for linear algebra while a model is learned or used.
+"""One thread for linear algebra while a model is learned.
 
 More threads would change the last digits of sums, and on matrices this small they burn more time than they save.
 """
@@ -8,22 +8,22 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
 
-class _Users:
-    """The limit belongs to the process, so the first caller sets it and the last one lifts it."""
-
-    def __init__(self) -> None:
-        self.lock, self.count = threading.Lock(), 0
-        self.limit: Any = None
+_lock, _first_process = threading.RLock(), os.getpid()
 
 
-_users = _Users()
-if hasattr(os, "register_at_fork"):  # another thread may hold the lock, and it does not live on in the child
-    os.register_at_fork(after_in_child=lambda: _Users.__init__(_users))
+def _renew_lock() -> None:
+    """Another thread may hold the lock at a fork, and that thread does not live on in the child."""
+    global _lock
+    _lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 @cache
@@ -35,17 +35,9 @@ def _libraries() -> Any:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    with _users.lock:
-        if not _users.count:
-            _users.limit = _libraries().limit(limits=1)
-        _users.count += 1
-    try:
+    """The limit belongs to the process, and only the thread that set it can lift it, so threads take turns."""
+    with _lock, _libraries().limit(limits=1):
         yield
-    finally:
-        with _users.lock:
-            _users.count -= 1
-            if not _users.count:
-                _users.limit.restore_original_limits()
 
 
 @contextmanager
@@ -55,3 +47,8 @@ def no_openmp_threads() -> Iterator[None]:
 
     with threadpool_limits(limits=1, user_api="openmp"):
         yield
+
+
+def safe_after_fork() -> AbstractContextManager[None]:
+    """Let a user's model have its threads, except in a forked process."""
+    return nullcontext() if os.getpid() == _first_process else no_openmp_threads()
