@@ -14,7 +14,8 @@ def remarked(task: FormulaTask, draft: Draft, whom: str | None = None) -> Draft:
     """`whom` replaces the population that was asked about."""
     query, population = task.query, task.question.population
     draft.basis, whom = task.effect.formula, _whom(task, whom)
-    facts: dict[str, object] = {"question": f"{_measure(task)} {_change(task)}, for {whom}.", "whom": whom}
+    groups = f" in each group of {population.by}" if population.by else ""
+    facts: dict[str, object] = {"question": f"{_measure(task)} {_change(task)}, for {whom}{groups}.", "whom": whom}
     if isinstance(task, RobustTask):
         facts |= {"adjusted_for": list(task.adjusted), "population": population.whom}
     elif population.whom != "all" or population.by or task.rows.missing == "adjust":
@@ -66,4 +67,4 @@ def _whom(task: FormulaTask, instead: str | None) -> str:
         }[population.whom]
     )
     given = " and ".join(f"{name} = {level_text(value)}" for name, value in population.given.items())
-    return whom + f" with {given}" * bool(given) + f" in each group of {population.by}" * bool(population.by)
+    return whom + f" with {given}" * bool(given)

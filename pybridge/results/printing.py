@@ -63,8 +63,8 @@ def report(
     facts = [] if n is None else [f"n = {n:,.0f}"]
     if facts and sizes:
         facts[0] += " in all"
-    if facts and round(effective := diagnostics.get("effective_n", n)) != round(n or 0):
-        facts.append(f"effective n = {effective:,.0f}")
+    if diagnostics.get("adjusted_for") and "effective_n" in diagnostics:
+        facts.append(f"effective n = {diagnostics['effective_n']:,.0f}")
     if dropped := diagnostics.get("dropped_rows"):
         facts.append(f"{dropped:,} row{'s' * (dropped > 1)} with missing values dropped")
     facts += [f"{key}: {diagnostics[key]}" for key in ("errors", "weights", "columns") if diagnostics.get(key)]

@@ -12,7 +12,6 @@ import pandas as pd
 from pybridge.arrays import Array
 from pybridge.data.sample import Sample
 from pybridge.data.variables import Variable
-from pybridge.errors import listing
 from pybridge.estimators.finish import Draft, MeansDraft
 from pybridge.estimators.remarks import remarked
 from pybridge.estimators.robust.equations import Solved
@@ -100,8 +99,8 @@ class Analysis:
         draft.notes += [f"Assumed: {model}" for model in self.learning.descriptions.values() if "~" in model]
         if self.lost_outcomes:
             draft.notes.append(
-                f"Rows with no {outcome.name} are counted in. Assumed: whether it is missing depends on nothing but "
-                f"{listing([*task.acting, *task.adjusted])} and chance."
+                f"Rows with no {outcome.name} are counted in. Assumed: only the treatment, the variables adjusted for "
+                "and chance decide which those are."
             )
         return remarked(task, draft)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pybridge.arrays import Array
 
-_HEAP = 0.1  # a value that this share of the rows has, such as a dose of 0, need not lie on the curve
+_HEAP = 0.1  # a zero, or an end of the range, that this share of the rows has need not lie on the curve
 
 
 class CurveBasis(NamedTuple):
@@ -23,7 +23,7 @@ class CurveBasis(NamedTuple):
         """The knots grow in number with the sample, faster than is best for the error, so that bias stays small."""
         distinct, index = np.unique(values, return_inverse=True)
         shares = np.bincount(index, weights) / weights.sum()
-        heaped = shares >= _HEAP
+        heaped = (shares >= _HEAP) & np.isin(distinct, (0, distinct[0], distinct[-1]))
         count = min(round(2 * observations**0.2), max(int(observations / 12), 2), int((~heaped).sum()))
         if count < 2:
             return cls(np.empty(0), distinct[1:])

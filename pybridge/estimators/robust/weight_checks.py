@@ -31,7 +31,8 @@ def check_weights(analysis: Analysis, plans: Sequence[Plan], draft: Draft, warn:
     after = [inside * got(fits, step.at) * tilt / product(fits, step.below) for step in steps]
     sizes = [effective_size(weights, fits.observations) for weights in after]
     labels = [arm_label(analysis, arm) for arm in arms]
-    draft.facts = {**draft.facts, "effective_n": sum(sizes), "effective_n_by_arm": dict(zip(labels, sizes))}
+    overall = len(sizes) ** 2 / sum(1 / size for size in sizes)  # of all rows, with each arm counting alike
+    draft.facts = {**draft.facts, "effective_n": overall, "effective_n_by_arm": dict(zip(labels, sizes))}
     if history and len(arms) > 1:
         draft.tables["balance"] = standardised_differences(*_confounders(analysis), before, after)
         shown = product(fits, chances(arms[-1], history)) * np.ones(len(inside))

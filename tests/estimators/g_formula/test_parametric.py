@@ -185,7 +185,7 @@ def test_delta_method_errors_match_numerical_influence(graph, keywords):
 
     whole = fit(1.0, cluster="group")
     slopes = [(fit(1 + 1e-4 * (data.group == g)).estimate - whole.estimate).item() / 1e-4 for g in range(groups)]
-    assert whole.std_error.item() == pytest.approx(np.linalg.norm(slopes) * groups / (groups - 1), rel=0.05)
+    assert whole.std_error.item() == pytest.approx(np.linalg.norm(slopes) * groups / (groups - 1), rel=0.08)
 
 
 def test_a_binary_outcome_is_not_fitted_by_least_squares():

@@ -52,7 +52,9 @@ def test_formulas_give_the_textbook_estimator_and_its_balance():
     pooled = np.sqrt((DATA.C[A == 0].var(ddof=0) + DATA.C[A == 1].var(ddof=0)) / 2)
     gaps = [np.average(DATA.C, weights=w[1]) - np.average(DATA.C, weights=w[0]) for w in ([1 - A, A], weights)]
     assert found.balance.loc["C"].tolist() == pytest.approx(np.array(gaps) / pooled, abs=5e-3)
-    assert found.diagnostics["effective_n"] == pytest.approx(sum(w.sum() ** 2 / (w @ w) for w in weights), rel=0.02)
+    assert found.diagnostics["effective_n"] == pytest.approx(
+        sum(weights).sum() ** 2 / (sum(weights) ** 2).sum(), rel=0.02
+    )
 
 
 def test_groups_have_their_own_terms_sizes_and_test():
