@@ -8,8 +8,8 @@
 #'   default a continuous treatment gets its slope, and each level of a discrete one is compared with the first.
 #' @param given A subgroup, such as `list(sex = "F")`.
 #' @param scale `"difference"`, `"ratio"` or `"odds_ratio"`.
-#' @param models A formula such as `Y ~ A * age + I(age^2)`, or a list of them. They may use `I()`, `factor()`,
-#'   `log()`, `poly()` and the like, but no objects of your session.
+#' @param models A formula such as `Y ~ A * age + I(age^2)`, or a list of them. They mean what they mean in
+#'   `lm()`, but cannot use objects of your session.
 #'   They make the fit parametric, unless the method is `"doubly_robust"`; then they are its models of the outcome
 #'   and of the treatment.
 #' @param missing `"error"` or `"drop"`. In `estimate_effect()`, `"adjust"` counts in the rows whose outcome is missing.

@@ -54,7 +54,50 @@ test_that("contrasts and scales are passed on", {
 
 test_that("Python's warnings are R's", {
   d <- noisy()
-  expect_warning(estimate_effect(d, CONFOUNDED, "A", "Y", contrast = c(100, 0)), class = "pybridge_warning")
+  far <- function(...) estimate_effect(d, CONFOUNDED, "A", "Y", contrast = c(100, 0), ...)
+  expect_warning(far(method = "parametric"), class = "pybridge_warning")
+  expect_error(far(), 'method = "parametric"', fixed = TRUE)
+})
+
+curved <- function(seed) {
+  set.seed(seed)
+  d <- data.frame(C = runif(800, -2, 2), S = factor(sample(c("m", "f"), 800, TRUE), c("m", "f")), D = rnorm(800))
+  d$A <- runif(800) < plogis(0.6 * d$C^2 - 1)
+  d$Y <- d$A * (1 + (d$S == "f")) + d$C^2 + d$D + rnorm(800)
+  d
+}
+CURVED <- "C -> A -> Y; C -> Y; S -> Y; D -> Y"
+
+test_that("the default answers for groups, populations, doses and lost outcomes, and draws them", {
+  d <- curved(1)
+  d$Y[1:50] <- NA
+  expect_error(estimate_effect(d, CURVED, "A", "Y"), 'missing = "adjust"', fixed = TRUE)
+  fit <- estimate_effect(d, CURVED, "A", "Y", by = "S", population = "treated", missing = "adjust")
+  expect_true(all(abs(coef(fit) - 1:2) < 3 * fit$std_error))
+  expect_lt(fit$diagnostics$heterogeneity_p, 0.01)
+  expect_equal(fit$balance$variable, c("C", "D", "S = f"))
+  doses <- estimate_effect(d, CURVED, "D", "Y", at = -1:1, missing = "adjust")
+  expect_equal(doses$means$D, -1:1)
+  grDevices::pdf(NULL)
+  on.exit(grDevices::dev.off())
+  for (name in c("balance", "overlap")) expect_identical(plot(fit, name), fit)
+  expect_identical(plot(doses), doses)
+  expect_length(plot_estimates(list(groups = fit, doses)), 2)
+})
+
+test_that("a learner of scikit-learn is used", {
+  d <- curved(2)
+  estimate_effect(d, CURVED, "D", "Y")
+  dummy <- reticulate::import("sklearn.dummy")
+  blind <- estimate_effect(d, CURVED, "A", "Y", learner = list(dummy$DummyRegressor(), dummy$DummyClassifier()))
+  expect_equal(unname(coef(blind)), unname(coef(lm(Y ~ A, d))[2]), tolerance = 0.01)
+})
+
+test_that("forked workers give the same numbers", {
+  skip_on_os("windows")
+  effect <- function(seed) coef(estimate_effect(curved(seed), CURVED, "A", "Y"))
+  expected <- lapply(1:2, effect)
+  expect_equal(parallel::mclapply(1:2, effect, mc.cores = 2), expected)
 })
 
 test_that("adjustment sets tell 'none needed' from 'none valid'", {
