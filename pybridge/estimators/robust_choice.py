@@ -60,7 +60,11 @@ def robust_task(
         return None if subgroup or learners.formulas else _paths_task(task, identification, query, learners)
     task = replace(task, rows=replace(task.rows, adjustable=query.only_outcome))
     effect = _adjustment(task.query, query, adjusted)
-    by_cells = _cells_task(task, identification, query, adjusted) if cells_first else None
+    by_cells = (
+        _cells_task(task, identification, query, adjusted)
+        if cells_first and adjusted.isdisjoint(task.query.treatment)
+        else None
+    )
     if by_cells:
         effect, columns, adjusted = by_cells.effect, by_cells.columns, set(by_cells.effect.baseline)
     else:
@@ -72,14 +76,16 @@ def robust_task(
 
 
 def _adjustment(asked: Query, query: Query, adjusted: set[str]) -> Factorization:
-    return factorize(asked, [probability(query.outcome, adjusted.union(query.treatment))], query.outcome)
+    return factorize(
+        replace(query, given=asked.given), [probability(query.outcome, adjusted.union(query.treatment))], query.outcome
+    )
 
 
 def _sample(task: Task, effect: Factorization, adjusted: Collection[str]) -> Sample:
     """Clusters are categories, whatever their ids look like."""
     assert not isinstance(task.data, Covariance)
     rows = task.rows
-    if rows.cluster in adjusted:
+    if rows.cluster and rows.cluster in adjusted:
         rows = replace(rows, discrete=[*as_names(rows.discrete, DataError), rows.cluster])
     return Sample(task.data, effect.variables, rows)
 

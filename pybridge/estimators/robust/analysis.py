@@ -43,8 +43,8 @@ class Analysis:
         self.learning = Learning(self.sample, task.acting, task.learners, task.seed)
         self.groups = subgroups_of(self.learning, task.question.population)
         self.variables: dict[str, Variable] = dict(task.variables)
-        self.lost_outcomes = not self.learning.whole or np.isnan(self.learning.rows.values).any()
-        self.lost_outcomes &= task.rows.missing == "adjust"
+        may_be_lost = not self.learning.whole or bool(np.isnan(self.learning.rows.values).any())
+        self.lost_outcomes = task.rows.missing == "adjust" and may_be_lost
 
     def comparison(self) -> Comparison:
         treatment = [self.variables[name] for name in self.task.query.treatment]

@@ -52,3 +52,8 @@ def quantiles(values: Array, weights: Array, shares: Array) -> Array:
 def crossed(left: Array, right: Array) -> Array:
     """Each row's Kronecker product."""
     return np.asarray((left.T[:, None] * right.T[None]).reshape(-1, len(left)).T)
+
+
+def kronecker(left: Array, right: Array) -> Array:
+    """Each row of `left` crossed with each of `right`."""
+    return np.asarray(np.kron(left, right), float)

@@ -15,7 +15,7 @@ from pybridge.data.variables import Variable
 from pybridge.diagnostics.overlap import unlikely
 from pybridge.estimators.finish import Draft
 from pybridge.estimators.robust.analysis import Analysis, FittedMeans
-from pybridge.estimators.robust.curve_basis import CurveBasis, crossed, quantiles
+from pybridge.estimators.robust.curve_basis import CurveBasis, crossed, kronecker, quantiles
 from pybridge.estimators.robust.engine import Regression
 from pybridge.estimators.robust.equations import Equation, Solved
 from pybridge.estimators.robust.nuisances import Fits
@@ -65,7 +65,7 @@ class _Curve:
         """The smoothed residual, and then the model's own mean; each at every dose, for every group."""
         x, readout = self.groups.basis(fits), self.groups.readout
         residual = filled_outcome(fits, self.model) - self.predicted(fits)
-        smooth, at_doses = crossed(self.basis(fits.column(self.name)), x), np.kron(self.basis(self.doses), readout)
+        smooth, at_doses = crossed(self.basis(fits.column(self.name)), x), kronecker(self.basis(self.doses), readout)
         own = [Equation(x, self.predicted(fits, dose), readout, noisy=False) for dose in self.doses.tolist()]
         return [Equation(smooth, residual, at_doses, self.weights(fits)), *own]
 

@@ -44,7 +44,7 @@ def flexible_paths(task: RobustTask) -> Draft:
 
     comparison = analysis.comparison()
     settings = np.array([[s[name] - centres[name] for name in task.acting] for s in comparison.interventions])
-    values = np.concatenate([total[:count, target], solved.values[len(tails) :]])
+    values = np.concatenate([total[:count, target], solved.values[len(tails) :]], dtype=float)
     means = linear_means(solved, values, settings, jacobian)
     draft = analysis.draft("G-regression with flexible confounders", comparison, means)
     draft.notes.append("Assumed: the outcome and each mediator are linear in the treatments and mediators before them.")

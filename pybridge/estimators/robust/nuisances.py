@@ -160,8 +160,10 @@ class Learning(Fits):
         if self._has_full_cells(names, train, self.learners.full_cell if adjusted else 1, learner):
             return self._by_cells(regression, regression.of, names, target, train)
         variables, within = [self.columns.variables[name] for name in names], regression.within
-        options = {"treatments": treatments, "learner": learner, "train": train, "within": within}
-        fit = regress(self.table(names), variables, target, self._folds(names), **options)  # type: ignore[arg-type]
+        values, folds = self.table(names), self._folds(names, within)
+        fit = regress(
+            values, variables, target, folds, treatments=treatments, learner=learner, train=train, within=within
+        )
         self._keep(regression, regression.of, names, fit.model, fit.held_out, fit.description)
 
     def _classify(self, name: str, given: tuple[str, ...]) -> None:
@@ -189,7 +191,7 @@ class Learning(Fits):
             return False
         if self._is_table_of_shares:
             least = min(least, 1)
-        clusters = None if self.sample.options.cluster in names else self.rows.clusters
+        clusters = None if self._adjusts_for_clusters(names) else self.rows.clusters
         rows = Rows(self.table(names), self.rows.weights, clusters)
         variables = [self.columns.variables[name] for name in names]
         return cell_means.smallest_cell(rows if train is None else rows.take(train), variables, self._counted) >= least
@@ -226,13 +228,26 @@ class Learning(Fits):
         self.models[key], self._held_out[key] = _Model(names, predictor, {}), held_out
         self.descriptions.setdefault(of.replace("\0", " "), description)
 
-    def _folds(self, names: tuple[str, ...]) -> Folds:
+    def _folds(self, names: tuple[str, ...], within: str | None = None) -> Folds:
         """A held-out cluster would be an unseen level to a model that adjusts for it."""
         strata = np.zeros(self.rows.size)
         for name in self._discrete:
             strata = strata * len(self.columns.variables[name].levels) + self.column(name)
-        whole = self.sample.options.cluster not in names
+        whole = not (within or self._adjusts_for_clusters(names))
         return Folds(self.rows, strata, counted=self._counted, whole_clusters=whole, seed=self._seed)
+
+    def _adjusts_for_clusters(self, names: tuple[str, ...]) -> bool:
+        """Whether a predictor is the cluster under any name, or has levels that mostly lie within one."""
+        clusters = self.rows.clusters
+        if clusters is None or self.sample.options.cluster in names:
+            return clusters is not None
+        for name in names:
+            if (count := len(self.columns.variables[name].levels)) > 2 and name not in self._discrete:
+                levels = self.column(name).astype(np.intp)
+                spans = np.bincount(np.unique(clusters * count + levels) % count, minlength=count)
+                if np.mean(spans[levels] == 1) > 0.5:
+                    return True
+        return False
 
 
 def _key(at: Setting) -> Hashable:

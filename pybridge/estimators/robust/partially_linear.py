@@ -16,7 +16,7 @@ from pybridge.errors import DataError, listing
 from pybridge.estimators.finish import Draft
 from pybridge.estimators.remarks import remarked
 from pybridge.estimators.robust.analysis import Analysis, FittedMeans
-from pybridge.estimators.robust.curve_basis import crossed
+from pybridge.estimators.robust.curve_basis import crossed, kronecker
 from pybridge.estimators.robust.engine import Regression
 from pybridge.estimators.robust.equations import Equation, Solved
 from pybridge.estimators.robust.nuisances import Fits
@@ -77,7 +77,7 @@ class PartiallyLinear:
         columns, rests, outcome = self.residuals(fits)
         x, readout = self.groups.basis(fits), self.groups.readout
         return [
-            Equation(crossed(rests, x), outcome, np.kron(np.eye(rests.shape[1]), readout)),
+            Equation(crossed(rests, x), outcome, kronecker(np.eye(rests.shape[1]), readout)),
             *(Equation(x, column, readout, noisy=False) for column in columns.T),
             Equation(x, filled_outcome(fits, self.model), readout),
         ]

@@ -96,7 +96,9 @@ def possibilities_forest(fields: Fields) -> Chart:
     degrees = [
         None if np.isnan(column).all() else tuple(np.nan_to_num(column, nan=np.inf)) for column in np.transpose(cases)
     ]
-    series = {label(term, 60): inference_columns(*numbers) for term, *numbers in zip(terms, estimates, errors, degrees)}
+    series = {
+        label(term, 60): inference_columns(x, se, df) for term, x, se, df in zip(terms, estimates, errors, degrees)
+    }
     rows = [_wrapped(text) or "identified" for text in table.iloc[:, -1].fillna("")]
     title = f"Possible effects of {', '.join(map(label, as_names(fields.get('treatment', terms))))}"
     if "outcome" in fields:

@@ -21,7 +21,13 @@ estimate_effect(
   weight_type = "sampling",
   cluster = NULL,
   discrete = NULL,
-  draws = 1000
+  draws = 1000,
+  method = "auto",
+  population = "all",
+  by = NULL,
+  at = NULL,
+  learner = NULL,
+  na_values = NULL
 )
 
 distribution(
@@ -32,7 +38,8 @@ distribution(
   given = NULL,
   weights = NULL,
   missing = "error",
-  weight_type = "sampling"
+  weight_type = "sampling",
+  na_values = NULL
 )
 }
 \arguments{
@@ -52,12 +59,14 @@ default a continuous treatment gets its slope, and each level of a discrete one 
 
 \item{scale}{\code{"difference"}, \code{"ratio"} or \code{"odds_ratio"}.}
 
-\item{models}{A formula such as \code{Y ~ A * age + I(age^2)}, or a list of them. They may use \code{I()}, \code{factor()},
-\code{log()}, \code{poly()} and the like, but no objects of your session.}
+\item{models}{A formula such as \code{Y ~ A * age + I(age^2)}, or a list of them. They mean what they mean in
+\code{lm()}, but cannot use objects of your session.
+They make the fit parametric, unless the method is \code{"doubly_robust"}; then they are its models of the outcome
+and of the treatment.}
 
 \item{se}{\code{"robust"}, \code{"model"}, \code{"bootstrap"} or \code{NULL}.}
 
-\item{missing}{\code{"error"}, or \code{"drop"} to drop the rows with NA in a column that is used.}
+\item{missing}{\code{"error"} or \code{"drop"}. In \code{estimate_effect()}, \code{"adjust"} counts in the rows whose outcome is missing.}
 
 \item{weights, cluster}{Names of columns.}
 
@@ -67,19 +76,35 @@ default a continuous treatment gets its slope, and each level of a discrete one 
 
 \item{draws}{The number of bootstrap resamples.}
 
+\item{method}{\code{"auto"}, \code{"doubly_robust"}, or \code{"parametric"} for main effects or your \code{models}, which is more
+precise where they are right and biased elsewhere.}
+
+\item{population}{Whose effect is averaged: \code{"all"}, \code{"treated"}, \code{"untreated"}, or \code{"overlap"}, which weights
+each row by how well it could have had either treatment.}
+
+\item{by}{A node that the treatment does not affect. Each of its levels, or quartiles, gets its own terms.}
+
+\item{at}{Doses of a continuous treatment. \code{means} has a row for each, and each is compared with the first.}
+
+\item{learner}{A scikit-learn regressor made with reticulate, or a list of a regressor and a classifier.}
+
+\item{na_values}{Codes for a missing value: a vector for all columns, or a list by column, as in
+\code{list(age = c(98, 99))}. \code{list(age = c())} says that all of age's values are real.}
+
 \item{do}{The intervention, such as \code{list(X = 1)}.}
 }
 \value{
 \code{estimate_effect()} gives an \link[=pybridge_estimate]{estimate}, with the mean under each treatment in
-\code{means}. \code{distribution()} takes discrete data and gives P(outcome | do, given): a named vector for one
+\code{means}, and the confounders' \code{balance}. \code{distribution()} takes discrete data and gives P(outcome | do, given): a named vector for one
 outcome, and a data frame for several.
 }
 \description{
-Finds the formula for the effect, and evaluates it by the estimator that suits the data: cell
-frequencies, G-regression, the linear closed form, or a generalised linear model per factor.
+Where the graph allows it, the estimator is doubly robust, with flexible models that need no choice from you.
+Otherwise the effect's formula is evaluated by cell frequencies or by parametric models. The result names it.
 }
 \examples{
 graph <- causal_graph("supp -> len; dose -> len")
+estimate_effect(ToothGrowth, graph, "supp", "len", by = "dose")
 estimate_effect(ToothGrowth, graph, "supp", "len", models = len ~ supp * log(dose))
 distribution(mtcars, "vs -> am; vs -> cyl; am -> cyl", do = list(am = 1), outcome = "cyl")
 }

@@ -143,6 +143,16 @@ def sites_as_clusters(rng, e, C):
     return small_sites(rng, e, C, 50)[0], {"cluster": "C"}, 1
 
 
+def sites_as_clusters_under_another_name(rng, e, C):
+    data, options, truth = small_sites(rng, e, C, 50)
+    return data | {"clinic": data["C"] + 100}, options | {"cluster": "clinic"}, truth
+
+
+def small_sites_within_clusters(rng, e, C):
+    data, options, truth = small_sites(rng, e, C)
+    return data | {"town": data["C"] // 10}, options | {"cluster": "town"}, truth
+
+
 def sampling_weights(rng, e, C):
     A = coin(rng, expit(C))
     return {"C": C, "A": A, "Y": 2 * A * C + C**2 + e, "w": np.exp(0.5 * C)}, {"weights": "w"}, 1
@@ -153,6 +163,7 @@ CASES = [
     *(factorial, four_doses, stages, given_a_number, lost_outcomes, lost_outcomes_of_a_dose, the_treated),
     *(the_untreated, the_overlap, curve, two_doses_in_sequence, arm_and_dose, small_sites),
     *(small_sites_as_plain_numbers, sites_as_clusters, sampling_weights),
+    *(sites_as_clusters_under_another_name, small_sites_within_clusters),
 ]
 
 
