@@ -26,9 +26,11 @@ def compare_arms(analysis: Analysis) -> Draft:
     distinct = list(dict.fromkeys(plans))
     for plan in distinct:
         require_rows(analysis, plan.steps[0].at)
+    warnings = [message for plan in distinct for message in _without_events(analysis, plan.steps[0].at)]
     means = planned_means(analysis, plans)
     draft = analysis.draft("doubly robust adjustment" if analysis.task.adjusted else "plain means", comparison, means)
     check_weights(analysis, distinct, draft)
+    draft.warnings += warnings
     return draft
 
 
@@ -73,6 +75,25 @@ def require_rows(analysis: Analysis, arm: Arm) -> None:
                 Option("models"),
                 ".",
             )
+
+
+def _without_events(analysis: Analysis, arm: Arm) -> list[str]:
+    """A model never predicts a probability of exactly 0 or 1, so it would hide that an arm has no events."""
+    outcome, scale, fits = (
+        analysis.variables[analysis.outcome],
+        analysis.task.question.contrast.scale,
+        analysis.learning,
+    )
+    messages = []
+    for level in () if outcome.continuous else (1, 0):
+        counts = (got(fits, arm) * (fits.column(outcome.name) == level)) @ analysis.groups.members(fits)
+        for group in (group for group, count in zip(analysis.groups.labels, counts) if not count):
+            rows = ", ".join(filter(None, [arm_label(analysis, arm), group]))
+            fault = f"No row with {rows} has {outcome.name} = {outcome.label(level)}"
+            if scale == "odds_ratio" or (scale == "ratio" and level):
+                raise DataError(f"{fault}, so there is no ratio. Use ", Option("scale", "difference"), ".")
+            messages.append(f"{fault}, so intervals are rough.")
+    return messages
 
 
 def _equations(plans: Sequence[Plan], groups: Subgroups, fits: Fits) -> list[Equation]:

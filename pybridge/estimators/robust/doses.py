@@ -28,6 +28,7 @@ MAX_LEVELS = 6
 _LEVEL_ROWS = 10
 _CURVE_POINTS = 21
 _MANY = 0.05
+_WIDE_GAP = 0.2  # of the range
 
 
 def few_doses(analysis: Analysis, name: str) -> Array | None:
@@ -106,6 +107,11 @@ def compare_doses(analysis: Analysis) -> Draft:
                 *(" out ", Option("contrast"), " and ", Option("at"), " for the slope."),
             )
         )
+    for dose in named[~np.isin(named, values)]:
+        below, above = values[values < dose].max(), values[values > dose].min()
+        if above - below > _WIDE_GAP * np.ptp(values):
+            gap = f"no row has {name} between {below:.6g} and {above:.6g}"
+            draft.warnings.append(f"Poor overlap: {gap}, so the mean at {dose:.6g} is interpolated.")
     return draft
 
 

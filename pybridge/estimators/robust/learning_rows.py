@@ -18,6 +18,7 @@ from pybridge.data.sample import Sample
 from pybridge.models.learners.crossfit import LEARNING_ROWS
 
 _LEARNING_CELLS = 5_000_000
+_ROWS_PER_LEVEL = 60
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # its multiples spread evenly, and follow no period of the rows
 
 
@@ -62,6 +63,7 @@ class LearningRows(NamedTuple):
 def learning_rows(sample: Sample, treatments: Sequence[str]) -> LearningRows:
     """Pick rows so that a rare level of the discrete `treatments` is kept whole."""
     most = min(LEARNING_ROWS, max(_LEARNING_CELLS // len(sample.names), 10_000))
+    most = max(most, *(_ROWS_PER_LEVEL * len(variable.levels) for variable in sample.variables.values()))
     strata, size = [], 1
     for name in treatments:
         if (levels := len(sample.variables[name].levels)) and size * levels <= 4096:
@@ -70,7 +72,7 @@ def learning_rows(sample: Sample, treatments: Sequence[str]) -> LearningRows:
     blocks = sample.fold(partial(_survey, strata, size), list.__iadd__)
     counts = np.sum([count for _, count in blocks], axis=0)
     if counts.sum() <= most:
-        return LearningRows(Rows.join(sample.fold(_listed, list.__iadd__)))
+        return LearningRows(sample.collect())
     starts = np.cumsum([0, *(count.sum() for _, count in blocks)]).tolist()
     least = most / 5 / np.count_nonzero(counts)
     rates = np.minimum(np.maximum(most / counts.sum(), least / np.maximum(counts, 1)), 1)
@@ -84,10 +86,6 @@ def learning_rows(sample: Sample, treatments: Sequence[str]) -> LearningRows:
 
 def _survey(strata: Sequence[tuple[int, int]], size: int, rows: Rows) -> list[tuple[bytes, Index]]:
     return [(_digest(rows), np.bincount(_stratum(strata, rows), minlength=size))]
-
-
-def _listed(rows: Rows) -> list[Rows]:
-    return [rows]
 
 
 def _picked(picker: Picker, rows: Rows) -> list[tuple[Rows, Index]]:

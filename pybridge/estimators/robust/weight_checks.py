@@ -10,6 +10,7 @@ import pandas as pd
 from pybridge.arrays import Array
 from pybridge.diagnostics.balance import chance_histogram, correlations, standardised_differences
 from pybridge.diagnostics.overlap import overlap_warnings, unlikely
+from pybridge.errors import DataError, listing
 from pybridge.estimators.finish import Draft
 from pybridge.estimators.robust.analysis import Analysis
 from pybridge.estimators.robust.engine import got, population, product
@@ -39,7 +40,7 @@ def check_weights(analysis: Analysis, plans: Sequence[Plan], draft: Draft, warn:
         draft.tables["overlap"] = chance_histogram(shown, dict(zip(labels, before)), labels[-1])
     if not warn:
         return
-    clipped = np.zeros(len(inside), bool)
+    clipped, plausible = np.zeros(len(inside), bool), []
     for step, arm in zip(steps, arms):
         chance = np.ones(len(inside))
         for factor in step.below:
@@ -48,6 +49,13 @@ def check_weights(analysis: Analysis, plans: Sequence[Plan], draft: Draft, warn:
             chance *= fit.unclipped[:, int(factor.level)] if fit and known else fits.chance(factor)
             clipped |= fit.clipped[:, int(factor.level)] & (got(fits, step.at) > 0) if fit else False
         share = np.average(got(fits, step.at), weights=inside)
+        plausible.append(~unlikely(chance, share) & (inside > 0))
+        if not (plausible[0] & plausible[-1]).any() and not analysis.task.learners.formulas:
+            raise DataError(
+                f"Positivity fails: the confounders {listing(history)} decide between {labels[0]} and "
+                f"{arm_label(analysis, arm)}, so no rows can be compared. Check the graph, or extrapolate with ",
+                say(Option("method", "parametric"), "."),
+            )
         rare = np.average(unlikely(chance, share), weights=inside * member)
         if rare > _MANY and whom.arms != (arm,) and not whom.overlap:
             draft.warnings.append(_poor_overlap(analysis, step.at, rare, arms.index(arm)))

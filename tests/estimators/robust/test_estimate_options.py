@@ -95,6 +95,21 @@ def test_named_doses_give_means_and_a_curve():
     assert linear.means.index.tolist() == [0, 50]
 
 
+def test_a_dose_between_few_others_is_interpolated_with_a_warning():
+    data = DATA.assign(D=DATA.k**2, Y=DATA.Z + DATA.k**2)
+    with pytest.warns(pb.PybridgeWarning, match="no row has D between 4 and 9"):
+        found = fit(data, "D", "D -> Y", contrast=(6, 1))
+    assert abs(found.values[0] - 5) < 3 * found.std_error.iloc[0] < 0.4
+
+
+def test_small_levels_are_not_thinned(monkeypatch):
+    data = DATA.assign(C=pd.Categorical(DATA.index // 3))
+    whole = fit(data)
+    monkeypatch.setattr(learning_rows, "LEARNING_ROWS", 500)
+    assert fit(data).values == whole.values
+    assert "compared only within a level" in whole.text()
+
+
 def test_the_printout_and_the_estimand_say_what_was_estimated():
     found = fit(DATA.drop(columns="M"), population="treated")
     assert "The change in mean Y if A were 1 rather than 0, for the treated." in found.text()
@@ -215,6 +230,8 @@ def test_large_tables_are_learned_from_a_share_of_their_rows(options, tmp_path, 
         ({"data": DATA.assign(Y=DATA.Y.where(DATA.A == 0)), "missing": "adjust"}, pb.DataError, "A = 1, Y observed"),
         ({"data": DATA.query("S == 'f' or A == 1"), "by": "S"}, pb.DataError, "no row has A = 0, S = m"),
         ({"data": DATA.assign(D=2 * DATA.C), "treatment": "D"}, pb.DataError, "collinear"),
+        ({"data": DATA.assign(A=DATA.S == "m"), "graph": "S -> A -> Y; S -> Y"}, pb.DataError, "decide between"),
+        ({"data": DATA.assign(Y=(DATA.Y > 1) & (DATA.A == 1)), "scale": "ratio"}, pb.DataError, "no ratio"),
     ],
 )
 def test_refusals_name_their_cause(options, error, message):
