@@ -85,7 +85,7 @@ def _without_events(analysis: Analysis, arm: Arm) -> list[str]:
         analysis.learning,
     )
     messages = []
-    for level in () if outcome.continuous else (1, 0):
+    for level in () if outcome.continuous or not fits.whole else (1, 0):
         counts = (got(fits, arm) * (fits.column(outcome.name) == level)) @ analysis.groups.members(fits)
         for group in (group for group, count in zip(analysis.groups.labels, counts) if not count):
             rows = ", ".join(filter(None, [arm_label(analysis, arm), group]))

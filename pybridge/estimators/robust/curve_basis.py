@@ -26,7 +26,7 @@ class CurveBasis(NamedTuple):
         heaped = (shares >= _HEAP) & np.isin(distinct, (0, distinct[0], distinct[-1]))
         if (~heaped).sum() < 3:
             return cls(distinct, np.empty(0))
-        count = min(round(2 * observations**0.2), max(int(observations / 12), 2), int((~heaped).sum()))
+        count = min(round(2 * observations**0.2), max(int(observations / 6), 2), int((~heaped).sum()))
         tails_too = [NormalDist().cdf(z) for z in np.linspace(-2.3, 2.3, count)]
         knots = quantiles(distinct[~heaped], shares[~heaped], (tails_too + np.linspace(0.01, 0.99, count)) / 2)
         return cls(np.unique(knots), distinct[heaped])
