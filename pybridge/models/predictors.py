@@ -159,7 +159,7 @@ def _as_in_r(column: Array, variable: Variable) -> Any:
     source_codes = {label: code for code, label in variable.codes}
     numbers = tuple(source_codes.get(level, level) for level in variable.levels)
     are_numbers = all(isinstance(number, int | float) for number in numbers)
-    return Categories(column.astype(int), variable.levels, variable.ordered, numbers * are_numbers)
+    return Categories(column.astype(int), variable.levels, variable.ordered, numbers * are_numbers, variable.declared)
 
 
 def _labels(text: str, value: Any) -> list[str]:

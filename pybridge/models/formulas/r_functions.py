@@ -65,7 +65,7 @@ def _cut(
 def _as_numeric(x: Any) -> Any:
     """A factor gives its codes, and text the numbers that it spells."""
     if isinstance(x, Categories):
-        return as_numbers(x) if x.numbers else x.codes + 1.0
+        return as_numbers(x) if x.numbers else x.positions() + 1
     return np.asarray(x).astype(float)
 
 
@@ -177,7 +177,7 @@ WITH_STATE: dict[str, Callable[..., Any]] = {
     "var": _summary(lambda x: x.var(ddof=1)),
     "quantile": _quantile,
     "factor": factor,
-    "as.factor": lambda state, x: factor(state, x),
+    "as.factor": lambda state, x: x if isinstance(x, Categories) and is_text(x) else factor(state, x),
     "ordered": lambda state, x, levels=None, labels=None: factor(state, x, levels, labels, ordered=True),
     "interaction": _interaction,
     "cut": _cut,

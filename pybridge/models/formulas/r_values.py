@@ -20,6 +20,16 @@ class Categories(NamedTuple):
     levels: tuple[Any, ...]
     is_ordered: bool = False
     numbers: tuple[float, ...] = ()
+    declared: tuple[Any, ...] = ()
+
+    @property
+    def scale(self) -> tuple[Any, ...]:
+        """The levels with those that no row has, which R counts too."""
+        return self.declared if set(self.levels) <= set(self.declared) else self.levels
+
+    def positions(self) -> Array:
+        position = {level: i for i, level in enumerate(self.scale)}
+        return np.array([position[level] for level in self.levels], float)[self.codes]
 
 
 def spelt(value: Any) -> str:
@@ -88,9 +98,9 @@ def _ordering(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def compared(left: Any, right: Any) -> Any:
         for one, other, sign in (left, right, 1), (right, left, -1):
             if isinstance(one, Categories) and is_text(one) and not isinstance(other, Categories):
-                if np.ndim(other) or not one.is_ordered or str(as_text(other)) not in one.levels:
+                if np.ndim(other) or not one.is_ordered or str(as_text(other)) not in one.scale:
                     raise Refused("Only ordered categories are above or below one of their levels. Use %in%.")
-                return compare(sign * one.codes, sign * one.levels.index(str(as_text(other))))
+                return compare(sign * one.positions(), sign * one.scale.index(str(as_text(other))))
         return compare(_defined(left), _defined(right))
 
     return compared

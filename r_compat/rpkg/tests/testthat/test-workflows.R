@@ -58,7 +58,7 @@ test_that("a list of estimates is one plot, and other lists are plotted as ever"
 })
 
 test_that("formulas on logicals and factors give what lm() gives", {
-  d <- transform(noisy(), A = A > 0, f = factor(c(1, 2, 10, 2)))
+  d <- transform(noisy(), A = A > 0, f = factor(c(1, 2, 10, 2), c(1, 2, 5, 10)))
   for (model in c(Y ~ A / C + f, Y ~ 0 + A + C + I(f == 2), Y ~ A * splines::ns(C, 3) + A:as.numeric(f))) {
     means <- sapply(c(FALSE, TRUE), function(a) mean(predict(lm(model, d), replace(d, "A", a))))
     fit <- suppressWarnings(estimate_effect(d, c(CONFOUNDED, "f -> Y"), "A", "Y", models = model))
