@@ -28,8 +28,7 @@ and a 1 in both is \code{i -- j}.}
 several after \code{x}. \code{isIdentified()} gives \code{TRUE} or \code{FALSE}.
 }
 \description{
-These take the arguments of the package eff2 and return its shapes, so a script for eff2 runs after its
-\code{library()} line is changed.
+These take the arguments of the package eff2 and return its shapes. Its example data stay in eff2.
 }
 \details{
 Where both \code{amat} and \code{data} have names, columns are matched by name. A matrix without names, or one

@@ -24,7 +24,8 @@
 }
 \description{
 An estimate or a table of possible effects gives a forest plot, an estimate with several allocations gives
-their curves, and a table of total effects gives a heat map. Intervals and bands are at 95\%.
+their curves, and a table of total effects gives a heat map. Intervals and bands are at 95\%. A list of estimates
+gives one forest plot. For a ggplot, see \link[=autoplot.pybridge_estimate]{autoplot()}.
 }
 \examples{
 graph <- causal_graph("cyl -> wt; cyl -> mpg; wt -> mpg")

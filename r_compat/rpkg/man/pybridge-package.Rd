@@ -11,7 +11,7 @@ Start with \code{\link[=causal_graph]{causal_graph()}}, \code{\link[=identify_ef
 \section{Conditions}{
 
 Every error has the class \code{pybridge_error}, and one of \code{pybridge_graph_error}, \code{pybridge_query_error},
-\code{pybridge_data_error}, \code{pybridge_not_identified_error} (with a \code{witness}), \code{pybridge_undecided_error} and
+\code{pybridge_data_error}, \code{pybridge_not_identified_error} (with a \code{witness} and \code{next_steps}), \code{pybridge_undecided_error} and
 \code{pybridge_setup_error}. Warnings have the class \code{pybridge_warning}.
 }
 
