@@ -1,29 +1,93 @@
-"""`auto_g`: direct and spillover effects from one observed network."""
+"""`auto_g` and `target`: direct and spillover effects from one observed network, and whom to treat."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable
+import inspect
+from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from pybridge.errors import DataError, GraphError, QueryError, require_option
+from pybridge.api.allocations import columns_in, is_list, is_per_unit, read_allocations, read_baseline
+from pybridge.api.network_studies import column_name, number, read_study, true_in
+from pybridge.data.missing_codes import NaValues
+from pybridge.errors import QueryError, require_option
 from pybridge.estimators.methods import run
 from pybridge.estimators.network.estimator import NetworkTask
-from pybridge.estimators.network.unit_graph import Plan, UnitGraph, make_plan
-from pybridge.graph.core import Graph
-from pybridge.graph.names import Names, as_name, as_names
-from pybridge.graph.text import Statements, parse
-from pybridge.inference.bootstrap import seed_sequence
-from pybridge.io.ties.tie_lists import read_network, read_units
-from pybridge.results.estimates import Estimate
+from pybridge.estimators.network.targeting import TargetTask
+from pybridge.graph.names import Names
+from pybridge.remedies import Option
+from pybridge.results.network_results import NetworkEstimate, Targeting
 
-MAX_ALLOCATIONS = 201
-MAX_DRAWS = 5_000
+F = TypeVar("F", bound=Callable[..., object])
+_STUDY = """\
+data : table or path
+    One row for each unit.
+network : graph object, table, path or sparse matrix
+    A table's first two columns are ids: the unit that names, and the one named. A matrix is in the order of the rows.
+treatment, outcome : str, optional
+    A column with two or more arms, and one that is binary, a count or continuous. By default, those `graph` marks."""
+_MODEL = """\
+covariates : str or list of str, optional
+    The confounders of the usual model, in which own and neighbours' values act and outcomes interact.
+graph : str, Graph or path, optional
+    In place of `covariates`: one unit's graph, with nb(X) for its neighbours' X.
+unit : str, optional
+    The column of ids. By default, the index."""
+_OPTIONS = """\
+method : {"pseudolikelihood", "coding"}
+    Fit on all units, or on a set of which no two are tied.
+neighbors : {"sum", "mean"}
+    How the neighbours' values enter a model.
+se : {"sandwich", "bootstrap", None}
+    The standard errors. The bootstrap resamples clusters, and without them is parametric.
+missing : {"error", "drop"}
+    With "drop", a fit leaves out the units that lack a value it needs. They stay in the network, and a
+    missing covariate is drawn.
+unknown_ties : {"error", "drop"}
+    What to do with ties to ids that are not in `data`.
+discrete : str or list of str, optional
+    Columns of numbers to read as categories.
+na_values : number, str, list or dict, optional
+    Codes that stand for a missing value, in all columns or by column.
+draws : int
+    The number of bootstrap refits.
+precision : float
+    The sampler runs until its error is under this share of the standard error.
+threads : int, optional
+    The most threads to use; by default, one for each core. No result depends on it.
+progress : bool
+    Show a progress bar once a run has taken five seconds.
+seed : int, optional
+    The same seed gives the same result.
+direction : {"both", "out", "in", "separate"}
+    Who acts on a unit: anyone tied to it, those that it names, those that name it, or each with terms of their own.
+tie_weight : str, optional
+    The column or attribute of the ties that holds their strength.
+cluster : str, optional
+    A column of groups that share shocks. By default the network's components, if there are enough of them.
+models : str, list or dict, optional
+    Formulas that replace default models, such as {"Y": "A * nb(A) + age + nb(Y)"}.
+family : {"normal", "count", "binary"} or dict, optional
+    The family of the outcome, or of each variable named. By default the data decide.
+population : str, optional
+    A true/false column: the units whose outcomes are averaged. The others need not have one.
+by : str, optional
+    A column: the terms again for each of its levels, or quartiles if it is continuous."""
 
 
+def _documented(function: F) -> F:
+    text = inspect.getdoc(function) or ""
+    function.__doc__ = text.replace("{study}", _STUDY).replace("{model}", _MODEL).replace("{options}", _OPTIONS)
+    return function
+
+
+def _shared(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if name in read_study.__annotations__}
+
+
+@_documented
 def auto_g(
     data: Any,
     network: Any,
@@ -33,68 +97,46 @@ def auto_g(
     graph: Any = None,
     *,
     unit: str | None = None,
-    allocation: float | Iterable[float] = 1.0,
-    baseline: float = 0.0,
+    allocation: Any = 1.0,
+    baseline: Any = 0.0,
     method: str = "pseudolikelihood",
     neighbors: str = "sum",
     se: str | None = "sandwich",
     missing: str = "error",
     unknown_ties: str = "error",
     discrete: Names | None = None,
+    na_values: NaValues = None,
     draws: int = 200,
     precision: float = 0.1,
     threads: int | None = None,
     progress: bool = True,
     seed: int | None = None,
-) -> Estimate:
+    direction: str = "both",
+    tie_weight: str | None = None,
+    cluster: str | None = None,
+    models: Any = None,
+    family: str | Mapping[str, str] | None = None,
+    population: str | None = None,
+    by: str | None = None,
+) -> NetworkEstimate:
     """Estimate direct and spillover effects by auto-g-computation (Tchetgen Tchetgen, Fulcher and Shpitser 2021).
 
     Parameters
     ----------
-    data : table or path
-        One row for each unit.
-    network : networkx graph, table, path or sparse matrix
-        A table's first two columns are the ids of tied units. A matrix is in the order of the rows.
-    treatment, outcome : str, optional
-        A column with two levels, and a binary or continuous one. By default, those that `graph` marks.
-    covariates : str or list of str, optional
-        The confounders of the usual model, in which own and neighbours' values act and outcomes interact.
-    graph : str, Graph or path, optional
-        In place of `covariates`: one unit's graph, with nb(X) for its neighbours' X.
-    unit : str, optional
-        The column of ids. By default, the index.
-    allocation : float or list of float
-        The probability with which each unit is treated, independently. With a list, the terms are those of
-        the first, and `.curve` has all.
-    baseline : float
+    {study}
+    {model}
+    allocation : float, str, dict or list of these
+        The probability with which each unit is treated, independently; a column of each unit's own; or a share for
+        each arm. With a list, `.estimate` is that of the first, and `.curve` has all.
+    baseline : float, str or dict
         The allocation to compare with.
-    method : {"pseudolikelihood", "coding"}
-        Fit on all units, or on a set of which no two are tied.
-    neighbors : {"sum", "mean"}
-        How the neighbours' values enter a model.
-    se : {"sandwich", "bootstrap", None}
-        The standard errors. The bootstrap is parametric.
-    missing : {"error", "drop"}
-        With "drop", a fit leaves out the units that lack a value it needs. They stay in the network.
-    unknown_ties : {"error", "drop"}
-        What to do with ties to ids that are not in `data`.
-    discrete : str or list of str, optional
-        Columns of numbers to read as categories.
-    draws : int
-        The number of bootstrap refits.
-    precision : float
-        The sampler runs until its error is under this share of the standard error.
-    threads : int, optional
-        The most threads to use; by default, one for each core. No result depends on it.
-    progress : bool
-        Show a progress bar once a run has taken five seconds.
-    seed : int, optional
-        The same seed gives the same result.
+    {options}
 
     Returns
     -------
     Estimate
-        The terms mean, direct, spillover, total and overall. `.coefficients` holds the fitted models.
+        The terms mean, direct, spillover, total and overall. `.coefficients` holds the fitted models, `.check`
+        compares them with the data, and `.fitted` and `.residuals` have a value for each unit.
 
     Raises
     ------
@@ -112,64 +154,91 @@ def auto_g(
     >>> e.terms
     ('mean', 'direct', 'spillover', 'total', 'overall')
     """
-    require_option("method", method, ("pseudolikelihood", "coding"))
-    require_option("neighbors", neighbors, ("sum", "mean"))
-    require_option("se", se, ("sandwich", "bootstrap", None))
-    require_option("missing", missing, ("error", "drop"))
-    require_option("unknown_ties", unknown_ties, ("error", "drop"))
-    allocations, baseline = _allocations(allocation), _number("baseline", baseline, 0, 1)
-    draws, precision = int(_number("draws", draws, 2, MAX_DRAWS, whole=True)), _number("precision", precision, 1e-3, 1)
-    threads = None if threads is None else int(_number("threads", threads, 1, 4096, whole=True))
-    seeds, plan = seed_sequence(seed), _plan(graph, treatment, outcome, covariates)
-    units = read_units(data, plan.columns, None if unit is None else as_name(unit, DataError), missing, discrete)
-    ties = read_network(network, units.ids, unknown_ties, named=unit is not None)
-    asked = plan, units, ties, allocations, baseline, _is_list(allocation)
-    result: Estimate = run(
-        "auto_g", NetworkTask(*asked, method, neighbors, se, draws, precision, threads, progress, seeds)
-    )
-    return result
+    shared = _shared(locals())
+    allocation = list(allocation) if is_list(allocation) and not hasattr(allocation, "__len__") else allocation
+    study = read_study(**shared, also=columns_in(allocation, baseline))
+    curve = is_list(allocation) and not is_per_unit(allocation, study)
+    task = NetworkTask(study, read_allocations(allocation, study), read_baseline(baseline, study), curve)
+    return NetworkEstimate.of(run("auto_g", task))
 
 
-def _plan(graph: Any, treatment: Names | None, outcome: Names | None, covariates: Names | None) -> Plan:
-    names = as_names(covariates, QueryError)
-    if graph is not None and names:
-        raise QueryError("Give covariates= or graph=, not both. A graph names its own covariates.")
-    said = Statements() if graph is None else _statements(graph)
-    roles: list[str] = []
-    for role, given in ("treatment", treatment), ("outcome", outcome):
-        roles += as_names(said.marks[role] if given is None else given, QueryError)
-        if len(roles) != 1 + (role == "outcome"):
-            raise QueryError(f"Auto-g takes exactly one {role}. Name it in the call.")
-    if roles[0] == roles[1]:
-        raise QueryError(f"{roles[0]!r} is both treatment and outcome. Give each column one role.")
-    return make_plan(UnitGraph.usual(roles[0], roles[1], names) if graph is None else UnitGraph.read(said), *roles)
+@_documented
+def target(
+    data: Any,
+    network: Any,
+    treatment: Names | None = None,
+    outcome: Names | None = None,
+    budget: float | None = None,
+    goal: str = "max",
+    covariates: Names | None = None,
+    graph: Any = None,
+    *,
+    unit: str | None = None,
+    among: str | None = None,
+    arm: Any = None,
+    method: str = "pseudolikelihood",
+    neighbors: str = "sum",
+    se: str | None = "sandwich",
+    missing: str = "error",
+    unknown_ties: str = "error",
+    discrete: Names | None = None,
+    na_values: NaValues = None,
+    draws: int = 200,
+    precision: float = 0.1,
+    threads: int | None = None,
+    progress: bool = True,
+    seed: int | None = None,
+    direction: str = "both",
+    tie_weight: str | None = None,
+    cluster: str | None = None,
+    models: Any = None,
+    family: str | Mapping[str, str] | None = None,
+    population: str | None = None,
+    by: str | None = None,
+) -> Targeting:
+    """Choose the units to treat under a budget, by the models of `auto_g`.
 
+    Parameters
+    ----------
+    {study}
+    budget : int or float
+        How many units to treat, or below 1 their share.
+    goal : {"max", "min"}
+        Whether to raise or to lower the mean outcome.
+    {model}
+    among : str, optional
+        A true/false column: the units that can be treated.
+    arm : optional
+        The level to give, if the treatment has several arms.
+    {options}
 
-def _statements(graph: Any) -> Statements:
-    if isinstance(graph, os.PathLike) or (isinstance(graph, str) and "->" not in graph and os.path.isfile(graph)):
-        from pybridge.io.graphs.graph_files import read_graph
+    Returns
+    -------
+    Estimate
+        `.chosen` holds the ids. The term mean is the mean outcome if they are treated, and gain is its change from
+        treating as many at random, which is negative for the goal "min". `.plot()` draws the choice on the network.
 
-        graph = read_graph(graph, "segregated")
-    if not isinstance(graph, str | Graph):
-        raise GraphError(
-            f"graph= takes text such as 'A -> Y; nb(A) -> Y', a Graph or a Path, not a {type(graph).__name__}."
+    Examples
+    --------
+    >>> import pybridge as pb
+    >>> network = pb.simulate.random_network(1000, hubs=True, seed=0)
+    >>> data = pb.simulate.mediator_study(network, seed=0)
+    >>> t = pb.target(data, network, "A", "Y", 50, "min", graph=pb.simulate.MEDIATOR_GRAPH, seed=0)
+    >>> len(t.chosen), t.terms
+    (50, ('mean', 'gain'))
+    """
+    shared = _shared(locals())
+    require_option("goal", goal, ("max", "min"))
+    if isinstance(budget, bool) or not (isinstance(budget, Real) and budget > 0):
+        raise QueryError(Option("budget"), f" is the number of units to treat, or their share, and not {budget!s:.50}.")
+    among = column_name("among", among)
+    study = read_study(**shared, also=columns_in(among))
+    able = np.ones(len(study.ids), bool) if among is None else true_in(study, "among", among)
+    count = number("budget", max(round(budget * able.sum()), 1) if budget < 1 else budget, 1, able.sum(), whole=True)
+    arms = study.arms
+    place = 1 if arm is None else int(arms.value_of(arm))
+    if not place or (arm is None and len(arms.levels) > 2):
+        raise QueryError(
+            f"Say which arm the chosen units get in place of {arms.levels[0]!r}, as in ", Option("arm", arms.levels[1]), "."
         )
-    return parse(str(graph))
-
-
-def _is_list(value: Any) -> bool:
-    return np.iterable(value) and not isinstance(value, str)
-
-
-def _allocations(allocation: Any) -> list[float]:
-    found = [_number("allocation", value, 0, 1) for value in (allocation if _is_list(allocation) else [allocation])]
-    if not 1 <= len(found) <= MAX_ALLOCATIONS:
-        raise QueryError(f"allocation= takes from 1 to {MAX_ALLOCATIONS} probabilities, not {len(found):,}.")
-    return found
-
-
-def _number(keyword: str, value: Any, low: float, high: float, *, whole: bool = False) -> float:
-    value = value.item() if isinstance(value, np.ndarray) and not value.ndim else value
-    if not (isinstance(value, Real) and low <= float(value) <= high and (not whole or float(value).is_integer())):
-        raise QueryError(f"{keyword} must be a {'whole ' * whole}number from {low:g} to {high:,g}, not {value!s:.50}.")
-    return float(value)
+    return Targeting.of(run("target", TargetTask(study, int(count), goal, able, place)))

@@ -94,7 +94,7 @@ class LinearModel:
 
     def __post_init__(self) -> None:
         require_option("errors", self.errors, ERROR_TYPES)
-        if self.graph.undirected or self.graph.bidirected:
+        if self.graph.undirected or self.graph.bidirected or self.graph.kind in ("pag", "mag"):
             raise GraphError("A linear model needs a DAG. Write confounders as hidden nodes, and direct each edge.")
 
     def sample(self, n: int, *, seed: Any = None) -> pd.DataFrame:

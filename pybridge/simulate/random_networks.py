@@ -95,16 +95,18 @@ def auto_logistic(network: Any, log_odds: Any, coupling: float, *, seed: Any = N
     from pybridge.estimators.network._lanes import LANES
     from pybridge.estimators.network.gibbs import Block, Conditional
     from pybridge.estimators.network.neighbourhoods import Network
+    from pybridge.estimators.network.responses import BINARY
     from pybridge.estimators.network.runner import Runner
     from pybridge.identification.program import Copy
     from pybridge.io.ties.tie_lists import read_network
 
     field = np.repeat(np.asarray(log_odds, np.float32), LANES).reshape(1, -1, LANES)
     ties = Network(read_network(network, pd.RangeIndex(field.shape[1]), "error").adjacency)
+    ones = np.ones((1, LANES), np.float32)
     keys = np.random.default_rng(seed_sequence(seed)).integers(2**64, size=1, dtype=np.uint64)
-    model = Conditional(Copy("values"), field, {}, np.full((1, LANES), coupling, np.float32), None, keys)
+    model = Conditional(Copy("values"), BINARY, field, [], ties.mutual, ones * float(coupling), ones, keys)
     block = Block([model], ties, Runner())
-    return block.draw(2 * block.mixing(1e-4).sweeps)[0][model.of][0, :, 0].astype(float)
+    return block.draw(2 * block.mixing(1e-4).sweeps)[0][model.of, 0][0, :, 0].astype(float)
 
 
 def mediator_study(network: csr_array, *, treated: Any = None, seed: Any = None) -> pd.DataFrame:

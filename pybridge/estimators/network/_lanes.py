@@ -84,6 +84,34 @@ def _each(_: Any, number: Any) -> Any:
     return _lanes(types.float32), generate
 
 
+def _anywhere(_: Any, values: Any) -> Any:
+    """Whether any lane is positive."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        positive = builder.fcmp_ordered(">", arguments[0], ir.Constant(_VECTOR, None))
+        return builder.icmp_unsigned("!=", builder.bitcast(positive, ir.IntType(LANES)), ir.IntType(LANES)(0))
+
+    return types.boolean(_lanes), generate
+
+
+def _where(_: Any, test: Any, positive: Any, otherwise: Any) -> Any:
+    """In each lane, the second argument if the first is positive, and else the third."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", arguments[0], ir.Constant(_VECTOR, None)), *arguments[1:])
+
+    return _lanes(_lanes, _lanes, _lanes), generate
+
+
+def _truncate(_: Any, values: Any) -> Any:
+    """Round towards zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.sitofp(builder.fptosi(arguments[0], ir.VectorType(cgutils.int32_t, LANES)), _VECTOR)
+
+    return _lanes(_lanes), generate
+
+
 def _define(operation: Any, instruction: str) -> None:
     def typed(_: Any, left: Any, right: Any) -> Any:
         return _lanes(left, right), lambda context, builder, signature, pair: getattr(builder, instruction)(*pair)
@@ -93,6 +121,7 @@ def _define(operation: Any, instruction: str) -> None:
 
 
 load, store, prefetch, each = map(intrinsic, (_load, _store, _prefetch, _each))
+anywhere, where, truncate = map(intrinsic, (_anywhere, _where, _truncate))
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")

@@ -1,8 +1,8 @@
-"""The five terms and their covariance, simulated until the Monte Carlo error is small beside the standard error."""
+"""Terms and their covariance, simulated until the Monte Carlo error is small beside the standard error."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import ceil
 from typing import NamedTuple
 
@@ -10,18 +10,22 @@ import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.estimators.network._lanes import LANES
+from pybridge.estimators.network.contrasts import Contrasts
+from pybridge.estimators.network.exposures import Frame
+from pybridge.estimators.network.fitting import Fit, weighted_products
 from pybridge.estimators.network.simulation import Simulator
-from pybridge.estimators.network.unit_effects import TERMS, prepare, simulate, term_weights
+from pybridge.estimators.network.unit_effects import ERROR, MEAN, prepare, simulate
 from pybridge.io.tables.memory import reuse_freed_memory
 
 _TASK_UNITS = 8_192  # batches × units in one task, which keeps it in cache
 _STEP = 0.35  # at most how far a finite difference moves a linear predictor
 _ERROR_NOISE = 0.3  # times the precision: the relative Monte Carlo error that a standard error may have
 _MAX_UNIT_CHAINS = 400_000_000
+_SAMPLED_UNITS = 2_000
 
 
 class Averages(NamedTuple):
-    """The terms of each allocation in turn, and their Monte Carlo errors, from `chains` chains each."""
+    """The terms and their Monte Carlo errors, from `chains` chains for each policy."""
 
     values: Array
     errors: Array
@@ -31,33 +35,40 @@ class Averages(NamedTuple):
 
 
 class Analysis:
-    """Simulates the terms at several allocations against one baseline. No result depends on the threads."""
+    """Simulates some contrasts of an outcome that is `centre` + `scale` × its coded value. Threads change nothing.
+
+    A standard error under `lenience` times the largest does not set the precision.
+    """
 
     def __init__(
         self,
         simulator: Simulator,
-        allocations: Sequence[float],
-        baseline: float,
+        contrasts: Contrasts,
+        centre: float,
+        scale: float,
         precision: float,
         seed: np.random.SeedSequence,
+        lenience: float = 0.0,
     ) -> None:
-        self.simulator, self.precision, self._seed = simulator, precision, seed
+        self.simulator, self.precision, self._seed, self._lenience = simulator, precision, seed, lenience
+        self._contrasts, self._centre, self._scale = contrasts, centre, scale
         size = simulator.network.size
         reuse_freed_memory()
         self._task = LANES * int(np.clip(_TASK_UNITS // size, 1, 256))
         self._first = 2 * LANES if size < 10_000 else LANES
         self._most = int(np.clip(_MAX_UNIT_CHAINS // size, 512, 2_000 / precision**2))
-        levels, weights = term_weights(allocations, baseline, simulator.plan.crossings)
-        self._outcome = simulator.fits[simulator.plan.outcome].regressors.response
-        self._weights = weights * self._outcome.scale
 
         simulator.runner.phase = "auto-g: checking convergence"
         pilot = _whole_batches(max(500 * LANES // size, 1)), precision * min(0.01, 0.3 / size**0.5), seed.spawn(1)[0]
-        needs = zip(levels, map(np.any, weights[..., 1].T))
+        self._on_effects = np.abs(contrasts.weights[..., MEAN + 1 :]).sum(axis=2)
+        needs = zip(contrasts.policies, self._on_effects.any(axis=0))
         self.settings = simulator.runner.map(prepare, [(simulator, *need, *pilot) for need in needs])
 
-    def delta_covariance(self, root: Array) -> Array:
-        """The delta method, by central differences along the columns of a root of the parameters' covariance."""
+    def delta_covariance(self, root: Array) -> tuple[Array, Array]:
+        """The delta method, by central differences along the columns of a root of the parameters' covariance.
+
+        Returns the covariance, and the terms' slopes along each column.
+        """
         steps = self._steps(root)
         change = root.T * steps[:, None]
         return self._covariance(self.simulator.theta + change, self.simulator.theta - change, np.diag(0.5 / steps))
@@ -66,44 +77,54 @@ class Analysis:
         """The covariance of the terms over refitted parameters."""
         count = len(refits)
         centring = (np.eye(count) - 1 / count) / np.sqrt(count - 1)
-        return self._covariance(refits, np.tile(self.simulator.theta, (count, 1)), centring)
+        return self._covariance(refits, np.tile(self.simulator.theta, (count, 1)), centring)[0]
+
+    def changes_on(self, frames: Iterable[Frame]) -> Array:
+        """How the terms change with the covariates of each frame, on the same noise."""
+        self.simulator.runner.phase = "auto-g: missing covariates"
+        theta = np.tile(self.simulator.theta, (LANES, 1))
+        seeds = self._seeds(theta)
+        before = self._run(theta, seeds, 2)
+        changes = (self._run(theta, seeds, 2, self.simulator.on(frame)) - before for frame in frames)
+        return np.array([self._terms(change).mean(axis=0) for change in changes])
 
     def averages(self, errors: Array) -> Averages:
         """Add chains until each term's Monte Carlo error is under `precision` times its standard error."""
         self.simulator.runner.phase = "auto-g: effects"
-        allowed = self.precision * errors + 1e-6 * np.abs(self._weights).max()
-        found, wanted = np.empty((len(self.settings), 0, 3)), self._first
+        allowed = self.precision * np.maximum(errors, self._lenience * errors.max()) + 1e-6 * self._scale
+        runs, count, wanted = [], 0, self._first
         while True:
-            theta = np.tile(self.simulator.theta, (_whole_batches(wanted - found.shape[1]), 1))
-            found = np.concatenate([found, self._run(theta, self._seeds(theta), 3)], axis=1)
+            theta = np.tile(self.simulator.theta, (_whole_batches(wanted - count), 1))
+            runs.append(self._run(theta, self._seeds(theta), 3))
+            found = np.concatenate(runs, axis=1)
             count = found.shape[1]
-            if self._narrow_groups(found[..., 2], allowed):
-                found, wanted = found[:, :0], self._first
+            if self._narrow_groups(found[:, :, 0, ERROR], allowed):
+                runs, count, wanted = [], 0, self._first
                 continue
             terms = self._terms(found)
             noise = terms.std(axis=0, ddof=1) / np.sqrt(count)
             excess = float((noise / allowed).max())
             if excess < 1 or count >= self._most:
-                values = terms.mean(axis=0) + self._outcome.centre * (np.arange(len(noise)) % len(TERMS) == 0)
+                values = terms.mean(axis=0) + self._centre * self._contrasts.weights[..., MEAN].sum(axis=1)
                 return Averages(values, noise, excess * self.precision, count)
             wanted = min(ceil(1.15 * count * excess**2), self._most)
 
     def _narrow_groups(self, errors: Array, allowed: Array) -> bool:
         """Halve the groups wherever the extrapolation clearly errs, as it can near hubs. Says whether any was."""
         certain = np.abs(errors.mean(axis=1)) - 2.5 * errors.std(axis=1) / np.sqrt(errors.shape[1])
-        wide = (np.abs(self._weights[..., 1]) * certain > 0.3 * allowed[:, None]).any(axis=0)
+        wide = (np.minimum(self._on_effects, 1) * self._scale * certain > 0.3 * allowed[:, None]).any(axis=0)
         for i in np.flatnonzero(wide):
             self.settings[i] = self.settings[i]._replace(group_size=self.settings[i].group_size // 2)
         return bool(wide.any())
 
-    def _covariance(self, upper: Array, lower: Array, combine: Array) -> Array:
-        """GᵀG, where G is `combine` times the differences of the terms between two sets of parameters.
+    def _covariance(self, upper: Array, lower: Array, combine: Array) -> tuple[Array, Array]:
+        """GᵀG and G, where G is `combine` times the differences of the terms between two sets of parameters.
 
         The two sides share their noise. What noise is left is measured by repeats, and subtracted.
         """
         self.simulator.runner.phase = "auto-g: standard errors"
         count = len(upper)
-        found = np.empty((0, count, len(self._weights)))
+        found = np.empty((0, count, len(self._contrasts.names)))
         wanted = max(min(4_000 // self.simulator.network.size, 256 // count), 2)
         while True:
             chains = _whole_batches((wanted - len(found)) * count)
@@ -114,46 +135,70 @@ class Analysis:
             slopes, repeats = found.mean(axis=0), len(found)
             scatter = (found - slopes).reshape(repeats * count, -1) / np.sqrt(repeats * (repeats - 1))
             noise = found.var(axis=0, ddof=1) / repeats
-            variance = np.maximum((slopes**2 - noise).sum(axis=0), 1e-10 * np.abs(self._weights).max() ** 2)
+            variance = np.maximum((slopes**2 - noise).sum(axis=0), 1e-10 * self._scale**2)
+            variance = np.maximum(variance, self._lenience**2 * variance.max())
             excess = float((np.sqrt((slopes**2 * noise).sum(axis=0)) / variance).max()) / _ERROR_NOISE / self.precision
             if excess < 1 or repeats * count >= self._most / 8:
                 values, vectors = np.linalg.eigh(slopes.T @ slopes - scatter.T @ scatter)
                 covariance: Array = vectors * np.maximum(values, 0) @ vectors.T
                 constant = ~slopes.any(axis=0)
                 covariance[constant] = covariance[:, constant] = 0
-                return covariance
+                return covariance, slopes
             wanted = ceil(repeats * min(1.15 * excess**2, 4))
 
     def _steps(self, root: Array) -> Array:
         """For each column, a step that is large against the noise and small against the curvature."""
-        network, moves = self.simulator.network, np.zeros(root.shape[1])
-        reach = np.sqrt(np.mean(network.reach**2))
+        moves = np.full(root.shape[1], 1e-300)
         for copy, fit in self.simulator.fits.items():
             own = root[self.simulator.places[copy]]
-            slopes, spans = own[: fit.width], np.array([reach if x.neighbors else 1 for x in fit.model.varying])
-            in_data = np.sqrt(np.abs(np.einsum("ik,ij,jk->k", slopes, fit.x.T @ fit.x / network.size, slopes)))
-            moves = np.maximum(moves, in_data + spans @ np.abs(slopes[fit.fixed_count :]) / 2)
-            if not fit.binary:
+            slopes = own[: fit.width]
+            for products in self._typical_products(fit):
+                moves = np.maximum(moves, 2 * np.sqrt(np.abs(np.einsum("ik,ik->k", slopes, products @ slopes))))
+            for term, slope in zip(fit.regressors.terms, np.abs(slopes)):
+                for x in term.exposures:
+                    if x.copy != self.simulator.plan.treatment:
+                        moves = np.maximum(moves, slope * (np.sqrt(np.mean(x.ties.reach**2)) if x.ties else 1))
+            if fit.response.linear:
                 moves = np.maximum(moves, np.abs(own[-1]))
-                if fit.coupled is not None:  # stay well inside the positive definite region
-                    coupling = float(fit.theta[fit.coupled])
-                    feedback = network.feedback(coupling)
-                    rate = feedback / abs(coupling) if coupling else network.reach.max()
-                    moves = np.maximum(moves, 7 * np.abs(own[fit.coupled]) * rate / (1 - feedback))
-        return _STEP / moves
+                if (coupled := fit.regressors.coupled) is not None:  # stay well inside the positive definite region
+                    feedback, coupling = fit.feedback(fit.theta), abs(fit.theta[coupled])
+                    rate = feedback / coupling if coupling else self.simulator.network.mutual.reach.max()
+                    moves = np.maximum(moves, 7 * np.abs(own[coupled]) * rate / (1 - feedback))
+        return np.minimum(_STEP / moves, 1e6)
+
+    def _typical_products(self, fit: Fit) -> Iterable[Array]:
+        """The mean products of a model's columns in the data, and with everyone in each arm."""
+        regressors, treatment, size = fit.regressors, self.simulator.plan.treatment, self.simulator.network.size
+        rows = slice(None, None, -(-size // _SAMPLED_UNITS))
+        x, ones = regressors.x[rows].copy("F"), np.ones(size)
+        full = {e: e(regressors.frame) if e.copy != treatment else e.of(ones) for e in regressors.exposures}
+        yield fit.products / fit.rows.sum()
+        for arm in range(len(self.settings[0].policy.chances) + 1):
+            read = {e: v[rows, None] * (e.copy != treatment or e.level == arm) for e, v in full.items()}
+            for place, values in regressors.varying_columns(read.__getitem__, rows):
+                x[:, place] = values[:, 0]
+            yield weighted_products(x, ones[rows]) / len(x)
 
     def _seeds(self, theta: Array) -> list[np.random.SeedSequence]:
         return self._seed.spawn(ceil(len(theta) / self._task))
 
-    def _run(self, theta: Array, seeds: Sequence[np.random.SeedSequence], groups: int) -> Array:
+    def _run(
+        self, theta: Array, seeds: Sequence[np.random.SeedSequence], groups: int, simulator: Simulator | None = None
+    ) -> Array:
         """What `simulate` gives, for each setting and each row of `theta`. All settings share their noise."""
-        parts = np.split(theta, range(self._task, len(theta), self._task))
-        tasks = [(self.simulator, setting, *part, groups) for setting in self.settings for part in zip(parts, seeds)]
-        return np.concatenate(self.simulator.runner.map(simulate, tasks)).reshape(len(self.settings), len(theta), 3)
+        parts, simulator = np.split(theta, range(self._task, len(theta), self._task)), simulator or self.simulator
+        tasks = [(simulator, setting, *part, groups) for setting in self.settings for part in zip(parts, seeds)]
+        found = np.concatenate(simulator.runner.map(simulate, tasks))
+        return found.reshape(len(self.settings), len(theta), *found.shape[1:])
 
     def _terms(self, found: Array) -> Array:
-        terms: Array = np.einsum("tsk,sck->ct", self._weights, found[..., :2])
-        return terms
+        """From the shape (policy, chain, average, quantity) to (chain, term)."""
+        weights, averages = self._contrasts.weights, np.array(self._contrasts.averages)
+        terms = np.empty((found.shape[1], len(averages)))
+        for average in range(found.shape[2]):
+            here = averages == average
+            terms[:, here] = np.tensordot(found[:, :, average], weights[here], [(0, 2), (1, 2)])
+        return terms * self._scale
 
 
 def _whole_batches(chains: int) -> int:

@@ -2,104 +2,165 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from pybridge.arrays import Array
 from pybridge.estimators.finish import Draft
 from pybridge.estimators.network import report
 from pybridge.estimators.network.analysis import Analysis
-from pybridge.estimators.network.fitting import Fit
-from pybridge.estimators.network.neighbourhoods import Network
-from pybridge.estimators.network.regressors import Regressors, code_columns
+from pybridge.estimators.network.contrasts import Contrasts, five_terms
+from pybridge.estimators.network.fit_check import check_table
+from pybridge.estimators.network.model_inputs import Inputs
+from pybridge.estimators.network.modelling import fit_model
+from pybridge.estimators.network.policies import Allocation, Policy
 from pybridge.estimators.network.resampling import refits
 from pybridge.estimators.network.runner import Runner
-from pybridge.estimators.network.scores import covariance_root
+from pybridge.estimators.network.scores import Sandwich
 from pybridge.estimators.network.simulation import Simulator
-from pybridge.estimators.network.unit_effects import TERMS
-from pybridge.estimators.network.unit_graph import Plan
-from pybridge.io.ties.tie_lists import Nominations, Units, id_order
+from pybridge.estimators.network.study import Study
+from pybridge.estimators.network.unit_graph import Input
+from pybridge.inference.uncertainty import LARGE_SAMPLE, Uncertainty
+
+_IMPUTATIONS = 12
 
 
 class NetworkTask(NamedTuple):
-    """The checked arguments of `pybridge.auto_g`. With `curve`, every allocation is tabulated."""
+    """Policies are in the order of the user's rows. With `curve`, every allocation is tabulated."""
 
-    plan: Plan
-    units: Units
-    ties: Nominations
-    allocations: list[float]
-    baseline: float
+    study: Study
+    allocations: list[Allocation]
+    baseline: Allocation
     curve: bool
-    method: str
-    neighbors: str
-    se: str | None
-    draws: int
-    precision: float
-    threads: int | None
-    progress: bool
-    seed: np.random.SeedSequence
+
+
+class Terms(NamedTuple):
+    """Estimates of some contrasts, and the draft of a result that holds them all."""
+
+    draft: Draft
+    df: Array
+    noise: Array
+
+
+class FittedStudy:
+    """The models of a study, with the covariance of their parameters."""
+
+    def __init__(self, study: Study, runner: Runner, likeliest: bool = False) -> None:
+        self.study, self._seed = study, study.sampling.seed
+        self.inputs = inputs = Inputs(study, self.rng(), likeliest)
+        self.models = [fit_model(inputs, model, runner) for model in study.plan.models]
+        fits = [model.fit for model in self.models]
+        self.clusters = None if study.clusters is None else study.clusters.member
+        unmodelled = any(Input(m.fit.regressors.of, True) in m.omitted for m in self.models)
+        self.sandwich = Sandwich(fits, inputs.network, self.clusters, study.plan.confounded_ties or unmodelled)
+        self.simulator = Simulator(study.plan, fits, inputs.network, runner, study.averaging())
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self._seed.spawn(1)[0])
+
+    @property
+    def subgroups(self) -> list[str]:
+        groups = self.study.subgroups
+        return [f" | {groups.name} = {label}" for label in groups.labels] if groups else []
+
+    def estimate(self, contrasts: Contrasts, lenience: float = 0.0) -> Terms:
+        study, simulator, sampling = self.study, self.simulator, self.study.sampling
+        outcome, seed = self.inputs.coded[study.plan.outcome.name], self._seed.spawn(1)[0]
+        analysis = Analysis(simulator, contrasts, outcome.centre, outcome.scale, sampling.precision, seed, lenience)
+        counts, notes = report.model_notes(self.inputs, self.models, simulator)
+        clusters = None if self.clusters is None else int(np.count_nonzero(np.bincount(self.clusters, outcome.known)))
+        df = np.full(len(contrasts.names), np.inf if clusters is None else clusters - 1.0)
+        if sampling.se == "bootstrap":
+            thetas = refits(simulator, self.clusters, sampling.draws, self._seed.spawn(1)[0])
+            covariance, of_parameters = analysis.bootstrap_covariance(thetas), np.atleast_2d(np.cov(thetas.T))
+            notes.append(f"Bootstrap: {len(thetas):,} of {sampling.draws:,} draws could be fitted.")
+        else:
+            covariance, slopes = analysis.delta_covariance(self.sandwich.root)
+            of_parameters = self.sandwich.root @ self.sandwich.root.T
+            df = np.minimum(df, self.sandwich.degrees_of_freedom(slopes))
+        values, noise, ratio, chains = analysis.averages(np.sqrt(covariance.diagonal()))
+        if self.inputs.imputer.drawn:  # Rubin's rule, for an average in which only the covariates are drawn
+            changes = analysis.changes_on(self.inputs.imputer.frame() for _ in range(_IMPUTATIONS))
+            values, covariance = values + changes.mean(axis=0), covariance + np.cov(changes.T) * (1 + 1 / _IMPUTATIONS)
+
+        mixing = [block for setting in analysis.settings for block in setting.mixing.values()]
+        sweeps, gap = max((m.sweeps for m in mixing), default=0), max((m.gap for m in mixing), default=0.0)
+        cautions = [warning for model in self.models for warning in model.warnings] + report.thin_data(self.inputs, simulator)
+        if ratio > sampling.precision:
+            cautions.append(f"After {chains:,} chains, the Monte Carlo error is still {ratio:.2g} of the standard error.")
+        shown, df = 1.0 if sampling.se else np.nan, np.where((df < LARGE_SAMPLE) | bool(clusters), df, np.inf)
+        tables = {
+            "coefficients": report.coefficient_table(self.inputs, simulator, of_parameters * shown, clusters),
+            "check": check_table(self.inputs, simulator, analysis.settings[0].mixing, self.rng()),
+            "units": report.unit_table(self.inputs, simulator),
+        }
+        facts: dict[str, Any] = {
+            "variables": {name: study.variables[name].describe() for name in study.plan.columns},
+            "neighbors": study.neighbors,
+            "direction": study.direction,
+            "network": study.ties.counts,
+            "clusters": clusters,
+            **counts,
+            "monte_carlo_error": {name: float(noise[contrasts.names.index(name)]) for name in dict.fromkeys(contrasts.names)},
+            "convergence": {"chains": chains, "sweeps": sweeps, "gap": gap, "error_ratio": ratio},
+        }
+        draft = Draft(
+            method=f"auto-g ({study.method})",
+            treatment=(study.plan.treatment.name,),
+            outcome=study.plan.outcome.name,
+            terms=contrasts.names,
+            values=values,
+            covariance=covariance * shown,
+            uncertainty=Uncertainty(covariance, df, clusters),
+            basis=study.plan.identification,
+            n=int(study.population.sum()),
+            se=sampling.se,
+            tables=tables,
+            warnings=cautions,
+            notes=[
+                *report.network_notes(self.inputs, self.models, clusters),
+                *notes,
+                f"Monte Carlo error: at most {ratio:.2g} of a standard error, from {chains:,} chains"
+                + (f"; chains from opposite starts met within {sweeps:,} sweeps." if sweeps > 1 else "."),
+            ],
+            facts=facts,
+        )
+        return Terms(draft, df, noise)
+
+
+@contextmanager
+def fitted_study(study: Study, likeliest: bool = False) -> Iterator[FittedStudy]:
+    with Runner(study.sampling.threads, study.sampling.progress, len(study.ids)) as runner:
+        yield FittedStudy(study.reordered().with_components(), runner, likeliest)
 
 
 def auto_g(task: NetworkTask) -> Draft:
-    """The five terms at the first allocation."""
-    plan, units, allocations, baseline = task.plan, task.units, task.allocations, task.baseline
-    network = Network(task.ties.adjacency, task.neighbors, id_order(units.ids) if task.method == "coding" else None)
-    coded, treatment = code_columns(units, plan), plan.treatment.name
-    fits = [Fit(Regressors(model, coded, network), network, task.method) for model in plan.models]
-    root = covariance_root(fits, network, plan.confounded_ties)
+    """The terms of the first allocation, and a curve of all."""
+    with fitted_study(task.study) as fitted:
+        study, arms = fitted.study, [fitted.study.arms.label(k) for k in range(1, len(fitted.study.arms.levels))]
+        *allocations, baseline = (a._replace(policy=_in_order(a.policy, study)) for a in [*task.allocations, task.baseline])
+        contrasts = five_terms(allocations, baseline.policy, fitted.simulator.crossings, arms, fitted.subgroups)
+        draft, df, _ = fitted.estimate(contrasts)
+    if task.curve:
+        draft.tables["curve"] = report.curve_table(contrasts, draft.values, np.sqrt(draft.covariance.diagonal()), df)
+    _keep_first(draft, contrasts.names)
+    draft.notes.insert(0, report.policy_note(study, allocations, baseline))
+    draft.warnings[:0] = report.extrapolations([*allocations, baseline], fitted.inputs)
+    draft.facts = {**draft.facts, "allocation": allocations[0].value, "baseline": baseline.value}
+    return draft
 
-    simulation_seed, bootstrap_seed = task.seed.spawn(2)
-    with Runner(task.threads, task.progress, network.size) as runner:
-        simulator = Simulator(plan, fits, network, runner)
-        analysis = Analysis(simulator, allocations, baseline, task.precision, simulation_seed)
-        counts, notes = report.unit_counts(simulator)
-        if task.se == "bootstrap":
-            thetas = refits(simulator, coded, task.draws, bootstrap_seed)
-            covariance, of_parameters = analysis.bootstrap_covariance(thetas), np.atleast_2d(np.cov(thetas.T))
-            notes.append(f"Bootstrap: {len(thetas):,} of {task.draws:,} draws could be fitted.")
-        else:
-            covariance, of_parameters = analysis.delta_covariance(root), root @ root.T
-        errors = np.sqrt(covariance.diagonal())
-        values, noise, ratio, chains = analysis.averages(errors)
 
-    mixing = [block for setting in analysis.settings for block in setting.mixing.values()]
-    sweeps, gap = max((m.sweeps for m in mixing), default=0), max((m.gap for m in mixing), default=0.0)
-    cautions = report.extrapolations([*allocations, baseline], coded[treatment], network)
-    cautions += report.thin_data(simulator, coded[treatment])
-    if ratio > task.precision:
-        cautions.append(f"After {chains:,} chains, the Monte Carlo error is still {ratio:.2g} of the standard error.")
-    shown, first = 1.0 if task.se else np.nan, slice(len(TERMS))
-    tables = {"coefficients": report.coefficient_table(simulator, of_parameters * shown)}
-    return Draft(
-        method=f"auto-g ({task.method})",
-        treatment=(treatment,),
-        outcome=plan.outcome.name,
-        terms=TERMS,
-        values=values[first],
-        covariance=covariance[first, first] * shown,
-        basis=plan.identification,
-        n=network.size,
-        se=task.se,
-        tables=tables | ({"curve": report.curve_table(allocations, values, errors * shown)} if task.curve else {}),
-        warnings=cautions,
-        notes=[
-            f"Treated means {treatment} = {units.variables[treatment].label(1)}; allocation {allocations[0]:g} "
-            f"against baseline {baseline:g}; neighbour {task.neighbors}s."
-            + " The other allocations are in the curve."
-            * (len(allocations) > 1),
-            report.network_note(task.ties.counts),
-            *notes,
-            f"Monte Carlo error: at most {ratio:.2g} of a standard error, from {chains:,} chains"
-            + (f"; chains from opposite starts met within {sweeps:,} sweeps." if sweeps > 1 else "."),
-        ],
-        facts={
-            "variables": {name: variable.describe() for name, variable in units.variables.items()},
-            "allocation": allocations[0],
-            "baseline": baseline,
-            "neighbors": task.neighbors,
-            "network": task.ties.counts,
-            **counts,
-            "monte_carlo_error": dict(zip(TERMS, noise.tolist())),
-            "convergence": {"chains": chains, "sweeps": sweeps, "gap": gap, "error_ratio": ratio},
-        },
-    )
+def _in_order(policy: Policy, study: Study) -> Policy:
+    return policy if policy.chances.shape[1] == 1 else policy._replace(chances=policy.chances[:, study.rows])
+
+
+def _keep_first(draft: Draft, names: Sequence[str]) -> None:
+    """Keep the terms that come before the second allocation's."""
+    repeated = np.flatnonzero(pd.Index(names).duplicated())
+    first = slice(repeated[0] if len(repeated) else None)
+    draft.terms, draft.values, draft.covariance = names[first], draft.values[first], draft.covariance[first, first]
+    draft.uncertainty = draft.uncertainty and draft.uncertainty.take(first)

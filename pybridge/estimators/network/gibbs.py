@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from functools import cache
-from statistics import NormalDist
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,38 +11,49 @@ from pybridge.errors import DataError, listing
 from pybridge.estimators.network import _sweeps
 from pybridge.estimators.network._lanes import LANES
 from pybridge.estimators.network._sweeps import Values
-from pybridge.estimators.network.neighbourhoods import Network
+from pybridge.estimators.network.exposures import Source
+from pybridge.estimators.network.neighbourhoods import Network, Ties
+from pybridge.estimators.network.responses import Response
 from pybridge.estimators.network.runner import Runner
 from pybridge.identification.program import Copy
 
 _NOWHERE = np.empty((0, 0, LANES), np.float32)
 _MAX_RELAXATIONS = 5_000
+State = dict[Source, Values]
+
+
+class Push(NamedTuple):
+    """Some terms of a model. `add` takes the values of the `sources` and a field, and writes the new field."""
+
+    sources: tuple[Source, ...]
+    add: Callable[[Mapping[Source, Values], Values, Values], None]
 
 
 class Conditional(NamedTuple):
-    """One variable's model in each chain. `inputs` gives the coefficients of own and of neighbours' values.
+    """One variable's model in each chain: a `field`, the terms still to be added to it, and `keys` to its noise.
 
-    `coupling` is that of the neighbours' values of the variable itself, and `spread` is None if it is binary.
+    `coupling` is the coefficient of the variable's own values along `ties`. `shape` is what its family's sweep takes.
     """
 
     of: Copy
+    response: Response
     field: Values
-    inputs: Mapping[Copy, tuple[Values, Values]]
-    coupling: Values | None
-    spread: Values | None
+    pushes: Sequence[Push]
+    ties: Ties | None
+    coupling: Values
+    shape: Values
     keys: Values
 
-    def given(self, values: Mapping[Copy, Values], network: Network) -> Conditional:
-        """Return this model with those of its inputs that have `values` moved into the field."""
-        field, left = self.field, {}
-        for copy, (own, others) in self.inputs.items():
-            if copy in values:
-                source, field = field, np.empty_like(field) if field is self.field else field
-                ties = network.ties if others.any() else network.no_ties
-                _sweeps.add_input(ties, source, values[copy], own, others, field)
+    def given(self, values: Mapping[Source, Values]) -> Conditional:
+        """Return this model with the terms that have their `values` moved into the field."""
+        field, left = self.field, []
+        for push in self.pushes:
+            if all(source in values for source in push.sources):
+                before, field = field, np.empty_like(field) if field is self.field else field
+                push.add(values, before, field)
             else:
-                left[copy] = own, others
-        return self._replace(field=field, inputs=left)
+                left.append(push)
+        return self._replace(field=field, pushes=left)
 
 
 class Mixing(NamedTuple):
@@ -52,15 +61,6 @@ class Mixing(NamedTuple):
 
     sweeps: int
     gap: float
-
-
-@cache
-def noise_pool(binary: bool) -> Values:
-    """Logistic or normal quantiles in a fixed random order. An update reads `LANES` of them from a random place."""
-    count = 1 << _sweeps.POOL_BITS
-    shares = (np.random.default_rng(0).permutation(count) + 0.5) / count
-    values = np.log(shares / (1 - shares)) if binary else np.array(list(map(NormalDist().inv_cdf, shares.tolist())))
-    return np.append(values, values[:LANES]).astype(np.float32)
 
 
 class Block:
@@ -71,51 +71,43 @@ class Block:
 
     def __init__(self, members: Sequence[Conditional], network: Network, runner: Runner) -> None:
         self.members, self.network, self.runner = members, network, runner
-        self.independent = len(members) == 1 and members[0].coupling is None
-        self.solvable = len(members) == 1 and members[0].spread is not None
+        self.independent = len(members) == 1 and members[0].ties is None
+        self.solvable = len(members) == 1 and members[0].response.linear
 
-    def draw(self, sweeps: int) -> tuple[dict[Copy, Values], dict[Copy, Values]]:
-        """Return the state after `sweeps` sweeps, and each binary variable's log odds at its last update."""
+    def draw(self, sweeps: int, keep: Copy | None = None) -> tuple[State, Values]:
+        """Return the state after `sweeps` sweeps, and the linear predictor of the variable `keep` at its last update."""
         state = self.start()
-        odds = {m.of: np.empty_like(m.field) for m in self.members if m.spread is None}
+        kept = {m.of: np.empty_like(m.field) for m in self.members if m.of == keep}
         for time in reversed(range(sweeps)):
-            self.sweep(state, time, {} if time else odds)
-        return state, odds
+            self.sweep(state, time, {} if time else kept)
+        return state, next(iter(kept.values()), _NOWHERE)
 
-    def start(self) -> dict[Copy, Values]:
+    def start(self) -> State:
         """Zeros, or for one normal variable its exact mean."""
         if self.solvable:
-            return {self.members[0].of: self.mean().copy() if self.independent else self.mean()}
-        return {m.of: np.zeros(m.field.shape, np.uint8 if m.spread is None else np.float32) for m in self.members}
+            return {(self.members[0].of, 0): self.mean().copy() if self.independent else self.mean()}
+        return {(m.of, 0): np.zeros(m.field.shape, m.response.dtype) for m in self.members}
 
-    def sweep(self, state: dict[Copy, Values], time: int, odds: Mapping[Copy, Values]) -> None:
+    def sweep(self, state: State, time: int, predictors: Mapping[Copy, Values]) -> None:
         """Update each variable in turn, unit by unit."""
         self.runner.tick()
-        for member in self.members:
-            field, ties, coupling = member.given(state, self.network).field, self.network.ties, member.coupling
-            if coupling is None:
-                ties, coupling = self.network.no_ties, np.zeros((len(field), LANES), np.float32)
-            shared = ties, field, coupling, state[member.of], noise_pool(member.spread is None), member.keys, time
-            if member.spread is None:
-                _sweeps.sweep_binary(*shared, odds.get(member.of, _NOWHERE))
-            else:
-                _sweeps.sweep_normal(*shared, member.spread)
+        for m in self.members:
+            ties, noise = m.ties.arrays if m.ties else self.network.no_ties, (m.response.pool(), m.keys, time)
+            predictor = predictors.get(m.of, _NOWHERE)
+            m.response.sweep(ties, m.given(state).field, m.coupling, state[m.of, 0], noise, m.shape, predictor)
 
     def mean(self) -> Values:
         """The mean of one normal variable: one sparse linear system a chain, solved by over-relaxation."""
         (member,) = self.members
-        if member.coupling is None:
+        if member.ties is None:
             return member.field
-        feedback = min(self.network.feedback(float(np.median(member.coupling))), 0.9999)
+        feedback = min(member.ties.feedback(float(np.median(member.coupling))), 0.9999)
         factor = 2 / (1 + np.sqrt(1 - feedback**2)) if feedback > 0.7 else 1.0
-        state, moved = member.field.copy(), np.empty_like(member.coupling)
-        size = np.einsum("bul,bul->", state, state) + 1e-30
-        for step in range(_MAX_RELAXATIONS):
+        state, moved = member.field.copy(), np.empty((2, *member.coupling.shape), np.float32)
+        for _ in range(_MAX_RELAXATIONS):
             self.runner.tick()
-            _sweeps.relax(self.network.ties, member.field, member.coupling, state, factor, moved)
-            if step % 16 == 15:
-                size = np.einsum("bul,bul->", state, state)
-            if moved.sum() < 1e-10 * size < np.inf:
+            _sweeps.relax(member.ties.arrays, member.field, member.coupling, state, factor, moved)
+            if moved[0].sum() <= 1e-10 * moved[1].sum() < np.inf:
                 return state
         raise self._stuck(f"its mean did not settle in {_MAX_RELAXATIONS:,} steps")
 
@@ -126,20 +118,19 @@ class Block:
         """
         if self.independent:
             return Mixing(1, 0.0)
-        low, high, rng = self.start(), self.start(), np.random.default_rng(0)
-        for member in self.members:
-            pattern = rng.integers(2, size=member.field.shape, dtype=np.uint8)
-            pattern[..., ::2] = 0
-            if member.spread is None:
-                low[member.of], high[member.of] = pattern, 1 - pattern
-            else:
-                high[member.of] += (1 - 2 * pattern.astype(np.float32)) * member.spread[:, None]
+        low, rng = self.start(), np.random.default_rng(0)
+        high = {source: values.copy() for source, values in low.items()}
+        for m in self.members:
+            pattern = np.unpackbits(rng.integers(256, size=m.field.size // 8, dtype=np.uint8) & 85)
+            pattern, step = pattern.reshape(m.field.shape), m.shape[:, None].astype(m.response.dtype)
+            low[m.of, 0] += pattern * step
+            high[m.of, 0] += (1 - pattern) * step
         cells = sum(values.size for values in low.values())
-        most = int(np.clip(1e10 / (cells * (1 + self.network.degree.mean())), 300, 10_000))
+        most = int(np.clip(1e10 / (cells * (1 + self.network.mutual.count.mean())), 300, 10_000))
         for sweeps in range(1, most + 1):
             for state in low, high:
                 self.sweep(state, sweeps, {})
-            gap = sum(_distance(low[copy], high[copy]) for copy in low) / cells
+            gap = sum(_distance(low[source], high[source]) for source in low) / cells
             if gap < tolerance:
                 return Mixing(sweeps, gap)
             if not gap < 1e6:
@@ -155,4 +146,7 @@ class Block:
 
 
 def _distance(a: Values, b: Values) -> float:
-    return float(np.count_nonzero(a != b) if a.dtype == np.uint8 else np.abs(a - b).sum())
+    if a.dtype == np.uint8:
+        return float(np.count_nonzero(a != b))
+    difference = a - b
+    return float(np.abs(difference, out=difference).sum())

@@ -9,37 +9,116 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pybridge.arrays import Array, Mask
+from pybridge.arrays import Array, Index, Mask
 from pybridge.estimators.network import _sweeps
 
 _HUB_SHARE = 0.4
+DIRECTIONS = {"both": ("both",), "out": ("out",), "in": ("in",), "separate": ("out", "in")}
 
 
-class Network:
-    """A simple undirected network. `neighbors` is "sum" or "mean"; over no neighbours, both are 0."""
+class Ties:
+    """Row i of `matrix` holds the units that act on unit i. Over no neighbours, a sum and a mean are 0.
+
+    In a model, their values are written `name`(X), and `reach` is written `reach_name`.
+    """
 
     def __init__(
-        self, adjacency: sparse.csr_array, neighbors: str = "sum", id_order: NDArray[Any] | None = None
+        self, matrix: sparse.csr_array, by_mean: bool = False, name: str = "nb", reach_name: str = "degree"
     ) -> None:
-        self._id_order = id_order
-        self.adjacency, self.by_mean = adjacency, neighbors == "mean"
-        self.size = adjacency.shape[0]
-        self.degree = np.diff(adjacency.indptr).astype(float)
-        self.weight = 1 / np.maximum(self.degree, 1) if self.by_mean else np.ones(self.size)
-        self.reach = self.degree * self.weight
+        self.matrix, self.by_mean, self.name = matrix, by_mean, name
+        self.reach_name = reach_name.replace("degree", "isolate") if by_mean else reach_name
+        self.size, self.weighted = matrix.shape[0], bool((matrix.data != 1).any())
+        self.count = np.diff(matrix.indptr).astype(float)
+        total = matrix @ np.ones(self.size) if self.weighted else self.count
+        self.to_share = 1 / np.where(total > 0, total, 1)
+        self.weight = self.to_share if by_mean else np.ones(self.size)
+        self.reach = (total > 0).astype(float) if by_mean else total
         """What `gather` gives for a column of ones: the degree, or whether the unit has neighbours."""
-        starts, others = adjacency.indptr.astype(np.uint32), adjacency.indices.astype(np.uint32)
-        self.ties: _sweeps.Ties = starts, others, self.weight.astype(np.float32)
-        self.no_ties: _sweeps.Ties = np.zeros_like(starts), others, self.ties[2]
         self._extremes: dict[bool, float] = {}
+
+    @cached_property
+    def arrays(self) -> _sweeps.TieArrays:
+        matrix = self.matrix
+        strengths, weight, to_share = (
+            x.astype(np.float32) for x in (matrix.data[: None if self.weighted else 0], self.weight, self.to_share)
+        )
+        return matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), strengths, weight, to_share
+
+    @cached_property
+    def pattern(self) -> sparse.csr_array:
+        """The matrix with every strength set to 1."""
+        return self.matrix.sign() if self.weighted else self.matrix
+
+    @cached_property
+    def ends(self) -> tuple[Index, Index]:
+        """For each entry of the matrix, the unit that is acted on and the unit that acts."""
+        return np.repeat(np.arange(self.size), np.diff(self.matrix.indptr)), self.matrix.indices.astype(np.intp)
 
     def gather(self, values: Array) -> Array:
         """Each unit's sum or mean of `values` over its neighbours."""
-        return np.asarray(self.weight * (self.adjacency @ values))
+        sums = np.asarray(self.matrix @ values)
+        return (sums.T * self.weight).T if self.by_mean else sums
 
     def all_neighbors(self, mask: Mask) -> Mask:
         """The units all of whose neighbours are in `mask`."""
-        return mask if mask.all() else self.adjacency @ (~mask).astype(float) == 0
+        return mask if mask.all() else self.pattern @ (~mask).astype(float) == 0
+
+    def feedback(self, coupling: float) -> float:
+        """The largest eigenvalue of `coupling` × `gather`, or a bound on it. A normal block needs it under 1."""
+        bound = abs(coupling) * float(self.reach.max())
+        return bound if bound < 0.7 else abs(coupling) * self._extreme(coupling > 0)
+
+    def _extreme(self, largest: bool) -> float:
+        if largest not in self._extremes:
+            from scipy.sparse.linalg import eigsh
+
+            root = sparse.diags_array(np.sqrt(self.weight))
+            matrix = root @ self.matrix @ root * (1 if largest else -1)
+            start = np.random.default_rng(0).random(self.size)
+            found = eigsh(matrix, 1, which="LA", v0=start, tol=1e-3, return_eigenvectors=False)
+            self._extremes[largest] = float(found[0])
+        return self._extremes[largest]
+
+
+class Network:
+    """A block uses the `mutual` ties, and a variable upstream acts along each of the `followed`.
+
+    Row i of `outgoing` holds the units that i names.
+    """
+
+    def __init__(
+        self,
+        adjacency: sparse.csr_array,
+        neighbors: str = "sum",
+        id_order: NDArray[Any] | None = None,
+        outgoing: sparse.csr_array | None = None,
+        direction: str = "both",
+    ) -> None:
+        self._id_order, self.size, by_mean = id_order, adjacency.shape[0], neighbors == "mean"
+        self.mutual = Ties(adjacency, by_mean, reach_name="degree" if direction == "both" else "mutual_degree")
+        self.followed = [self.mutual]
+        if direction != "both" and outgoing is not None:
+            ways = {"out": outgoing, "in": outgoing.T.tocsr()}
+            self.followed = [
+                Ties(ways[way], by_mean, *((f"nb_{way}", f"degree_{way}") if direction == "separate" else ()))
+                for way in DIRECTIONS[direction]
+            ]
+
+    @cached_property
+    def no_ties(self) -> _sweeps.TieArrays:
+        starts, *rest = self.mutual.arrays
+        return np.zeros_like(starts), *rest  # type: ignore[return-value]
+
+    @property
+    def nearest(self) -> Ties:
+        """The one set of ties that best says whose treatment reaches a unit."""
+        return self.followed[0] if len(self.followed) == 1 else self.mutual
+
+    @cached_property
+    def return_trips(self) -> Array:
+        """What each unit gets back of its own value, out along the `nearest` ties and home along the mutual ones."""
+        both = self.mutual.matrix.multiply(self.nearest.matrix.T)
+        return np.asarray(self.mutual.weight * (both @ self.nearest.weight))
 
     def independent_set(self, eligible: Mask) -> Mask:
         """A large set of `eligible` units, no two of them tied, which does not depend on the order of the rows.
@@ -48,7 +127,7 @@ class Network:
         well-connected units come first, until their neighbours make up `_HUB_SHARE` of the units.
         """
         order = np.arange(self.size) if self._id_order is None else self._id_order
-        ties, left, degree = self.adjacency[order][:, order], eligible[order], self.degree[order]
+        ties, left, degree = self.mutual.matrix[order][:, order], eligible[order], self.mutual.count[order]
         ties.sort_indices()
         hubs = np.flatnonzero(left & (degree >= 1.5 * degree.mean()) & (degree > 0))
         first, budget = np.zeros(self.size, bool), _HUB_SHARE * left.sum()
@@ -62,24 +141,10 @@ class Network:
         chosen[order] = first | rest
         return chosen
 
-    @cached_property
-    def pairs(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The two ends of each tie, listed once."""
-        tails, heads = np.repeat(np.arange(self.size), np.diff(self.adjacency.indptr)), self.adjacency.indices
-        return tails[tails < heads], heads[tails < heads].astype(np.intp)
 
-    def feedback(self, coupling: float) -> float:
-        """The largest eigenvalue of `coupling` × `gather`, or a bound on it. A normal block needs it under 1."""
-        bound = abs(coupling) * float(self.reach.max())
-        return bound if bound < 0.7 else abs(coupling) * self._extreme(coupling > 0)
-
-    def _extreme(self, largest: bool) -> float:
-        if largest not in self._extremes:
-            from scipy.sparse.linalg import eigsh
-
-            root = sparse.diags_array(np.sqrt(self.weight))
-            matrix = root @ self.adjacency @ root * (1 if largest else -1)
-            start = np.random.default_rng(0).random(self.size)
-            found = eigsh(matrix, 1, which="LA", v0=start, tol=1e-3, return_eigenvectors=False)
-            self._extremes[largest] = float(found[0])
-        return self._extremes[largest]
+def among(ties: Ties, exists: Mask, name: str, *, mutual: bool) -> Ties:
+    """The ties to the units that have the variable `name`; if `mutual`, only those between two of them."""
+    kept = sparse.diags_array(exists.astype(float))
+    matrix = sparse.csr_array((kept @ ties.matrix if mutual else ties.matrix) @ kept)
+    matrix.eliminate_zeros()
+    return Ties(matrix, ties.by_mean, ties.name, f"{ties.reach_name} with {name}")

@@ -1,113 +1,122 @@
-"""The columns of each conditional model, centred and scaled, and the way back to the user's units."""
+"""The columns of one conditional model, and the way back to the user's units."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pybridge.arrays import Array, Mask
-from pybridge.data.variables import Variable
-from pybridge.errors import DataError, QueryError, listing
-from pybridge.estimators.network.neighbourhoods import Network
-from pybridge.estimators.network.unit_graph import Input, Model, Plan
-from pybridge.io.ties.tie_lists import Units
-from pybridge.models.design import Design
+from pybridge.errors import DataError
+from pybridge.estimators.network.exposures import Exposure, Frame, Reader, Term
+from pybridge.estimators.network.neighbourhoods import Ties
+from pybridge.identification.program import Copy
 
 MAX_COEFFICIENTS = 2_000
 MAX_CELLS = 500_000_000
 
 
-class Coded(NamedTuple):
-    """A variable as columns of (value − centre) / scale. Where it is not `known`, a column holds its mean."""
+class Opaque(NamedTuple):
+    """A formula with terms that are no plain products. `columns` takes a frame, the exposures, and their rows."""
 
-    columns: Array
-    labels: list[str]
-    centre: Array
-    scale: Array
-    known: Mask
-    binary: bool
-    treatment: bool = False
+    exposures: tuple[Exposure, ...]
+    columns: Callable[[Frame, Reader, Any], Array]
 
 
-def code_columns(units: Units, plan: Plan) -> dict[str, Coded]:
-    """Code each variable. One that is set or drawn and has two levels becomes 0 and 1."""
-    treatment = units.variables[plan.treatment.name]
-    if len(treatment.levels) != 2:
-        found = "is continuous" if treatment.continuous else f"has the levels {listing(treatment.levels)}"
-        raise DataError(f"The treatment {treatment.name!r} {found}. Auto-g needs exactly two levels: recode it.")
-    drawn = {model.of.name for model in plan.models}
-    for variable in map(units.variables.__getitem__, sorted(drawn)):
-        if len(variable.levels) == 1:
-            raise DataError(f"{variable.name!r} is {variable.levels[0]!r} for every unit, so it cannot be modelled.")
-        if len(variable.levels) > 2:
-            raise QueryError(
-                f"{variable.name!r} has {len(variable.levels):,} levels, and a mediator or outcome on a network "
-                "must be binary or continuous. Merge its levels into two, or convert it to numbers."
-            )
-    width = sum(max(len(units.variables[x.copy.name].levels) - 1, 1) for model in plan.models for x in model.inputs)
-    if width > MAX_COEFFICIENTS or width * len(units.ids) > MAX_CELLS:
-        widest = max(units.variables.values(), key=lambda variable: len(variable.levels))
+def reach_terms(used: Iterable[Ties | None]) -> list[Term]:
+    """The intercept, and each degree that varies. Without it, sums would make the answer depend on where zero is."""
+    distinct: list[Ties] = []
+    for ties in dict.fromkeys(used):
+        if ties and np.ptp(ties.reach) > 0 and not any(np.array_equal(ties.reach, seen.reach) for seen in distinct):
+            distinct.append(ties)
+    degrees = [constant_term(ties.reach_name, 1 - ties.reach if ties.by_mean else ties.reach) for ties in distinct]
+    return [Term("intercept"), *degrees]
+
+
+def constant_term(label: str, column: Array, **more: Any) -> Term:
+    return Term(label, lambda frame: column, **more)
+
+
+def require_width(width: int, units: int) -> None:
+    if width > MAX_COEFFICIENTS or width * units > MAX_CELLS:
         raise DataError(
-            f"The models have {width:,} coefficients on {len(units.ids):,} units; the limits are {MAX_COEFFICIENTS:,} "
-            f"coefficients and {MAX_CELLS:,} for their product. Use fewer covariates, or merge levels"
-            + (f" of {widest.name!r}." if len(widest.levels) > 2 else ".")
+            f"A model has {width:,} coefficients on {units:,} units; the limits are {MAX_COEFFICIENTS:,} "
+            f"coefficients and {MAX_CELLS:,} for their product. Use fewer covariates, or merge levels."
         )
-    coded = {name: _code(v, units.values[name], name in drawn or v is treatment) for name, v in units.variables.items()}
-    return coded | {treatment.name: coded[treatment.name]._replace(treatment=True)}
-
-
-def _code(variable: Variable, values: Array, moves: bool) -> Coded:
-    known, design = ~np.isnan(values), Design([variable])
-    if moves and not variable.continuous:
-        column = np.where(known, values, values[known].mean())[:, None]
-        return Coded(column, [variable.name], np.zeros(1), np.ones(1), known, binary=True)
-    seen = design.expand(values[known, None])
-    centre, spread = seen.mean(axis=0), seen.std(axis=0)
-    varies = np.ptp(seen, axis=0) > 0
-    scale = np.where(varies, spread, 1)
-    columns = np.zeros((len(values), len(scale)), order="F")
-    columns[known] = (seen - centre) * (varies / scale)
-    return Coded(columns, design.labels, centre, scale, known, binary=False)
 
 
 class Regressors:
-    """The columns of one model: the intercept, `Network.reach` where it varies, fixed inputs, varying inputs.
+    """The `terms` of the model `of` a variable, the first `fixed_count` of them fixed, and their columns `x`."""
 
-    `settled` marks the units whose fixed inputs are known, and `complete` those with every input and the
-    response. `to_user` turns coefficients on the columns `x` into coefficients on the user's columns.
-    """
+    def __init__(self, of: Copy, terms: Sequence[Term], frame: Frame, opaque: Opaque | None = None) -> None:
+        require_width(len(terms), frame.size)
+        self.of, self.terms, self.opaque = of, sorted(terms, key=lambda term: term.varies), opaque
+        self.frame, frame = Frame(frame.values), Frame(frame.values)  # the second keeps what only this step needs
+        self.x = np.empty((frame.size, len(terms)), order="F")
+        self.multipliers = {t.fixed: t.fixed(frame) for t in self.terms if t.varies and t.fixed}
+        for column, term in zip(self.x.T, self.terms[: self.fixed_count]):
+            column[:] = term.fixed(frame) if term.fixed else 1
+        seen = {exposure: exposure(frame)[:, None] for exposure in self.exposures}
+        for place, values in self.varying_columns(seen.__getitem__):
+            self.x[:, place] = values[:, 0]
 
-    def __init__(self, model: Model, coded: dict[str, Coded], network: Network) -> None:
-        self.model, self.response = model, coded[model.of.name]
-        uses_neighbors = any(x.neighbors for x in model.inputs)
-        # Without this column, neighbours' sums would make the answer depend on where each variable's zero is.
-        self.has_reach = has_reach = uses_neighbors and np.ptp(network.reach) > 0
-        self.labels, columns = ["intercept"], [np.ones(network.size)]
-        if has_reach:
-            self.labels.append("isolate" if network.by_mean else "degree")
-            columns.append(1 - network.reach if network.by_mean else network.reach)
-        reach = np.array([network.reach[0], 0] if not has_reach else [1, -1] if network.by_mean else [0, 1])
+    @cached_property
+    def fixed_count(self) -> int:
+        return sum(not term.varies for term in self.terms)
 
-        # Each column as a combination of the user's columns: its own column over `scale`, less its centre.
-        scales, offsets = [1.0] * len(columns), [np.zeros(2)] * len(columns)
-        for x in model.inputs:
-            source = coded[x.copy.name]
-            prime = "'" * x.copy.scope  # as in the formula: a copy that the intervention leaves alone
-            self.labels += [f"nb({label})" if x.neighbors else label + prime for label in source.labels]
-            columns += [network.gather(column) if x.neighbors else column for column in source.columns.T]
-            scales += list(source.scale)
-            offsets += [shift * (reach if x.neighbors else np.eye(2)[0]) for shift in source.centre / source.scale]
-        self.x = np.array(columns).T
-        self.to_user = np.diag(1 / np.array(scales))
-        self.to_user[: 1 + has_reach] -= np.array(offsets).T[: 1 + has_reach]
-        self.fixed_count = len(columns) - len(model.varying)
-        varying = zip(self.labels[self.fixed_count :], model.varying)
-        self.treatment_labels = {label for label, x in varying if coded[x.copy.name].treatment}
+    @property
+    def labels(self) -> list[str]:
+        return [term.label for term in self.terms]
 
-        def known(x: Input) -> Mask:
-            mask = coded[x.copy.name].known
-            return network.all_neighbors(mask) if x.neighbors else mask
+    @property
+    def exposures(self) -> list[Exposure]:
+        """All that the model reads of variables that are set or drawn."""
+        plain = [exposure for term in self.terms for exposure in term.exposures]
+        return list(dict.fromkeys([*plain, *(self.opaque.exposures if self.opaque else ())]))
 
-        self.settled = np.logical_and.reduce([np.ones(network.size, bool), *map(known, model.fixed)])
-        self.complete = np.logical_and.reduce([self.settled, self.response.known, *map(known, model.varying)])
+    @property
+    def coupled(self) -> int | None:
+        """The place of the neighbours' values of the variable itself, if the model has them."""
+        return next((i for i, term in enumerate(self.terms) if term.others and term.others.copy == self.of), None)
+
+    def on(self, frame: Frame) -> Regressors:
+        """The same terms on other values."""
+        return Regressors(self.of, self.terms, frame, self.opaque)
+
+    def only(self, kept: Mask) -> Regressors:
+        """Without the terms that are not `kept`. This object must not be used again."""
+        places, fewer = np.flatnonzero(kept), copy(self)
+        for new, old in enumerate(places):
+            self.x[:, new] = self.x[:, old]
+        fewer.terms, fewer.x = [self.terms[i] for i in places], self.x[:, : len(places)]
+        fewer.fixed_count = int(kept[: self.fixed_count].sum())
+        return fewer
+
+    def varying_columns(self, read: Reader, rows: Any = slice(None)) -> Iterable[tuple[int, Array]]:
+        """Each varying term's place and values, from exposures that have the shape (rows, alternatives)."""
+        for place, term in enumerate(self.terms):
+            if term.exposures:
+                first, *second = map(read, term.exposures)
+                values = first * second[0] if second else first
+                yield place, values * self.multipliers[term.fixed][rows, None] if term.fixed else values
+        yield from self.opaque_columns(read, rows)
+
+    def opaque_columns(self, read: Reader, rows: Any) -> Iterable[tuple[int, Array]]:
+        if self.opaque:
+            columns = self.opaque.columns(self.frame, read, rows)
+            for place, term in enumerate(self.terms):
+                if term.opaque is not None:
+                    yield place, (columns[term.opaque] - term.centre) / term.scale
+
+    def to_user(self) -> Array:
+        """The matrix that turns coefficients on `x` into coefficients on the user's columns."""
+        matrix = np.diag([1 / term.scale for term in self.terms])
+        leading = self.x[:, : len(reach_terms(term.base for term in self.terms))]
+        for base in dict.fromkeys(term.base for term in self.terms):
+            parts = np.linalg.lstsq(leading.T @ leading, leading.T @ base.reach, rcond=None)[0] if base else np.ones(1)
+            shifts = [term.centre / term.scale * (term.base is base) for term in self.terms]
+            matrix[: len(parts)] -= np.outer(np.round(parts, 9), shifts)
+        return matrix

@@ -1,14 +1,14 @@
-"""Each chain's estimate of the mean outcome and of the direct effect, at a cost linear in the ties.
+"""Each chain's estimate of the mean outcome and of the direct effects, at a cost linear in the ties.
 
-The direct effect needs each unit's outcome with its own treatment switched and no other. Switching one unit a
-run would cost N². So three small random groups are switched, in all eight combinations and on the same noise.
-A unit's outcome is a polynomial in the number of others switched, and is extrapolated from one, two and three
-groups to none. That is exact for groups of one, and for all interactions of fewer than three other units.
+A direct effect needs each unit's outcome with its own treatment switched and no other. Switching one unit a run
+would cost N², so each of four functions gets all units' effects from a few runs. Each returns, for every average and
+chain, the mean outcome; what the units' own treatments add to it; each arm's direct effect; and an error that
+should be 0.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from itertools import combinations
 from math import comb, prod
 from typing import NamedTuple
@@ -19,164 +19,218 @@ from pybridge.arrays import Array
 from pybridge.estimators.network._lanes import LANES
 from pybridge.estimators.network._sweeps import Values, add_input
 from pybridge.estimators.network.gibbs import Mixing
-from pybridge.estimators.network.simulation import Chains, Simulator
+from pybridge.estimators.network.policies import Policy
+from pybridge.estimators.network.simulation import UNSCALED, Chains, Simulator
 from pybridge.identification.program import Copy
 
-TERMS = ("mean", "direct", "spillover", "total", "overall")
+MEAN, OWN, DIRECT, ERROR = 0, 1, slice(2, -1), -1
 _SHIFT = 0.12  # the log odds by which switching one group may move the other units
+_NUDGE = 1 / 64
+_LEAST_CHANCE = 0.1
 
 
 class Setting(NamedTuple):
-    """How one allocation is simulated. With a `group_size` of 0, its direct effect is not."""
+    """How one policy is simulated."""
 
-    allocation: float
+    policy: Policy
     mixing: dict[Copy, Mixing]
-    group_size: int
-    series: tuple[float, float] = 0, 0
-    """Where all models are linear, about how outcomes respond to the treatments one and two ties away."""
+    effects: Callable[[Run], list[Array]]
+    group_size: int = 0
+    series: tuple[tuple[float, float], ...] = ()
+    """Where all models are linear, about how outcomes respond to each arm one and two ties away."""
 
 
-def term_weights(allocations: Sequence[float], baseline: float, crossings: set[int]) -> tuple[list[float], Array]:
-    """The allocations to simulate, and each allocation's five terms as combinations of their means and direct effects.
+class Run(NamedTuple):
+    simulator: Simulator
+    setting: Setting
+    chains: Chains
+    treated: Values
+    rng: np.random.Generator
+    groups: int = 3
 
-    Where no unit acts on another, treating none and treating all tell everything. Where every path crosses
-    exactly one tie, none leads back to the treated unit, and the direct effect is 0.
-    """
-    interference = any(crossings)
-    levels = list(dict.fromkeys([*allocations, baseline])) if interference else [0.0, 1.0]
-    found = dict(zip(levels, np.eye(2 * len(levels)).reshape(len(levels), 2, -1, 2)))
-
-    def at(allocation: float) -> tuple[Array, Array, Array]:
-        if not interference:
-            none, effect = found[0][0], found[1][0] - found[0][0]
-            return none + allocation * effect, effect, none
-        mean, direct = found[allocation]
-        direct = direct * (crossings != {1})
-        return mean, direct, mean - allocation * direct
-
-    base_mean, _, base_untreated = at(baseline)
-    weights = []
-    for mean, direct, untreated in map(at, allocations):
-        weights += [mean, direct, untreated - base_untreated, untreated - base_untreated + direct, mean - base_mean]
-    return levels, np.array(weights)
+    def outcomes(self, cells: object = ...) -> Values:
+        return self.simulator.outcomes(self.chains, self.treated, self.setting.mixing, cells)
 
 
 def prepare(
-    simulator: Simulator, allocation: float, direct: bool, chains: int, tolerance: float, seed: np.random.SeedSequence
+    simulator: Simulator, policy: Policy, direct: bool, chains: int, tolerance: float, seed: np.random.SeedSequence
 ) -> Setting:
-    """Find how long each block takes to forget its start at this allocation."""
+    """Choose how to find the effects, and find how long each block takes to forget its start under this policy."""
+    setting = Setting(policy, {}, _mean_alone)
     if simulator.linear and not direct:
-        return Setting(allocation, {}, 0)
-    rng = np.random.default_rng(seed)
-    pilot = simulator.chains(np.tile(simulator.theta, (chains, 1)), rng)
-    treated = _allocate(simulator, allocation, chains, rng)
-    mixing: dict[Copy, Mixing] = {}
-    outcomes = simulator.outcomes(pilot, treated, mixing, tolerance=tolerance)
-    setting = Setting(allocation, mixing, _group_size(simulator) if direct else 0)
-    if not simulator.linear:
         return setting
-    signs, change = _probe(simulator, pilot, treated, outcomes, rng)
-    powers = [signs[0, :, 0].astype(float)]
-    for _ in range(2):
-        powers.append(simulator.network.gather(powers[-1]))
-    _, first, second = np.linalg.lstsq(np.transpose(powers), change[0, :, 0], rcond=1e-6)[0]
-    return setting._replace(series=(first, second))
+    run = _start(simulator, setting, np.tile(simulator.theta, (chains, 1)), seed)
+    outcomes = simulator.outcomes(run.chains, run.treated, setting.mixing, tolerance=tolerance)
+    if not direct:
+        return setting
+    if not any(simulator.crossings):
+        return setting._replace(effects=_all_at_once)
+    if simulator.linear:
+        return setting._replace(effects=_probed, series=_series(run, outcomes))
+    if policy.all_chances.min() >= _LEAST_CHANCE - 1e-9:
+        return setting._replace(effects=_weighted)
+    return setting._replace(effects=_switched, group_size=_group_size(run))
 
 
 def simulate(
     simulator: Simulator, setting: Setting, theta: Array, seed: np.random.SeedSequence, groups: int = 3
 ) -> Array:
-    """Return, for each row of `theta`, one chain's mean, direct effect and error of extrapolation.
+    """Run one chain for each row of `theta`, and return an array of the shape (chain, average, quantity).
 
     Each chain keeps one treatment vector until it reaches equilibrium. The same `seed` gives the same noise.
     """
-    rng = np.random.default_rng(seed)
+    found = setting.effects(_start(simulator, setting, theta, seed)._replace(groups=groups))
+    quantities = np.zeros((len(setting.policy.chances) + 3, *found[0].shape))
+    quantities[: len(found)] = found
+    return quantities.reshape(len(quantities), -1, len(theta)).T
+
+
+def _start(simulator: Simulator, setting: Setting, theta: Array, seed: np.random.SeedSequence) -> Run:
+    rng, policy, shape = np.random.default_rng(seed), setting.policy, (simulator.network.size, len(theta) // LANES)
     chains = simulator.chains(theta, rng)
-    treated = _allocate(simulator, setting.allocation, len(theta), rng)
-    outcomes = simulator.outcomes(chains, treated, setting.mixing)
-    found = np.zeros((3, len(treated), LANES))
-    found[0] = outcomes.mean(axis=1, dtype=float)
-    if setting.group_size and simulator.linear:
-        signs, change = _probe(simulator, chains, treated, outcomes, rng)
-        found[1] = _trace(simulator, signs, change, setting.series)
-    elif setting.group_size:
-        cells = _groups(simulator, len(theta), setting.group_size, groups if setting.group_size > 1 else 0, rng)
-        before = outcomes.reshape(-1)[cells]
-        del outcomes
-        found[1:] = _switch(simulator, chains, setting, treated, cells, before)
-    return found.reshape(3, -1).T
+    treated = policy.expected(*shape) if simulator.linear and policy.count is None else policy.draw(*shape, rng)
+    return Run(simulator, setting, chains, treated, rng)
 
 
-def _allocate(simulator: Simulator, allocation: float, chains: int, rng: np.random.Generator) -> Values:
-    shape = chains // LANES, simulator.network.size, LANES
-    if simulator.linear or allocation in (0, 1):
-        return np.full(shape, allocation, np.float32 if simulator.linear else np.uint8)
-    return (rng.random(shape, np.float32) < allocation).view(np.uint8)
+def _mean_alone(run: Run) -> list[Array]:
+    return [run.simulator.averaging(run.outcomes())]
 
 
-def _probe(
-    simulator: Simulator, chains: Chains, treated: Values, before: Values, rng: np.random.Generator
-) -> tuple[Values, Values]:
-    """Add random signs to the treatments of linear models, and return them with the change in the outcomes."""
-    signs = rng.integers(2, size=treated.shape, dtype=np.int8).astype(np.float32)
-    signs *= 2
-    signs -= 1
-    treated += signs
-    return signs, np.subtract(simulator.outcomes(chains, treated, {}), before, out=before)
+def _all_at_once(run: Run) -> list[Array]:
+    """Where no unit acts on another, all can be switched together."""
+    average, own, direct = run.simulator.averaging, [], []
+    run.treated[:] = 0
+    untreated = run.outcomes().copy()
+    for arm, chance in zip(run.treated, run.setting.policy.chances):
+        arm[:] = 1
+        change = run.outcomes() - untreated
+        arm[:] = 0
+        own.append(average(change, chance))
+        direct.append(average(change))
+    return [average(untreated) + np.sum(own, axis=0), np.sum(own, axis=0), *direct]
 
 
-def _trace(simulator: Simulator, signs: Values, change: Values, series: tuple[float, float]) -> Array:
-    """The direct effect is a trace: known for the power series, and probed for the rest (Hutchinson 1989)."""
-    network, inner = simulator.network, np.zeros_like(signs)
-    zero, one, first, second = (np.full((len(signs), LANES), value, np.float32) for value in (0, 1, *series))
-    add_input(network.ties, inner, signs, -first, -second, inner)
-    add_input(network.ties, change, inner, zero, one, change)
-    known = series[1] * float(network.gather(network.weight).mean())
-    probed: Array = np.multiply(change, signs, out=change).mean(axis=1, dtype=float)
-    return probed + known
+def _weighted(run: Run) -> list[Array]:
+    """Where every arm is common, a unit's own is a coin flip, and weighting gives its outcome under each.
+
+    The unit's mean over the other chains of its batch is subtracted, which takes away most of the noise.
+    """
+    average, outcomes, chances = run.simulator.averaging, run.outcomes(), run.setting.policy.all_chances
+    mean = average(outcomes)
+    departure = outcomes - (outcomes @ np.full(LANES, 1 / LANES, np.float32))[..., None]
+    untreated, treated = average(departure, 1 / chances[0]), []
+    for arm, chance in zip(run.treated, chances[1:]):
+        part = np.multiply(departure, arm, out=outcomes)
+        treated.append(average(part, 1 / chance))
+        untreated -= average(part, 1 / chances[0])
+    return [mean, *((x - untreated) * LANES / (LANES - 1) for x in (average(departure), *treated))]
 
 
-def _groups(simulator: Simulator, chains: int, size: int, groups: int, rng: np.random.Generator) -> Values:
+def _probed(run: Run) -> list[Array]:
+    """In linear models a direct effect is a trace: known for a power series, probed for the rest (Hutchinson 1989)."""
+    average, before, own, direct = run.simulator.averaging, run.outcomes(), [], []
+    near, far = run.simulator.network.nearest, run.simulator.network.mutual
+    for arm, chance, (first, second) in zip(run.treated, run.setting.policy.chances, run.setting.series):
+        signs, change = _probe(run, arm, before)
+        slopes = np.zeros((2, len(signs), 2, 2, LANES), np.float32)
+        slopes[0, :, 0, 1], slopes[1, :, 1, 0], slopes[1, :, 0, 1] = 1, -first, -second
+        inner = np.zeros_like(signs)
+        add_input(near.arrays, inner, signs, signs, UNSCALED, slopes[0], inner)
+        add_input(far.arrays, change, inner, inner, UNSCALED, slopes[1], change)
+        change *= signs
+        known = second * run.simulator.network.return_trips
+        own.append(average(change, chance) + average.of_units(known * chance)[:, None, None])
+        direct.append(average(change) + average.of_units(known)[:, None, None])
+    return [average(before), np.sum(own, axis=0), *direct]
+
+
+def _probe(run: Run, arm: Values, before: Values) -> tuple[Values, Values]:
+    """Nudge the chances of one arm up or down at random, and return the signs and the slope of the outcomes."""
+    signs = np.unpackbits(run.rng.integers(256, size=arm.size // 8, dtype=np.uint8)).reshape(arm.shape)
+    signs = signs * np.float32(2 * _NUDGE)
+    signs -= _NUDGE
+    arm += signs
+    change = run.outcomes()
+    arm -= signs
+    change -= before
+    change /= _NUDGE
+    return np.divide(signs, _NUDGE, out=signs), change
+
+
+def _series(run: Run, before: Values) -> tuple[tuple[float, float], ...]:
+    near, far, found = run.simulator.network.nearest, run.simulator.network.mutual, []
+    for arm in run.treated:
+        signs, change = (values[0, :, 0].astype(float) for values in _probe(run, arm, before))
+        powers = np.array([signs, near.gather(signs), far.gather(near.gather(signs))])
+        _, first, second = np.linalg.lstsq(powers @ powers.T, powers @ change, rcond=1e-10)[0]
+        found.append((first, second))
+    return tuple(found)
+
+
+def _switched(run: Run) -> list[Array]:
+    """Three small random groups are switched, in all eight combinations and on the same noise.
+
+    A unit's outcome is a polynomial in the number of others switched, and is extrapolated from one, two and three
+    groups to none. That is exact for groups of one, and for all interactions of fewer than three other units. The
+    error is what the same extrapolation gives for a fourth group, which is left alone.
+    """
+    average, size, arms = run.simulator.averaging, run.setting.group_size, len(run.treated) + 1
+    outcomes = run.outcomes()
+    mean, cells = average(outcomes), _groups(run, size, run.groups if size > 1 else 0)
+    before = outcomes.take(cells)
+    del outcomes
+    groups, flat, numbers = max(len(cells) - 1, 1), run.treated.reshape(arms - 1, -1), np.arange(1, arms)
+    present = np.tensordot(numbers, flat[:, cells[:groups]], 1)
+    changes, error = np.zeros((arms, *present.shape), np.float32), np.zeros(mean.shape)
+    others = [count * size - 1 for count in range(1, groups + 1)]
+    for shift in range(1, arms):
+        new = (present + shift) % arms
+        for count, here in enumerate(others, 1):
+            weight = prod(there / (there - here) for there in others if there != here) / comb(groups - 1, count - 1)
+            for chosen in map(list, combinations(range(groups), count)):
+                flat[:, cells[chosen]] = np.equal.outer(numbers, new[chosen])
+                change = run.outcomes(cells) - before
+                flat[:, cells[chosen]] = np.equal.outer(numbers, present[chosen])
+                changes[shift, chosen] += weight * change[chosen]
+                if size > 1:
+                    error -= (-1) ** count * change[-1].mean(axis=0, dtype=float)
+    under = [np.take_along_axis(changes, ((arm - present) % arms)[None], 0)[0] for arm in range(arms)]
+    units = (cells[:groups] // LANES % run.simulator.network.size).reshape(-1, *cells.shape[2:])
+    direct = [(arm - under[0]).reshape(units.shape).astype(float) for arm in under[1:]]
+    chances = [chance[units] if len(chance) > 1 else chance for chance in run.setting.policy.chances]
+    own = np.sum([effect * chance for effect, chance in zip(direct, chances)], axis=0)
+    return [mean, *(average.of_sample(values, units) for values in (own, *direct)), error]
+
+
+def _groups(run: Run, size: int, groups: int) -> Values:
     """Flat cells of the shape (group, member, batch, lane). The last group is never switched, unless it is alone.
 
     Chains are dealt their units from a shuffled deck, so that all units are switched about equally often.
     """
-    units, hand = np.arange(simulator.network.size), max(groups, 1) * size
+    units, hand, chains = run.simulator.averaging.units, max(groups, 1) * size, run.treated.shape[1] * LANES
     deck, turn = np.divmod(np.arange(chains), len(units) // hand)
-    decks = rng.permuted(np.tile(units, (deck[-1] + 1, 1)), axis=1)
+    decks = run.rng.permuted(np.tile(units, (deck[-1] + 1, 1)), axis=1)
     places = np.arange((groups + 1) * size)[:, None] + hand * turn
     batch, lane = np.divmod(np.arange(chains), LANES)
-    cells: Values = (batch * simulator.network.size + decks[deck, places % len(units)]) * LANES + lane
+    cells: Values = (batch * run.simulator.network.size + decks[deck, places % len(units)]) * LANES + lane
     return cells.reshape(groups + 1, size, -1, LANES)
 
 
-def _switch(
-    simulator: Simulator, chains: Chains, setting: Setting, treated: Values, cells: Values, before: Values
-) -> Array:
-    """The direct effect, and what the same extrapolation gives for units left alone, which should be 0."""
-    groups, size, flat = max(len(cells) - 1, 1), cells.shape[1], treated.reshape(-1)
-    signs = 1 - 2.0 * flat[cells[:groups]]
-    direct, error = np.zeros((2, *cells.shape[2:]))
-    others = [count * size - 1 for count in range(1, groups + 1)]
-    for count, here in enumerate(others, 1):
-        lagrange = prod(there / (there - here) for there in others if there != here)
-        for chosen in map(list, combinations(range(groups), count)):
-            flat[cells[chosen]] ^= 1
-            change = simulator.outcomes(chains, treated, setting.mixing, cells) - before
-            flat[cells[chosen]] ^= 1
-            direct += lagrange / comb(groups, count) * (signs[chosen] * change[chosen]).mean(axis=(0, 1))
-            if size > 1:
-                error -= (-1) ** count * change[-1].mean(axis=0, dtype=float)
-    return np.array([direct, error])
-
-
-def _group_size(simulator: Simulator) -> int:
-    """As many units as can be switched at once while the others' log odds move by about `_SHIFT`."""
-    reach = float(simulator.network.reach.mean())
-    moves, largest = {simulator.plan.treatment: 1.0}, 1.0
-    for copy, fit in simulator.fits.items():
-        slopes = zip(fit.model.varying, np.abs(fit.theta[fit.fixed_count :]))
-        shift = sum(slope * moves.get(x.copy, 0) * (reach if x.neighbors else 1) for x, slope in slopes)
-        moves[copy] = shift / 4 if fit.binary else shift
-        largest = max(largest, shift) if fit.binary else largest
-    return max(int(simulator.network.size * _SHIFT / largest), 1)
+def _group_size(run: Run) -> int:
+    """As many units as can be switched at once while the others' linear predictors move by about `_SHIFT`."""
+    simulator, share = run.simulator, 0.05
+    treated = run.treated.copy()
+    flipped = run.rng.random(treated.shape[2]) < share
+    treated[0][:, flipped] = 1 - treated[:, :, flipped].sum(axis=0, dtype=np.uint8)
+    treated[1:, :, flipped] = 0
+    moves: dict[Copy, float] = {}
+    largest = 1.0
+    for of, fit in simulator.fits.items():
+        low, high = (run.chains[of].given(simulator.treatments(x)).field[..., 0] for x in (run.treated, treated))
+        shift = float(np.abs(high - low).mean()) / share
+        for term, slope in zip(fit.regressors.terms, np.abs(fit.theta)):
+            for x in term.exposures:
+                shift += slope * moves.get(x.copy, 0) * (x.ties.reach.mean() if x.ties else 1)
+        moves[of] = shift * float(fit.response.variance(fit.mean).mean())
+        largest = largest if fit.response.linear and not fit.regressors.opaque else max(largest, shift)
+    return max(int(len(simulator.averaging.units) * _SHIFT / largest), 1)

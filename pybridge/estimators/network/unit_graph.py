@@ -60,16 +60,6 @@ class Plan(NamedTuple):
     confounded_ties: bool
 
     @property
-    def crossings(self) -> set[int]:
-        """How many ties a treatment can cross on its way to an outcome: 0, 1, or 2 for two or more."""
-        found = {self.treatment: {0}}
-        for block in self.blocks:
-            for model in block * 3 * len(block):
-                arriving = {min(n + x.neighbors, 2) for x in model.varying for n in found.get(x.copy, ())}
-                found.setdefault(model.of, set()).update(arriving)
-        return found[self.outcome]
-
-    @property
     def models(self) -> list[Model]:
         return [model for block in self.blocks for model in block]
 
@@ -108,6 +98,8 @@ class UnitGraph:
     @classmethod
     def read(cls, said: Statements) -> UnitGraph:
         """Read statements in which nb(X) stands for the neighbours' X."""
+        if (said.kind or "").lower() in ("pag", "mag") or any("o" in symbol for _, symbol, _ in said.edges()):
+            raise GraphError("A unit graph cannot be a PAG or a MAG. Write each edge as ->, -- or <->.")
         if said.undirected and (said.kind or "").lower() in ("cpdag", "mpdag"):
             raise GraphError(f"In a unit graph -- means 'depend on each other', so its kind cannot be {said.kind!r}.")
         if said.marks["selected"]:
@@ -124,6 +116,15 @@ class UnitGraph:
                 links.add(Link(tail, mark, head, tail_away != head_away))
         names, hidden = (frozenset(_split(v)[0] for v in nodes) for nodes in (said.nodes, said.marks["hidden"]))
         return cls(names, frozenset(links), hidden)
+
+    @property
+    def consequences(self) -> dict[str, set[str]]:
+        """For each variable, those that it acts on in any unit."""
+        found: dict[str, set[str]] = {name: set() for name in self.names}
+        for tail, mark, head, _ in self.links:
+            found[tail] |= {head} if mark != "<->" else set()
+            found[head] |= {tail} if mark == "--" else set()
+        return found
 
     def expand(self, ties: SmallNetwork) -> Graph:
         """Return the segregated graph of a small network."""

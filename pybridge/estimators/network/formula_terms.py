@@ -1,0 +1,276 @@
+"""A model from the user's formula, in which nb(X) stands for the neighbours' X.
+
+The formula is evaluated under a few treatments, to see which of its columns are plain products of exposures. The
+sampler's kernels add those. Any other column is evaluated afresh in each chain.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pybridge.arrays import Array
+from pybridge.data.variables import Variable
+from pybridge.errors import QueryError, listing
+from pybridge.estimators.network.exposures import KINDS, Column, Exposure, Frame, Reader, Term
+from pybridge.estimators.network.model_inputs import Inputs
+from pybridge.estimators.network.neighbourhoods import Ties
+from pybridge.estimators.network.regressors import Opaque, reach_terms
+from pybridge.estimators.network.unit_graph import Input, Model
+from pybridge.models.predictors import FormulaTerms
+
+_TEXT = r""""[^"]*"|(?<![\w`])'[^']*'"""
+_NAME = re.compile(rf"{_TEXT}|`(?P<ticked>[^`]*)`|(?<![\w.])(?P<bare>[^\W\d][\w.]*+'?+)(?!\s*(?:\(|=(?!=)))")
+_CALL = re.compile(r"`[^`]*`|(?<![\w.])(nb|nb_out|nb_in)\s*\(")
+_WORDS = {"degree", "TRUE", "FALSE", "T", "F", "True", "False", "None", "pi", "in", "and", "or", "not"}
+
+
+def names_in(formula: str) -> list[str]:
+    """The columns that a formula seems to use."""
+    found = (match["ticked"] or match["bare"] for match in _NAME.finditer(formula))
+    return list(dict.fromkeys(name.rstrip("'") for name in found if name and name not in _WORDS))
+
+
+class _Slot(NamedTuple):
+    """A variable of the formula: a `fixed` column, or some multiples of exposures plus one."""
+
+    variable: Variable
+    fixed: Column
+    parts: tuple[tuple[float, Exposure], ...] = ()
+
+
+class UserModel:
+    """The `terms` of a formula, with the `opaque` part if it has one, and the inputs that it `used`."""
+
+    def __init__(self, inputs: Inputs, model: Model, text: str) -> None:
+        self._inputs, self._model, self._text = inputs, model, text
+        self.used: list[Input] = []
+        self._slots: dict[str, _Slot] = {}
+        self._ties: list[Ties | None] = []
+        if re.search(r"-\s*(degree|1)\s*($|[-+])|(^|\+)\s*0\s*($|\+)", re.sub(r"\([^()]*\)", "()", text)):
+            raise self._error("it must keep its intercept and the degree")
+        code = self._with_own_values(self._with_neighbors(text))
+        variables = [slot.variable for slot in self._slots.values()]
+        self._formula = FormulaTerms(variables, model.of.name, code, self._table(inputs.frame, *_observed(inputs.frame)))
+        self._exposures = tuple(dict.fromkeys(x for slot in self._slots.values() for _, x in slot.parts))
+        trials = list(self._trials(inputs.frame))
+        tried = np.array([self._columns(inputs.frame, *_observed(trial))[..., 0] for trial in trials]).swapaxes(0, 1)
+        products = self._products(trials)
+        labels = self._formula.labels
+        terms = [self._term(j, tried[j], products) for j, label in enumerate(labels) if label.lower() != "intercept"]
+        self.terms = [term for term in reach_terms(self._ties) if term.label not in labels]
+        self.terms[1:1] = [term for term in terms if term.label == "degree"]
+        self.terms += [term for term in terms if term.label != "degree"]
+        self.opaque = None
+        if any(term.opaque is not None for term in terms):
+            peers = {m.of for block in inputs.plan.blocks if model in block for m in block}
+            self.opaque = Opaque(tuple(x for x in self._exposures if x.copy not in peers), self._upstream_columns)
+            self._require_plain_block(tried)
+
+    def _error(self, cause: str) -> QueryError:
+        return QueryError(f"The model {self._model.of.name} ~ {self._text} cannot be used: {cause}.")
+
+    def _input(self, name: str, neighbors: bool) -> Input:
+        """A name stands for the copy that is set or drawn, if the model has one. A prime asks for the other."""
+        found = [x for x in self._model.inputs if x.copy.name == name.rstrip("'") and x.neighbors == neighbors]
+        if not found:
+            allowed = (f"nb({x.copy.name})" if x.neighbors else x.copy.name for x in self._model.inputs)
+            raise self._error(f"by the graph it may use {listing(allowed)}, but not {f'nb({name})' if neighbors else name}")
+        self.used.append(found[0 if name.endswith("'") else -1])
+        return self.used[-1]
+
+    def _own_slot(self, name: str, x: Input) -> _Slot:
+        coded, inputs = self._inputs.coded[x.copy.name], self._inputs
+        variable = coded.variable._replace(name=name)
+        if x in self._model.varying:
+            parts = tuple((level or coded.scale, Exposure(x.copy, level)) for level in inputs.levels(x))
+            return _Slot(variable, lambda frame: np.full(frame.size, coded.centre), parts)
+        if variable.kind == "binary" and coded.scale != 1:
+            return _Slot(variable, lambda frame: (frame.values[x.copy.name] > 0) * 1.0)
+        return _Slot(variable, lambda frame: frame.values[x.copy.name] * coded.scale + coded.centre)
+
+    def _with_own_values(self, code: str) -> str:
+        def named(match: re.Match[str]) -> str:
+            name = match["ticked"] or match["bare"]
+            if not name or name in self._slots:
+                return match[0]
+            if name.rstrip("'") not in self._inputs.coded and name == "degree":
+                ties = self._inputs.network.nearest
+                self._slots[name] = _Slot(Variable(name), lambda frame: ties.count if ties.by_mean else ties.reach)
+            elif name.rstrip("'") in self._inputs.coded:
+                x = self._input(name, False)
+                name = x.copy.name + "'" * x.copy.scope
+                self._slots[name] = self._own_slot(name, x)
+            else:
+                return match[0]
+            return f"`{name}`"
+
+        return _NAME.sub(named, code)
+
+    def _with_neighbors(self, text: str) -> str:
+        """Put the names of new slots for each nb(...)."""
+        for match in _CALL.finditer(text):
+            if match[1]:
+                depths = np.cumsum([(letter == "(") - (letter == ")") for letter in text[match.end() - 1 :]])
+                if depths.min() > 0:
+                    raise self._error("a bracket is not closed")
+                end = match.end() - 1 + int(np.argmax(depths == 0))
+                slots = list(self._neighbor_slots(match[1], text[match.end() : end].strip()))
+                self._slots.update({slot.variable.name: slot for slot in slots})
+                names = " + ".join(f"`{slot.variable.name}`" for slot in slots)
+                names = f"({names})" if len(slots) > 1 else names
+                return text[: match.start()] + names + self._with_neighbors(text[end + 1 :])
+        return text
+
+    def _neighbor_slots(self, call: str, inner: str) -> Iterator[_Slot]:
+        inputs, model = self._inputs, self._model
+        bare = inner.strip("`") in inputs.coded
+        names = [inner.strip("`")] if bare else [name for name in names_in(inner) if name in inputs.coded]
+        used = [self._input(name, True) for name in names or [inner]]
+        ways = [ties for ties in inputs.ties(model, used[0]) if ties and call in ("nb", ties.name)]
+        if not ways:
+            raise self._error(f"{call}() needs the direction 'separate', and a variable upstream")
+        self._ties += ways
+        for ties in ways:
+            if not bare:
+                yield self._expression_slot(ties, inner, used)
+                continue
+            for level in inputs.levels(used[0]):
+                exposure, coded = inputs.exposure(model, used[0], level, ties), inputs.coded[names[0]]
+                slot = _Slot(Variable(inputs.label(exposure)), partial(_times, coded.centre, ties.reach))
+                if used[0] in model.varying:
+                    yield slot._replace(parts=((coded.scale, exposure),))
+                else:
+                    yield slot._replace(fixed=partial(_gathered, exposure, coded.scale, slot.fixed))
+
+    def _expression_slot(self, ties: Ties, inner: str, used: Sequence[Input]) -> _Slot:
+        """nb(log(age)) is fixed. In nb(A * age), each treated neighbour counts as a tie of the strength `age`."""
+        inputs, variable = self._inputs, Variable(f"{ties.name}({inner.replace('`', '')})")
+        if any(x in self._model.varying and x.copy != inputs.plan.treatment for x in used):
+            raise self._error(f"in {variable.name}, a mediator or outcome must stand alone")
+        slots = [self._own_slot(x.copy.name, x) for x in used]
+        variables = [slot.variable for slot in slots]
+        numbers = [
+            v._replace(kind="binary", levels=(0, 1)) if s.parts and len(v.levels) == 2 and not re.search("==|%in%", inner) else v
+            for v, s in zip(variables, slots)
+        ]
+
+        def table(frame: Frame, arm: int) -> Array:
+            return np.column_stack([np.full(frame.size, float(arm)) if s.parts else s.fixed(frame) for s in slots])
+
+        formula = FormulaTerms(numbers, self._model.of.name, f"I(1 * ({inner.replace(':', '*')}))", table(inputs.frame, 0))
+        parts, untreated = [], formula(table(inputs.frame, 0))[:, -1]
+        for arm in range(1, len(inputs.study.arms.levels) if any(slot.parts for slot in slots) else 0):
+            strength = formula(table(inputs.frame, arm))[:, -1] - untreated
+            if np.ptp(strength) > 0:
+                scaled = ties.matrix.multiply(strength).multiply(ties.weight[:, None]).tocsr()
+                parts.append((1.0, Exposure(inputs.plan.treatment, arm, Ties(scaled, name=variable.name))))
+            elif strength[0]:
+                parts.append((float(strength[0]), Exposure(inputs.plan.treatment, arm, ties)))
+        return _Slot(variable, lambda frame: ties.gather(formula(table(frame, 0))[:, -1]), tuple(parts))
+
+    def _table(self, frame: Frame, read: Reader, rows: Any) -> Array:
+        """The formula's variables, with a row for each of the `rows` under each alternative that `read` gives."""
+        columns = [
+            sum((factor * read(x) for factor, x in slot.parts), frame.once(slot.fixed)[rows, None])
+            for slot in self._slots.values()
+        ]
+        if not columns:
+            return np.empty((frame.size, 0))
+        return np.array(np.broadcast_arrays(*columns), float).reshape(len(columns), -1).T
+
+    def _columns(self, frame: Frame, read: Reader, rows: Any) -> Array:
+        """In the shape (column, row, alternative)."""
+        columns, count = self._formula(self._table(frame, read, rows)).T, len(frame.values[self._model.of.name][rows])
+        return columns.reshape(len(columns), count, -1)
+
+    def _upstream_columns(self, frame: Frame, read: Reader, rows: Any) -> Array:
+        """The opaque columns do not depend on the block's own values, so the observed ones will do."""
+        assert self.opaque is not None
+        upstream = self.opaque.exposures
+        return self._columns(frame, lambda x: read(x) if x in upstream else frame.once(x)[rows, None], rows)
+
+    def _require_plain_block(self, tried: Array) -> None:
+        trial = list(self._trials(self._inputs.frame))[-1]
+        upstream = self._upstream_columns(self._inputs.frame, *_observed(trial))[..., 0]
+        for term in self.terms:
+            if term.opaque is not None and not np.allclose(upstream[term.opaque], tried[term.opaque, -1]):
+                raise self._error(f"values that depend on each other must enter as they are, and not as {term.label}")
+
+    def _trials(self, frame: Frame) -> Iterator[Frame]:
+        """The data; each arm for all; and random arms. Whatever is drawn is shuffled."""
+        rng, treatment, arms = np.random.default_rng(0), self._inputs.plan.treatment, len(self._inputs.study.arms.levels)
+        yield frame
+        for arm in *range(arms), *[None] * arms:
+            treated = rng.integers(arms, size=frame.size) * 1.0 if arm is None else np.full(frame.size, float(arm))
+            drawn = {model.of: rng.permutation(frame.values[model.of.name]) for model in self._inputs.plan.models}
+            yield Frame(frame.values, drawn | {treatment: treated})
+
+    def _products(self, trials: Sequence[Frame]) -> list[tuple[Exposure | None, Exposure | None, Callable[[], Array]]]:
+        """The products that the kernels know, each with a way to get its values in all trials."""
+        treatment = self._inputs.plan.treatment
+        own = [x for x in self._exposures if x.ties is None]
+        others = [x for x in self._exposures if x.ties]
+        others += [x._replace(kind=kind) for kind in list(KINDS)[1:] for x in others if x.copy == treatment]
+        pairs = [*((x, None) for x in own), *((None, x) for x in others)]
+        pairs += [(a, b) for a in own for b in others if a.copy == b.copy == treatment]
+
+        def values(*pair: Exposure | None) -> Array:
+            return np.prod([[trial.once(x) for trial in trials] for x in pair if x], axis=0)
+
+        return [(a, b, partial(values, a, b)) for a, b in pairs]
+
+    def _term(self, j: int, tried: Array, products: Sequence[tuple[Any, Any, Callable[[], Array]]]) -> Term:
+        label, size = self._formula.labels[j], float(np.abs(tried).max())
+        centre, scale = float(tried[0].mean()), float(tried[0].std()) or 1.0
+        if (tried == tried[0]).all():
+            centre, scale = (0.0, 1.0) if label == "degree" else (centre, scale)
+            return Term(label, lambda frame: (frame.once(self._as_observed)[j] - centre) / scale, scale=scale, centre=centre)
+        for own, others, values in products:
+            last = others or own
+            coded, product = self._inputs.coded[last.copy.name], values()
+            product = product * coded.scale + coded.centre * (last.ties.reach if last.ties else 1)
+            factor = float(np.vdot(tried, product) / max(np.vdot(product, product), 1e-300))
+            if np.abs(tried - factor * product).max() <= 1e-9 * size:
+                units = {"scale": factor * coded.scale, "centre": factor * coded.centre}
+                return Term(label, None, own, others, base=last.ties, **units)
+        for k, (own, others, values) in enumerate(products):
+            if (others or own).copy == self._inputs.plan.treatment:
+                product = values()
+                if product.any(axis=0).sum() == self._able(own, others) and np.abs(tried - _factors(tried, product) * product).max() <= 1e-9 * size:
+                    return Term(label, partial(self._multiplier, j, k, scale), own, others, scale=scale)
+        return Term(label, opaque=j, scale=scale, centre=centre)
+
+    def _able(self, own: Exposure | None, others: Exposure | None) -> int:
+        """How many units can have a product other than 0. The trials must have shown each one's factor."""
+        size = self._inputs.network.size
+        return size if others is None else int(np.count_nonzero(others.of(np.ones(size))))
+
+    def _as_observed(self, frame: Frame) -> Array:
+        return self._columns(frame, *_observed(frame))[..., 0]
+
+    def _multiplier(self, j: int, k: int, scale: float, frame: Frame) -> Array:
+        trials = list(self._trials(frame))
+        tried = np.array([self._columns(frame, *_observed(trial))[j, :, 0] for trial in trials])
+        return _factors(tried, self._products(trials)[k][2]()) / scale
+
+
+def _factors(tried: Array, product: Array) -> Array:
+    """Each unit's ratio of a column to a product, over the trials."""
+    return np.asarray((tried * product).sum(axis=0) / np.maximum((product * product).sum(axis=0), 1e-300))
+
+
+def _observed(frame: Frame) -> tuple[Reader, slice]:
+    return lambda exposure: exposure(frame)[:, None], slice(None)
+
+
+def _times(factor: float, column: Array, frame: Frame) -> Array:
+    return factor * column
+
+
+def _gathered(exposure: Exposure, scale: float, shift: Column, frame: Frame) -> Array:
+    return exposure(frame) * scale + shift(frame)

@@ -1,0 +1,154 @@
+"""Curves, products and effect modifiers, which join a default model where a score test calls for them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from pybridge.arrays import Array
+from pybridge.estimators.network.default_terms import UNITS_PER_TERM, times
+from pybridge.estimators.network.exposures import Column, Frame, Term
+from pybridge.estimators.network.fitting import Fit, weighted_products
+from pybridge.estimators.network.model_inputs import Inputs
+from pybridge.estimators.network.neighbourhoods import Ties
+from pybridge.estimators.network.regressors import constant_term
+from pybridge.estimators.network.responses import BINARY
+from pybridge.estimators.network.unit_graph import Model
+
+_LIKELY, _UNLIKELY = 0.01, 0.001  # the p-values under which a candidate joins
+_FEW_VALUES = 8
+_MOST_PAIRED = 12
+_TESTED_UNITS = 100_000
+_KNOTS = [0.05, 0.275, 0.5, 0.725, 0.95], [0.01, 0.15, 0.38, 0.62, 0.85, 0.99]
+
+
+class Candidate(NamedTuple):
+    """Terms that join together. Their `sequels` become candidates once they have."""
+
+    terms: list[Term]
+    level: float
+    sequels: Sequence[Candidate] = ()
+
+
+class _Curve:
+    """Orthonormal columns that bend a line: an indicator for each of a few values, or a natural spline."""
+
+    def __init__(self, column: Column, sample: Array, quantiles: Sequence[float]) -> None:
+        self._column, distinct = column, sample[np.append(True, np.diff(sample) > 0)]
+        self._few = len(distinct) <= _FEW_VALUES
+        self._knots = distinct if self._few else np.unique(sample[(np.array(quantiles) * len(sample)).astype(int)])
+        if len(self._knots) < 3 and not self._few:  # one value is very common
+            self._knots = np.unique(distinct[(np.array(quantiles) * len(distinct)).astype(int)])
+        self.width = 0
+        if len(self._knots) > 2:
+            raw = self._raw(sample)
+            factor = np.linalg.qr(raw.T, mode="r") / len(sample) ** 0.5
+            self.width, self._turn = len(raw) - 2, np.linalg.pinv(factor, 1e-9)[:, 2:].T
+
+    def _raw(self, x: Array) -> Array:
+        knots = self._knots
+        if self._few:
+            return np.vstack([np.ones(len(x)), x, x == knots[2:, None]])
+        beyond = np.maximum(x - knots[:, None], 0)
+        cubes = beyond * beyond * beyond
+        cubes = (cubes[:-1] - cubes[-1]) / (knots[-1] - knots[:-1, None])
+        return np.vstack([np.ones(len(x)), x, cubes[:-1] - cubes[-1]])
+
+    def __call__(self, frame: Frame) -> Array:
+        found: Array = self._turn @ self._raw(self._column(frame))
+        return found
+
+    def terms(self, name: str, ties: Ties | None = None, first: int = 1) -> list[Term]:
+        group = f"{ties.name}(curve({name}))" if ties else f"curve({name})"
+        columns = (partial(_curve_column, self, k, ties) for k in range(self.width))
+        return [Term(f"{group}[{k}]", column, group=group, prior=2.5) for k, column in enumerate(columns, first)]
+
+
+def _curve_column(curve: _Curve, k: int, ties: Ties | None, frame: Frame) -> Array:
+    column: Array = frame.once(curve)[k]
+    return ties.gather(column) if ties else column
+
+
+def candidates(inputs: Inputs, model: Model, terms: Sequence[Term]) -> Iterator[Candidate]:
+    """What might join the `terms` of a default model."""
+    present = {term.label for term in terms}
+    effects = [t for t in terms if len(t.exposures) == 1 and t.exposures[0].copy == inputs.plan.treatment]
+    own, spills = [t for t in effects if t.own and not t.fixed], [t for t in effects if not (t.own or t.fixed or t.support)]
+    covariates: list[list[Term]] = []
+    curved: list[tuple[Term, list[Ties | None]]] = []
+    for copy in dict.fromkeys(x.copy for x in model.fixed):
+        ways = [ties for x in model.fixed if x.copy == copy for ties in inputs.ties(model, x)]
+        coded = inputs.coded[copy.name]
+        if len(coded.levels) < _MOST_PAIRED:
+            mine = inputs.own_terms(copy)
+            covariates += [mine] * (mine[0].label in present)
+            curved += [(mine[0], ways)] * coded.variable.continuous
+    for ties in dict.fromkeys(term.others.ties for term in spills if term.others):
+        if ties and np.ptp(ties.count) > 0:
+            name = ties.reach_name.replace("isolate", "degree")
+            logarithm = np.log1p(ties.count)
+            degree = constant_term(f"log1p({name})", logarithm - logarithm.mean(), prior=2.5)
+            bends = _curve(inputs, degree, 0).terms(name)
+            yield Candidate([degree, *bends], _LIKELY)
+            yield Candidate([times(effect, degree) for effect in own], _LIKELY)
+    for term, ways in curved:
+        rough, fine = (_curve(inputs, term, fineness) for fineness in (0, 1))
+        for ties in ways:
+            bends, finer = rough.terms(term.label, ties), fine.terms(term.label, ties, first=rough.width + 1)
+            sequels = [Candidate(finer, _LIKELY)]
+            sequels += [Candidate([times(t, bend) for t in own for bend in bends], _LIKELY)] * (ties is None)
+            yield Candidate(bends, _UNLIKELY if ties else _LIKELY, sequels)
+            if ties is None:  # the effect may bend where the outcome, on average, hardly does
+                yield Candidate([*bends, *sequels[1].terms], _UNLIKELY)
+    for covariate in covariates:
+        yield Candidate([times(effect, term) for effect in own for term in covariate], _LIKELY)
+        yield Candidate([times(effect, term) for effect in spills for term in covariate], _LIKELY)
+    for left, right in combinations(covariates[:_MOST_PAIRED], 2):
+        if len(left) * len(right) <= _MOST_PAIRED:
+            yield Candidate([times(a, b) for a in left for b in right], _UNLIKELY if len(covariates) > 4 else _LIKELY)
+
+
+def _curve(inputs: Inputs, term: Term, fineness: int) -> _Curve:
+    assert term.fixed is not None
+    return _Curve(term.fixed, np.sort(term.fixed(inputs.frame)), _KNOTS[fineness])
+
+
+def called_for(fit: Fit, offered: Sequence[Candidate], frame: Frame) -> list[Candidate]:
+    """The candidates that pass Rao's score test, the clearest first, as far as the units leave room for them."""
+    units = int(fit.informative.sum())
+    room = units / UNITS_PER_TERM - fit.width
+    if fit.response.name == BINARY.name:
+        room = min(room, min(events := fit.y @ fit.informative, units - events) / 3 - fit.width)
+    offered = [candidate for candidate in offered if 0 < len(candidate.terms) <= room]
+    if not offered:
+        return []
+    # Between rows, the test on a large network takes every so many, with their residuals made orthogonal again.
+    rows = slice(None, None, -(-len(fit.y) // _TESTED_UNITS))
+    x, slope = np.asfortranarray(fit.regressors.x[rows]), fit.slope[rows]
+    information = fit.basis.T @ (weighted_products(x, slope) + np.diag(fit.penalty)) @ fit.basis
+    bread = fit.basis @ np.linalg.pinv(information, 1e-10, hermitian=True) @ fit.basis.T
+    residual = fit.residual[rows] - slope * (x @ (bread @ (fit.residual[rows] @ x)))
+    plain = {term.exposures[0]: i for i, term in enumerate(fit.regressors.terms) if term.exposures and not term.fixed and len(term.exposures) == 1}
+    tested = []
+    for candidate in offered:
+        z = np.array([frame.once(term.fixed)[rows] for term in candidate.terms if term.fixed])
+        for column, term in zip(z, candidate.terms):
+            column *= x[:, plain[term.exposures[0]]] if term.exposures else 1
+        weighted = z * slope
+        shared, whole = weighted @ x, weighted @ z.T
+        squares, directions = np.linalg.eigh(whole - shared @ bread @ shared.T)
+        new = squares > 1e-6 * whole.trace() + 0.05 * (not fit.response.linear)
+        statistic = np.sum((z @ residual @ directions[:, new]) ** 2 / squares[new]) / fit.dispersion
+        if new.any() and (p_value := chdtrc(new.sum(), statistic)) < candidate.level:
+            tested.append((p_value / candidate.level, -statistic, len(tested), candidate))
+    chosen = []
+    for *_, candidate in sorted(tested):
+        if len(candidate.terms) <= room:
+            chosen.append(candidate)
+            room -= len(candidate.terms)
+    return chosen

@@ -1,0 +1,184 @@
+"""Choose and fit the model of each variable that the treatment affects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pybridge.arrays import Array, Index, Mask
+from pybridge.errors import DataError
+from pybridge.estimators.network import many_levels
+from pybridge.estimators.network.default_terms import default_terms, has_many_levels, supported, times
+from pybridge.estimators.network.exposures import Exposure, Frame, Term
+from pybridge.estimators.network.fitting import Fit, Observed, too_few
+from pybridge.estimators.network.formula_terms import UserModel
+from pybridge.estimators.network.further_terms import called_for, candidates
+from pybridge.estimators.network.model_inputs import Inputs
+from pybridge.estimators.network.regressors import Regressors
+from pybridge.estimators.network.runner import Runner
+from pybridge.estimators.network.unit_graph import Input, Model
+from pybridge.remedies import Option, say
+
+_ROUNDS = 3
+_LARGE_CLUSTER = 10
+
+
+class Modelled(NamedTuple):
+    """A fit, the units that have all its fixed inputs, and what the result should say of it."""
+
+    fit: Fit
+    settled: Mask
+    omitted: list[Input]
+    notes: list[str]
+    warnings: list[str]
+
+
+def fit_model(inputs: Inputs, model: Model, runner: Runner) -> Modelled:
+    runner.phase = "auto-g: fitting"
+    notes, warnings = list[str](), list[str]()
+    if (text := inputs.study.formulas.get(model.of.name)) is not None:
+        written = UserModel(inputs, model, text)
+        used, regressors = written.used, Regressors(model.of, written.terms, inputs.frame, written.opaque)
+        fit = Fit(regressors, _observed(inputs, model, used))
+    else:
+        model, derived = _without_derived_columns(inputs, model, notes, warnings)
+        used = list(model.inputs)
+        fit = _fit_default(inputs, model, derived, runner)
+        if inputs.study.clusters is not None and (excess := _beyond_shocks(fit, inputs.study.clusters.member)) is not None:
+            fit.instrument(excess)
+    _require_varied_degrees(fit)
+    fit.require_joint(fit.theta)
+    settled = inputs.known(model, (x for x in used if x in model.fixed)) & ~fit.beyond
+    return Modelled(fit, settled, [x for x in model.inputs if x not in used], notes, warnings)
+
+
+def _observed(inputs: Inputs, model: Model, used: Sequence[Input]) -> Observed:
+    observed = inputs.observed(model, used)
+    if observed.rows.sum() <= len(used) + 2:
+        raise too_few(model.of.name, int(observed.rows.sum()), len(used) + 1, observed.coding)
+    return observed
+
+
+def _fit_default(inputs: Inputs, model: Model, derived: Sequence[Term], runner: Runner) -> Fit:
+    observed, frame = _observed(inputs, model, model.inputs), Frame(inputs.frame.values)
+    wide = [x for x in model.fixed if has_many_levels(inputs, x)]
+    sets = [(x.copy.name, len(inputs.coded[x.copy.name].levels) + 1, t) for x in wide for t in inputs.ties(model, x)]
+    own = {name for name, _, ties in sets if ties is None}
+    absorbed = [levels for levels in sets if levels[2] is None or levels[0] not in own]
+
+    def fitted(terms: Sequence[Term], start: Fit | None) -> tuple[list[Term], Fit]:
+        runner.tick()
+        fit = Fit(supported(Regressors(model.of, terms, frame), observed.rows), observed, start)
+        kept = [term._replace(support=min(term.support, 1e-3)) for term in fit.regressors.terms]
+        if absorbed:
+            helpers, leverage = many_levels.absorb(fit, absorbed, frame)
+            required = [term._replace(support=0) for term in kept]
+            regressors = supported(Regressors(model.of, [*required, *helpers], frame), observed.rows)
+            fit = Fit(regressors, observed, None, leverage)
+        return kept, fit
+
+    terms, fit = fitted([*default_terms(inputs, model), *derived], None)
+    if acting := [s for s in sets if s not in absorbed and many_levels.act_on_neighbors(fit, s, frame)]:
+        absorbed += acting
+        terms, fit = fitted(terms, fit)
+    offered = list(candidates(inputs, model, terms))
+    for _ in range(_ROUNDS):
+        if not (chosen := called_for(fit, offered, frame)):
+            break
+        labels = {term.label for term in terms}
+        new = {t.label: t._replace(support=1e-2) for c in chosen for t in c.terms if t.label not in labels}
+        try:
+            terms, fit = fitted([*terms, *new.values()], fit)
+        except DataError:  # the plainer model stands
+            break
+        offered = [c for c in offered if c not in chosen] + [sequel for c in chosen for sequel in c.sequels]
+    return fit
+
+
+def _beyond_shocks(fit: Fit, clusters: Index) -> Array | None:
+    """What to add to the neighbours' values of the response, so that a cluster's shock does not pass for contagion.
+
+    Each neighbour's value is taken from the mean of its cluster, without the unit itself. That is unrelated to the
+    unit's residual both under contagion and under shocks. In a small or dense cluster nothing would be left.
+    """
+    coupled = fit.regressors.coupled
+    exposure = None if coupled is None else fit.regressors.terms[coupled].others
+    if exposure is None or exposure.ties is None:
+        return None
+    ties = exposure.ties
+    counted = fit.rows | (ties.pattern @ fit.rows > 0)  # all of these have a value
+    sizes, (heads, tails) = np.bincount(clusters, counted), ties.ends
+    inside = clusters[heads] == clusters[tails]
+    density = np.bincount(clusters[heads], inside & counted[heads], len(sizes)) / np.maximum(sizes * (sizes - 1), 1)
+    suited = (sizes >= _LARGE_CLUSTER) & (density < 0.6)
+    if not suited.any():
+        return None
+    values = np.minimum(fit.y, exposure.cap)
+    values = (values - values[counted].mean()) * counted
+    totals, there = np.bincount(clusters, values)[clusters[tails]], sizes[clusters[tails]]
+    means = (totals - inside * values[heads]) / np.maximum(there - inside, 1) * suited[clusters[tails]]
+    return -ties.weight * np.bincount(heads, ties.matrix.data * means, ties.size)
+
+
+def _require_varied_degrees(fit: Fit) -> None:
+    regressors = fit.regressors
+    if "degree" in regressors.labels[:2] and fit.beyond.mean() > 0.05 and np.ptp(degree := regressors.x[fit.rows, 1]) == 0:
+        raise DataError(
+            f"All units fitted for {regressors.of.name!r} have {degree[0]:g} ties, so nothing can be said of the "
+            "units with another degree. Use ",
+            Option("method", "pseudolikelihood"),
+            " or ",
+            Option("neighbors", "mean"),
+            ", or fill in missing values.",
+        )
+
+
+def _without_derived_columns(
+    inputs: Inputs, model: Model, notes: list[str], warnings: list[str]
+) -> tuple[Model, list[Term]]:
+    """A covariate that was computed from the treatment must change with it, so the term that it equals replaces it."""
+    treatment, frame, found = inputs.plan.treatment, inputs.frame, {}
+    if len(inputs.study.arms.levels) > 2 or not any(x.copy == treatment for x in model.varying):
+        return model, []
+    numbers = [x.copy for x in model.fixed if not x.neighbors and x.copy.name != treatment.name]
+    numbers = [copy for copy in numbers if len(inputs.coded[copy.name].levels) == 1]
+    rows = np.flatnonzero(inputs.known(model, model.inputs))[:2_000]
+    if len(rows) < 20 or not numbers:
+        return model, []
+    treated, own = frame.values[treatment.name][rows] == 1, inputs.term(Exposure(treatment, 1), fixed=False)
+    spills = {term: term.exposures[0](frame)[rows] for term in _spillovers(inputs, model)}
+    for copy in numbers:
+        column = frame.values[copy.name][rows]
+        same = [term for term, values in spills.items() if _alike(column, values)]
+        if (~treated).sum() >= 10 and treated.any() and np.ptp(column[~treated]) == 0 < np.ptp(column[treated]):
+            others = [c for c in numbers if c != copy and _alike(column[treated], frame.values[c.name][rows][treated])]
+            same = [times(own, *inputs.own_terms(other))._replace(prior=np.inf) for other in others]
+            if not same and np.mean(column[treated] == column[~treated][0]) ** (~treated).sum() < 1e-6:
+                warnings.append(
+                    say(
+                        f"{copy.name!r} varies only among the treated, and the allocation leaves it as it is. If it was "
+                        "computed from the treatment, write that term in ",
+                        Option("models"),
+                        " instead.",
+                    )
+                )
+        if same:
+            found[copy] = same[0]
+            notes.append(f"{copy.name} is the term {same[0].label}, which replaces it and changes with the treatment.")
+    return model._replace(fixed=tuple(x for x in model.fixed if x.copy not in found)), [
+        term._replace(support=1e-3) for term in found.values()
+    ]
+
+
+def _spillovers(inputs: Inputs, model: Model) -> Iterator[Term]:
+    x = Input(inputs.plan.treatment, True)
+    for ties in inputs.ties(model, x) if x in model.varying else ():
+        for kind in "nb", "share", "one":
+            yield inputs.term(Exposure(x.copy, 1, ties, kind), fixed=False)
+
+
+def _alike(a: Array, b: Array) -> bool:
+    a, b = a - a.mean(), b - b.mean()
+    return bool((a @ b) ** 2 > (1 - 1e-6) * (a @ a) * (b @ b))

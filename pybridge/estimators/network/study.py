@@ -1,0 +1,120 @@
+"""A network study as the estimators get it, with every argument checked."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from pybridge.arrays import Array, Index, Mask
+from pybridge.data.variables import Variable
+from pybridge.estimators.network.neighbourhoods import Network
+from pybridge.estimators.network.policies import Averaging
+from pybridge.estimators.network.unit_graph import Plan
+from pybridge.io.ties.ids import id_order
+from pybridge.io.ties.tie_lists import Nominations
+
+_CACHED_UNITS = 30_000
+_ENOUGH_COMPONENTS = 7.5
+
+
+class Groups(NamedTuple):
+    """A column `name` that parts the units. `member` is the position of each unit's label, or their number if unknown."""
+
+    name: str
+    labels: list[str]
+    member: Index
+
+
+class Sampling(NamedTuple):
+    se: str | None
+    draws: int
+    precision: float
+    threads: int | None
+    progress: bool
+    seed: np.random.SeedSequence
+
+
+@dataclass(frozen=True)
+class Study:
+    """`values` are numbers or the positions of levels, with NaN. `rows` says where in the user's table each unit is.
+
+    The default models let the treatment's effects differ between the groups of each of the `modifiers`.
+    """
+
+    plan: Plan
+    ids: pd.Index[Any]
+    rows: Index
+    variables: Mapping[str, Variable]
+    values: Mapping[str, Array]
+    ties: Nominations
+    direction: str
+    neighbors: str
+    method: str
+    formulas: Mapping[str, str]
+    families: Mapping[str, str]
+    population: Mask
+    subgroups: Groups | None
+    modifiers: Sequence[Groups]
+    clusters: Groups | None
+    sampling: Sampling
+    notes: Sequence[str]
+
+    @property
+    def arms(self) -> Variable:
+        return self.variables[self.plan.treatment.name]
+
+    def network(self) -> Network:
+        order = id_order(self.ids) if self.method == "coding" else None
+        return Network(self.ties.adjacency, self.neighbors, order, self.ties.outgoing, self.direction)
+
+    def averaging(self) -> Averaging:
+        if self.subgroups is None:
+            return Averaging(np.where(self.population, 0, -1))
+        return Averaging(np.where(self.population, self.subgroups.member, -1), len(self.subgroups.labels))
+
+    def with_components(self) -> Study:
+        """Unless clusters are named, use the network's components, if they give about 8 degrees of freedom."""
+        if self.clusters is not None:
+            return self
+        from scipy.sparse.csgraph import connected_components
+
+        member = connected_components(self.ties.adjacency, connection="strong")[1].astype(np.intp)
+        sizes = np.bincount(member, ~np.isnan(self.values[self.plan.outcome.name]))
+        enough = sizes.sum() ** 2 >= _ENOUGH_COMPONENTS * (sizes @ sizes)
+        return replace(self, clusters=Groups("", [], member)) if enough else self
+
+    def reordered(self) -> Study:
+        """On a large network, put neighbours near each other in memory, unless the order of updates matters."""
+        if len(self.ids) < _CACHED_UNITS or self.neighbors == "mean" or len(self.plan.models) > len(self.plan.blocks):
+            return self
+        from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+        order = reverse_cuthill_mckee(self.ties.adjacency, symmetric_mode=True).astype(np.intp)
+        place = np.empty(len(order), self.ties.adjacency.indices.dtype)
+        place[order] = np.arange(len(order))
+
+        def matrix(ties: sparse.csr_array) -> sparse.csr_array:
+            by_row = ties[order]
+            return sparse.csr_array((by_row.data, place[by_row.indices], by_row.indptr), shape=ties.shape)
+
+        def groups(old: Groups) -> Groups:
+            return old._replace(member=old.member[order])
+
+        adjacency = matrix(self.ties.adjacency)
+        outgoing = adjacency if self.direction == "both" else matrix(self.ties.outgoing)
+        return replace(
+            self,
+            ids=self.ids[order],
+            rows=self.rows[order],
+            values={name: values[order] for name, values in self.values.items()},
+            ties=self.ties._replace(adjacency=adjacency, outgoing=outgoing),
+            population=self.population[order],
+            subgroups=self.subgroups and groups(self.subgroups),
+            modifiers=list(map(groups, self.modifiers)),
+            clusters=self.clusters and groups(self.clusters),
+        )
