@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from pybridge.arrays import Array, Mask
-from pybridge.estimators.network.exposures import Column, Exposure, Frame, Term
+from pybridge.estimators.network.exposures import KINDS, Column, Exposure, Frame, Term
 from pybridge.estimators.network.fitting import weighted_products
 from pybridge.estimators.network.model_inputs import MANY_LEVELS, Inputs
 from pybridge.estimators.network.regressors import Regressors, constant_term, reach_terms
@@ -63,7 +63,9 @@ def _shapes(inputs: Inputs, effects: Sequence[Term]) -> Iterator[Term]:
         label = f"{inputs.label(mine)}:" if mine else ""
         prior = (1.5 if mine and kind != "nb" else 2.5) / reach
         support = _SUPPORT[kind] * reach**2
-        return Term(label + inputs.label(exposure), own=mine, others=exposure, support=support, prior=prior)
+        name = others.copy.name
+        group = f"{name}:" * bool(mine) + KINDS[kind].label.format(f"{others.ties and others.ties.name}({name})")
+        return Term(label + inputs.label(exposure), None, mine, exposure, group=group, support=support, prior=prior)
 
     summed = [x for x in spills if x.ties and not x.ties.by_mean and np.ptp(x.ties.reach) > 0]
     yield from (term(None, x, kind) for kind in ("one", "two") for x in spills)

@@ -60,7 +60,7 @@ class UserModel:
         trials = list(self._trials(inputs.frame))
         tried = np.array([self._columns(inputs.frame, *_observed(trial))[..., 0] for trial in trials]).swapaxes(0, 1)
         products = self._products(trials)
-        labels = self._formula.labels
+        self._labels = labels = [label.replace("`", "") for label in self._formula.labels]
         terms = [self._term(j, tried[j], products) for j, label in enumerate(labels) if label.lower() != "intercept"]
         self.terms = [term for term in reach_terms(self._ties) if term.label not in labels]
         self.terms[1:1] = [term for term in terms if term.label == "degree"]
@@ -225,7 +225,7 @@ class UserModel:
         return [(a, b, partial(values, a, b)) for a, b in pairs]
 
     def _term(self, j: int, tried: Array, products: Sequence[tuple[Any, Any, Callable[[], Array]]]) -> Term:
-        label, size = self._formula.labels[j], float(np.abs(tried).max())
+        label, size = self._labels[j], float(np.abs(tried).max())
         centre, scale = float(tried[0].mean()), float(tried[0].std()) or 1.0
         if (tried == tried[0]).all():
             centre, scale = (0.0, 1.0) if label == "degree" else (centre, scale)

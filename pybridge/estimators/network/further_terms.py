@@ -144,11 +144,13 @@ def called_for(fit: Fit, offered: Sequence[Candidate], frame: Frame) -> list[Can
         squares, directions = np.linalg.eigh(whole - shared @ bread @ shared.T)
         new = squares > 1e-6 * whole.trace() + 0.05 * (not fit.response.linear)
         statistic = np.sum((z @ residual @ directions[:, new]) ** 2 / squares[new]) / fit.dispersion
-        if new.any() and (p_value := chdtrc(new.sum(), statistic)) < candidate.level:
-            tested.append((p_value / candidate.level, -statistic, len(tested), candidate))
-    chosen = []
-    for *_, candidate in sorted(tested):
-        if len(candidate.terms) <= room:
+        if new.any() and chdtrc(new.sum(), statistic) < candidate.level:
+            tested.append((2.5 * new.sum() - statistic, len(tested), candidate))
+    # A strong term that is missing can make others look needed. Those wait for the next round.
+    chosen, taken = [], set[str]()
+    for loss, _, candidate in sorted(tested):
+        labels = {term.label for term in candidate.terms}
+        if len(labels) <= room and taken.isdisjoint(labels) and loss <= min(tested)[0] / 4:
             chosen.append(candidate)
-            room -= len(candidate.terms)
+            room, taken = room - len(labels), taken | labels
     return chosen

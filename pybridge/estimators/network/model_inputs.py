@@ -99,8 +99,9 @@ class Inputs:
 
     def label(self, exposure: Exposure) -> str:
         coded = self.coded[exposure.copy.name]
-        two_arms = exposure.copy == self.plan.treatment and len(coded.levels) == 1
-        label = coded.label(0 if two_arms else exposure.level)
+        label = coded.label(exposure.level)
+        if exposure.copy == self.plan.treatment:
+            label = exposure.copy.name + f"={coded.variable.label(exposure.level)}" * (len(coded.levels) > 1)
         if exposure.ties is None:
             return label + "'" * exposure.copy.scope  # as in the formula: a copy that the intervention leaves alone
         return KINDS[exposure.kind].label.format(f"{exposure.ties.name}({label})")

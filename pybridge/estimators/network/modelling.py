@@ -21,7 +21,7 @@ from pybridge.estimators.network.runner import Runner
 from pybridge.estimators.network.unit_graph import Input, Model
 from pybridge.remedies import Option, say
 
-_ROUNDS = 3
+_ROUNDS = 6
 _LARGE_CLUSTER = 10
 
 
