@@ -17,13 +17,30 @@ from pybridge.remedies import Option
 MAX_ALLOCATIONS = 201
 
 
+def without_idle_names(value: Any, study: Study) -> Any:
+    """The names of an R vector are arms if the treatment has such levels, and otherwise mean nothing."""
+    if not (isinstance(value, Mapping) and list(value) == ["(named vector)"]):
+        return value
+    (named,) = value.values()
+    try:
+        for name in named:
+            study.arms.value_of(name)
+    except DataError:
+        if len(study.arms.levels) > 2:
+            raise
+        return list(named.values()) if len(named) > 1 else next(iter(named.values()))
+    return named
+
+
 def is_list(value: Any) -> bool:
     return np.iterable(value) and not isinstance(value, str | Mapping)
 
 
 def columns_in(*values: Any) -> list[str]:
     """The columns that allocations name."""
-    return [x for value in values for x in (value if isinstance(value, list | tuple) else [value]) if isinstance(x, str)]
+    return [
+        x for value in values for x in (value if isinstance(value, list | tuple) else [value]) if isinstance(x, str)
+    ]
 
 
 def is_per_unit(value: Any, study: Study) -> bool:
@@ -77,7 +94,9 @@ def _by_unit(keyword: str, values: Any, study: Study) -> Any:
     """A Series is matched to the ids by its index."""
     if isinstance(values, pd.Series) and not values.index.equals(study.ids):
         if not (values.index.is_unique and study.ids.isin(values.index).all()):
-            raise DataError(f"The index of {keyword}= does not hold the units' ids. Add it to the table, and pass its name.")
+            raise DataError(
+                f"The index of {keyword}= does not hold the units' ids. Add it to the table, and pass its name."
+            )
         values = values.reindex(study.ids)
     return np.asarray(values, float)
 

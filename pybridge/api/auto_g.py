@@ -9,7 +9,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pybridge.api.allocations import columns_in, is_list, is_per_unit, read_allocations, read_baseline
+from pybridge.api.allocations import (
+    columns_in,
+    is_list,
+    is_per_unit,
+    read_allocations,
+    read_baseline,
+    without_idle_names,
+)
 from pybridge.api.network_studies import column_name, number, read_study, true_in
 from pybridge.data.missing_codes import NaValues
 from pybridge.errors import QueryError, require_option
@@ -49,8 +56,6 @@ unknown_ties : {"error", "drop"}
     What to do with ties to ids that are not in `data`.
 discrete : str or list of str, optional
     Columns of numbers to read as categories.
-na_values : number, str, list or dict, optional
-    Codes that stand for a missing value, in all columns or by column.
 draws : int
     The number of bootstrap refits.
 precision : float
@@ -74,7 +79,9 @@ family : {"normal", "count", "binary"} or dict, optional
 population : str, optional
     A true/false column: the units whose outcomes are averaged. The others need not have one.
 by : str, optional
-    A column: the terms again for each of its levels, or quartiles if it is continuous."""
+    A column: the terms again for each of its levels, or quartiles if it is continuous.
+na_values : number, str, list or dict, optional
+    Codes that stand for a missing value, in all columns or by column."""
 
 
 def _documented(function: F) -> F:
@@ -105,7 +112,6 @@ def auto_g(
     missing: str = "error",
     unknown_ties: str = "error",
     discrete: Names | None = None,
-    na_values: NaValues = None,
     draws: int = 200,
     precision: float = 0.1,
     threads: int | None = None,
@@ -118,6 +124,7 @@ def auto_g(
     family: str | Mapping[str, str] | None = None,
     population: str | None = None,
     by: str | None = None,
+    na_values: NaValues = None,
 ) -> NetworkEstimate:
     """Estimate direct and spillover effects by auto-g-computation (Tchetgen Tchetgen, Fulcher and Shpitser 2021).
 
@@ -157,6 +164,7 @@ def auto_g(
     shared = _shared(locals())
     allocation = list(allocation) if is_list(allocation) and not hasattr(allocation, "__len__") else allocation
     study = read_study(**shared, also=columns_in(allocation, baseline))
+    allocation, baseline = (without_idle_names(value, study) for value in (allocation, baseline))
     curve = is_list(allocation) and not is_per_unit(allocation, study)
     task = NetworkTask(study, read_allocations(allocation, study), read_baseline(baseline, study), curve)
     return NetworkEstimate.of(run("auto_g", task))
@@ -182,7 +190,6 @@ def target(
     missing: str = "error",
     unknown_ties: str = "error",
     discrete: Names | None = None,
-    na_values: NaValues = None,
     draws: int = 200,
     precision: float = 0.1,
     threads: int | None = None,
@@ -195,6 +202,7 @@ def target(
     family: str | Mapping[str, str] | None = None,
     population: str | None = None,
     by: str | None = None,
+    na_values: NaValues = None,
 ) -> Targeting:
     """Choose the units to treat under a budget, by the models of `auto_g`.
 
@@ -239,6 +247,8 @@ def target(
     place = 1 if arm is None else int(arms.value_of(arm))
     if not place or (arm is None and len(arms.levels) > 2):
         raise QueryError(
-            f"Say which arm the chosen units get in place of {arms.levels[0]!r}, as in ", Option("arm", arms.levels[1]), "."
+            f"Say which arm the chosen units get in place of {arms.levels[0]!r}, as in ",
+            Option("arm", arms.levels[1]),
+            ".",
         )
     return Targeting.of(run("target", TargetTask(study, int(count), goal, able, place)))

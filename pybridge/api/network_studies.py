@@ -84,7 +84,9 @@ def read_study(
         raise QueryError(f"The treatment affects {by!r}, so it cannot define subgroups. Use a column from before it.")
 
     others = [name for name in dict.fromkeys([cluster, population, by, *also]) if name and name not in plan.columns]
-    codes = dict(na_values) if isinstance(na_values, Mapping) else {} if na_values is None else {EVERY_COLUMN: na_values}
+    codes = (
+        dict(na_values) if isinstance(na_values, Mapping) else {} if na_values is None else {EVERY_COLUMN: na_values}
+    )
     codes = {name: [] for name in others if name != by} | codes
     labels = [*as_names(discrete, DataError), *[cluster] * (cluster in others and cluster != by)]
     units = read_units(data, [*plan.columns, *others], unit, "drop", labels, codes or None)  # type: ignore[arg-type]
@@ -101,7 +103,9 @@ def read_study(
         modifiers.append(_groups(units, population, np.ones_like(inside)))
     ties = read_network(network, units.roster, unknown_ties, tie_weight=tie_weight)
     if direction == "separate" and not (ties.outgoing != ties.adjacency).nnz:
-        raise DataError("Every tie is mutual, so its two directions cannot be told apart. Use ", Option("direction", "both"), ".")
+        raise DataError(
+            "Every tie is mutual, so its two directions cannot be told apart. Use ", Option("direction", "both"), "."
+        )
     read = units.ids, np.arange(len(inside)), units.variables, units.values, ties
     choices = direction, neighbors, method, formulas, families
     return Study(plan, *read, *choices, inside, subgroups, modifiers, clusters, sampling, [*ties.notes, *units.notes])
@@ -110,7 +114,9 @@ def read_study(
 def number(keyword: str, value: Any, low: float, high: float, *, whole: bool = False) -> float:
     value = value.item() if isinstance(value, np.ndarray) and not value.ndim else value
     if not (isinstance(value, Real) and low <= float(value) <= high and (not whole or float(value).is_integer())):
-        raise QueryError(f"{keyword} must be a {'whole ' * whole}number from {low:,g} to {high:,.0f}, not {value!s:.50}.")
+        raise QueryError(
+            f"{keyword} must be a {'whole ' * whole}number from {low:,g} to {high:,.0f}, not {value!s:.50}."
+        )
     return float(value)
 
 
@@ -139,7 +145,9 @@ def true_in(units: Units | Study, keyword: str, name: str) -> Mask:
     require_complete(units, keyword, name)
     numbers = as_numbers(units, name)
     if numbers is None or not np.isin(numbers, (0, 1)).all():
-        raise DataError(Option(keyword), f" takes a column of true and false, or of 1 and 0, and {name!r} holds others.")
+        raise DataError(
+            Option(keyword), f" takes a column of true and false, or of 1 and 0, and {name!r} holds others."
+        )
     if not numbers.any():
         raise DataError(f"The column {name!r}, named by ", Option(keyword), ", is true for no unit.")
     return numbers == 1
@@ -188,7 +196,9 @@ def _families(family: Any, plan: Plan) -> dict[str, str]:
 def _require_drawn(keyword: str, given: Mapping[str, str], plan: Plan) -> None:
     drawn = list(dict.fromkeys(model.of.name for model in plan.models))
     if strangers := [name for name in given if name not in drawn]:
-        raise QueryError(Option(keyword), f" names {listing(strangers)}, but this analysis models only {listing(drawn)}.")
+        raise QueryError(
+            Option(keyword), f" names {listing(strangers)}, but this analysis models only {listing(drawn)}."
+        )
 
 
 def _read_arms(units: Units, name: str) -> None:
@@ -200,7 +210,9 @@ def _read_arms(units: Units, name: str) -> None:
         units.values[name] = values = np.where(np.isnan(values), np.nan, np.searchsorted(distinct, values))
     if not 2 <= len(variable.levels) <= MAX_ARMS:
         found = "is continuous" if variable.continuous else f"has the levels {listing(variable.levels)}"
-        raise DataError(f"The treatment {name!r} {found}. Auto-g needs two levels, or up to {MAX_ARMS} arms: recode it.")
+        raise DataError(
+            f"The treatment {name!r} {found}. Auto-g needs two levels, or up to {MAX_ARMS} arms: recode it."
+        )
     counts = np.bincount(values[~np.isnan(values)].astype(np.intp))
     if len(counts) > 2 and counts.min() < 3:
         raise DataError(
@@ -247,5 +259,7 @@ def _subgroups(units: Units, name: str, inside: Mask) -> Groups:
         ends = ([level_text(float(f"{x:.4g}")) for x in (part.min(), part.max())] for part in parts)
         groups = Groups(name, [" to ".join(dict.fromkeys(pair)) for pair in ends], member)
     if len(groups.labels) > MAX_SUBGROUPS:
-        raise QueryError(f"{name!r} has {len(groups.labels):,} levels; the limit for subgroups is {MAX_SUBGROUPS}. Merge some.")
+        raise QueryError(
+            f"{name!r} has {len(groups.labels):,} levels; the limit for subgroups is {MAX_SUBGROUPS}. Merge some."
+        )
     return groups

@@ -11,7 +11,7 @@ from pybridge.errors import QueryError, require_option
 from pybridge.graph.names import Names, as_names
 from pybridge.plotting.charts import Chart
 from pybridge.plotting.fields import Fields
-from pybridge.plotting.plots import confounding, curves, dose_response, forest, heat_map, weighting
+from pybridge.plotting.plots import chosen_units, confounding, curves, dose_response, forest, heat_map, weighting
 from pybridge.remedies import Call
 
 
@@ -22,12 +22,13 @@ class Plot(NamedTuple):
 
 # The first that suits a result is its default.
 PLOTS = {
+    "network": Plot(chosen_units.has_choice, chosen_units.choice_plot),
     "anderson_rubin": Plot(confounding.has_pieces, confounding.pieces_forest),
     "bounds": Plot(confounding.has_bounds, confounding.bounds_bar),
     "contours": Plot(confounding.has_sensitivity, confounding.sensitivity_contours),
     "curve": Plot(curves.has_curve, curves.allocation_curves),
     "dose_response": Plot(dose_response.has_dose_response, dose_response.dose_response_plot),
-    "forest": Plot(forest.has_terms, forest.terms_forest),
+    "forest": Plot(forest.has_terms, curves.terms_forest),
     "balance": Plot(weighting.has_balance, weighting.balance_plot),
     "overlap": Plot(weighting.has_overlap, weighting.overlap_plot),
     "estimates": Plot(forest.has_estimates, forest.estimates_forest),

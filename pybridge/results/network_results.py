@@ -41,7 +41,11 @@ class NetworkEstimate(Estimate):
         if curve is None or len(curve) == len(self.terms):
             return self.columns(level)
         df = curve["df"].to_numpy()
-        numbers = curve["estimate"].to_numpy(), curve["std_error"].to_numpy(), tuple(df) if np.isfinite(df).any() else None
+        numbers = (
+            curve["estimate"].to_numpy(),
+            curve["std_error"].to_numpy(),
+            tuple(df) if np.isfinite(df).any() else None,
+        )
         return {"allocation": curve["allocation"], "term": curve["term"], **inference_columns(*numbers, level)}
 
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
@@ -70,7 +74,7 @@ class Targeting(NetworkEstimate):
 
     @property
     def worth(self) -> pd.Series[float]:
-        """About what each chosen unit's treatment adds to the sum of the outcomes, given that the others are treated."""
+        """About what each chosen unit's treatment adds to the sum of the outcomes, once the others are treated."""
         return self.tables["choice"].set_index("id")["worth"]
 
     def to_dict(self) -> dict[str, Any]:

@@ -19,6 +19,8 @@ MEDIATOR_GRAPH = (
     + "A -> M; nb(A) -> M; M -- nb(M); M -> Y; nb(A) -> Y; A <-> Y"
 )
 """The unit graph of `mediator_study`."""
+MEDIATOR_MODELS = ["M ~ A + nb(A) + nb(M) + C1 + C2 + C3", "Y ~ A' + nb(A) + M + C1 + C2 + C3"]
+"""The models of Sherman and Shpitser (2018) for it."""
 
 
 def random_network(units: int, degree: int = 3, *, hubs: bool = False, seed: Any = None) -> csr_array:
@@ -132,6 +134,11 @@ def mediator_study(network: csr_array, *, treated: Any = None, seed: Any = None)
     >>> list(pb.simulate.mediator_study(pb.simulate.random_network(100, seed=0), seed=0))
     ['C1', 'C2', 'C3', 'A', 'M', 'Y']
     """
+    from pybridge.io.ties.forms import NodeTies
+    from pybridge.io.ties.tie_lists import read_network
+
+    if isinstance(network, NodeTies):  # as R hands over a matrix
+        network = read_network(network, pd.RangeIndex(network.size), "error").adjacency
     rng, units = np.random.default_rng(seed_sequence(seed)), network.shape[0]
     c = rng.beta([1.5, 6, 0.8], [3, 2, 0.8], (units, 3))
     u = rng.beta([2.3, 0.9, 2], [1.1, 1.1, 2], (units, 3))

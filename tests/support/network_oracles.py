@@ -10,6 +10,7 @@ from scipy.special import expit, softmax
 SMALL = np.zeros((5, 5))
 for i, j in (0, 1), (0, 2), (1, 2), (2, 3):
     SMALL[i, j] = SMALL[j, i] = 1
+STRENGTHS = (np.add.outer(np.arange(5), np.arange(5)) % 3 + 1) / 2
 
 
 def states(n):
@@ -77,4 +78,43 @@ def predictor(b, ties, weights=None, **columns):
     """The linear predictor from own and neighbours' values of `columns`, whose last axis is the unit."""
     degree, weights = ties.sum(axis=1), ties if weights is None else weights
     total = b("intercept") + b("degree") * degree + b("isolate") * (degree == 0)
-    return total + sum(b(name) * x + b(f"nb({name})") * (x @ weights.T) for name, x in columns.items())
+    total = total + sum(b(name) * x + b(f"nb({name})") * (x @ weights.T) for name, x in columns.items())
+    return total + (spillover_shape(b, weights, columns["A"], columns["A"]) if "A" in columns else 0)
+
+
+def spillover_shape(b, weights, own, others, own_name="A", name="nb(A)", alone=True):
+    """The default model's further terms in the neighbours' treatment, alone and times a unit's own."""
+    total, count = others @ weights.T, others @ (weights > 0).T
+    share = total / np.where(weights.any(axis=1), weights.sum(axis=1), 1)
+    shapes = {f"{name}>=1": count >= 1, f"{name}>=2": count >= 2, f"share of {name}": share}
+    crossed = sum(b(f"{own_name}:{term}") * x for term, x in (shapes | {name: total}).items())
+    return own * crossed + alone * sum(b(term) * x for term, x in shapes.items())
+
+
+def plain_gibbs(weights, field, coupling, draw, chains, sweeps, bound=np.inf):
+    """The reference sampler: each unit in turn gets `draw` of its linear predictor. A row for each chain."""
+    state = np.zeros((chains, len(weights)))
+    for _ in range(sweeps):
+        for i, row in enumerate(weights):
+            state[:, i] = draw(field[..., i] + coupling * np.minimum(state, bound) @ row)
+    return state
+
+
+def policy_terms(expected, chances, baseline, averaged=None):
+    """The five terms, from `expected(arms)` and each unit's chance of each arm, the first included."""
+    count, n = chances.shape
+    vectors = np.array(list(product(range(count), repeat=n)))
+    outcomes = np.array([expected(arms) for arms in vectors])
+
+    def average(policy, own=None):
+        found = []
+        for i in range(n) if averaged is None else np.flatnonzero(averaged):
+            rates = policy.copy()
+            rates[:, i] = rates[:, i] if own is None else own
+            found.append(rates[vectors, np.arange(n)].prod(axis=1) @ outcomes[:, i])
+        return np.mean(found)
+
+    mix = np.append(0, chances[1:].sum(axis=1)) / chances[1:].sum()
+    treated, untreated, base = average(chances, mix), *(average(p, np.eye(count)[0]) for p in (chances, baseline))
+    mean = average(chances)
+    return np.array([mean, treated - untreated, untreated - base, treated - base, mean - average(baseline)])

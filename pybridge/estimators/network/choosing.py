@@ -15,8 +15,10 @@ from pybridge.estimators.network.policies import Policy, in_one_arm
 from pybridge.estimators.network.simulation import Simulator
 from pybridge.estimators.network.unit_effects import MEAN, prepare, simulate
 
-_SMALL = 300  # units, up to which sets are compared one by one
-_ALL_SETS_CELLS = 1_000_000
+_FEW_ABLE = 300
+_SMALL_NETWORK = 2_000
+_ALL_SETS_CELLS = 5_000_000
+_BATCH_CELLS = 50_000
 _FINALISTS = 24
 _FINAL_CELLS = 600_000
 
@@ -25,12 +27,44 @@ class Search:
     """Chooses `budget` of the units that are `able`, to raise `sign` times the outcome by giving them the `arm`."""
 
     def __init__(
-        self, simulator: Simulator, able: Mask, budget: int, arm: int, arms: int, sign: float, rng: np.random.Generator
+        self,
+        simulator: Simulator,
+        root: Array,
+        able: Mask,
+        budget: int,
+        arm: int,
+        arms: int,
+        sign: float,
+        rng: np.random.Generator,
     ) -> None:
-        self._simulator, self._able, self._budget, self._rng = simulator, able, budget, rng
+        """`root` is a root of the parameters' covariance."""
+        self._simulator, self._root, self._able, self._budget, self._rng = simulator, root, able, budget, rng
         self._arm, self._arms, self._sign = arm, arms, sign
         self._jitter = rng.random(len(able))  # among equals, the order of the rows must not decide
         self._effort = int(np.clip(100_000 // len(able), 4, 24))
+        count = int(able.sum())
+        self._all_sets = min(budget, count - budget) < 30 and comb(count, budget) * len(able) <= _ALL_SETS_CELLS
+        self._small = len(able) <= _SMALL_NETWORK and (count <= _FEW_ABLE or self._all_sets)
+        self.theta = self._steadied(simulator.theta)
+        """The parameters by which the units are chosen."""
+
+    def _steadied(self, theta: Array) -> Array:
+        """Shrink the default model's further terms in the spillover, as far as they look like noise (James and Stein).
+
+        They keep an estimate unbiased, but a search of a large network would chase their errors.
+        """
+        covariance, simulator = self._root @ self._root.T, self._simulator
+        for of, fit in () if self._small else simulator.fits.items():
+            terms = list(enumerate(fit.regressors.terms, simulator.places[of].start))
+            for crossed in True, False:
+                some = [i for i, t in terms if t.others and not t.fixed and t.prior < np.inf and bool(t.own) == crossed]
+                if some:
+                    pull = covariance[:, some] @ (inverse := np.linalg.pinv(covariance[np.ix_(some, some)]))
+                    noise = min(1.5 * len(some) / max(theta[some] @ inverse @ theta[some], 1e-300), 1)
+                    shrunk = theta - noise * pull @ theta[some]
+                    theta = shrunk if self._stable(shrunk) else theta
+                    covariance = covariance - noise * pull @ covariance[some]
+        return theta
 
     def field(self, theta: Array) -> MeanField:
         return MeanField(self._simulator, theta, self._arm, self._sign)
@@ -40,13 +74,14 @@ class Search:
 
     def best(self) -> Mask:
         self._simulator.runner.phase = "target: choosing"
-        field, units = self.field(self._simulator.theta), np.flatnonzero(self._able)
-        if len(self._able) <= 10 * _SMALL and comb(len(units), self._budget) * len(self._able) <= _ALL_SETS_CELLS:
-            return self._confirmed(field, self._sets(map(list, combinations(units, self._budget))))
+        field, units = self.field(self.theta), np.flatnonzero(self._able)
+        if self._small and self._all_sets:
+            return self._confirmed(field, self._sets(combinations(units.tolist(), self._budget)))
         chosen = self._exchanged(field, self._greedy(field, 2 * self._effort))
-        if len(self._able) > _SMALL:
+        if not self._small:
             return chosen
-        starts = self._sets(self._rng.choice(units, self._budget, replace=False) for _ in range(3))
+        count = int(np.clip(25_000 // (len(self._able) * self._budget), 1, 12))
+        starts = self._sets(self._rng.choice(units, self._budget, replace=False) for _ in range(count))
         return self._confirmed(field, np.hstack([self._climbed(field, start) for start in (chosen, *starts.T)]))
 
     def _top(self, worth: Array, among: Mask, count: int) -> Index:
@@ -82,7 +117,7 @@ class Search:
 
     def _climbed(self, field: MeanField, chosen: Mask) -> Mask:
         """Make the best single exchange until none helps. Return the last set and those one exchange from it."""
-        for _ in range(4 * self._effort):
+        for _ in range(self._effort):
             worth, inside = field.worth(chosen)[1], set(np.flatnonzero(chosen))
             leaving, joining = self._top(-worth, chosen, 6), self._top(worth, self._able & ~chosen, 24)
             sets = self._sets([inside, *(inside - {out} | {new} for out in leaving for new in joining)])
@@ -94,8 +129,10 @@ class Search:
 
     def _confirmed(self, field: MeanField, sets: Mask) -> Mask:
         """The best of the `sets`. Unless the approximation is exact, the sampler decides among its favourites."""
-        simulator, order = self._simulator, np.argsort(-field.values(sets), kind="stable")
-        if simulator.linear or len(self._able) > _SMALL:
+        batches = np.array_split(sets, -(-sets.size // _BATCH_CELLS), axis=1)
+        values = np.concatenate([field.values(batch) for batch in batches])
+        simulator, order = self._simulator, np.argsort(-values, kind="stable")
+        if simulator.linear:
             return sets[:, order[0]]
         finalists = list({sets[:, i].tobytes(): sets[:, i] for i in order[: 4 * _FINALISTS]}.values())[:_FINALISTS]
         seed, chains = np.random.SeedSequence(self._rng.integers(2**63)), _FINAL_CELLS // len(sets) // LANES * LANES
@@ -104,22 +141,22 @@ class Search:
         runs = (simulate(simulator, setting._replace(policy=self.policy(one)), theta, seed) for one in finalists)
         return finalists[int(np.argmax([self._sign * run[:, 0, MEAN].mean() for run in runs]))]
 
-    def optimism(self, root: Array) -> tuple[float, float]:
+    def optimism(self) -> tuple[float, float]:
         """By how much a choice looks better under the parameters that made it, and the error of that figure.
 
-        The fitted parameters stand in for the true ones, and pairs of opposite draws around them for fitted ones.
+        The parameters of the choice stand in for the true ones, and pairs of opposite draws around them for fitted ones.
         """
         simulator, rounds = self._simulator, 2 + self._effort // 4
         simulator.runner.phase = "target: checking for luck"
-        truth = self.field(simulator.theta)
+        truth = self.field(self.theta)
         usual, found = self._greedy(truth, rounds)[:, None], []
         usual_value = truth.values(usual)[0]
         for _ in range(self._effort // 2):
-            error, pair = root @ self._rng.standard_normal(root.shape[1]), []
-            while not (self._stable(simulator.theta + error) and self._stable(simulator.theta - error)):
+            error, pair = self._root @ self._rng.standard_normal(len(self.theta)), []
+            while not (self._stable(self.theta + error) and self._stable(self.theta - error)):
                 error = error / 2
-            for field in map(self.field, (simulator.theta + error, simulator.theta - error)):
-                chosen = self._greedy(field, rounds)[:, None]
+            for theta in self.theta + error, self.theta - error:
+                chosen, field = self._greedy(self.field(self._steadied(theta)), rounds)[:, None], self.field(theta)
                 pair.append(field.values(chosen)[0] - field.values(usual)[0] - truth.values(chosen)[0] + usual_value)
             found.append(np.mean(pair))
         return max(float(np.mean(found)), 0), float(np.std(found, ddof=1) / np.sqrt(len(found)))

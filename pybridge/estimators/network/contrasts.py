@@ -25,7 +25,11 @@ class Contrasts(NamedTuple):
 
 
 def five_terms(
-    allocations: Sequence[Allocation], baseline: Policy, crossings: set[int], arms: Sequence[str], subgroups: Sequence[str]
+    allocations: Sequence[Allocation],
+    baseline: Policy,
+    crossings: set[int],
+    arms: Sequence[str],
+    subgroups: Sequence[str],
 ) -> Contrasts:
     """The five terms for each allocation, over all units and then in each subgroup.
 

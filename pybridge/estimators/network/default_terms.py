@@ -30,8 +30,10 @@ def default_terms(inputs: Inputs, model: Model) -> list[Term]:
     effects = [term for term in plain if any(x.copy == inputs.plan.treatment for x in term.exposures)]
     shapes = list(_shapes(inputs, effects))
     for ties in dict.fromkeys(term.others.ties for term in effects if term.others):
-        if ties and not ties.by_mean and (isolates := ties.count == 0).any():  # they say nothing of having neighbours
-            terms.append(constant_term(ties.reach_name.replace("degree", "isolate"), isolates * 1.0, support=4, prior=3))
+        if ties and not ties.by_mean and (isolates := ties.count == 0).any():  # no evidence about neighbours
+            terms.append(
+                constant_term(ties.reach_name.replace("degree", "isolate"), isolates * 1.0, support=4, prior=3)
+            )
     modified = []
     for groups in inputs.study.modifiers:
         own = Input(model.of._replace(name=groups.name, scope=0), False)
@@ -39,12 +41,16 @@ def default_terms(inputs: Inputs, model: Model) -> list[Term]:
         for level, label in list(enumerate(groups.labels))[1:]:
             indicator = constant_term(f"{groups.name} = {label}", (groups.member == level) * 1.0, group=groups.name)
             terms += [] if listed else [indicator._replace(support=1e-3)]
-            modified += [(times(term, indicator)._replace(support=term.support or 1e-3), term) for term in effects + shapes]
-    return terms + [new for new, old in modified if old in effects] + shapes + [n for n, old in modified if old in shapes]
+            modified += [
+                (times(term, indicator)._replace(support=term.support or 1e-3), term) for term in effects + shapes
+            ]
+    return (
+        terms + [new for new, old in modified if old in effects] + shapes + [n for n, old in modified if old in shapes]
+    )
 
 
 def _shared_by_neighbors(inputs: Inputs, model: Model, x: Input) -> bool:
-    """The neighbours' levels of a variable such as the village, which ties never leave, say only what the degree does."""
+    """The neighbours' levels of a variable that ties never leave, such as the village, only repeat the degree."""
     coded = inputs.coded[x.copy.name]
     if not x.neighbors or x not in model.fixed or coded.levels == (0,) or Input(x.copy, False) not in model.fixed:
         return False
@@ -59,7 +65,7 @@ def _shapes(inputs: Inputs, effects: Sequence[Term]) -> Iterator[Term]:
     def term(mine: Exposure | None, others: Exposure, kind: str) -> Term:
         exposure, reach = others._replace(kind=kind), 1.0
         if kind == "nb" and others.ties:
-            reach = float(others.ties.reach.mean())
+            reach = float(others.ties.reach.mean()) or 1.0
         label = f"{inputs.label(mine)}:" if mine else ""
         prior = (1.5 if mine and kind != "nb" else 2.5) / reach
         support = _SUPPORT[kind] * reach**2

@@ -89,9 +89,13 @@ class FittedStudy:
 
         mixing = [block for setting in analysis.settings for block in setting.mixing.values()]
         sweeps, gap = max((m.sweeps for m in mixing), default=0), max((m.gap for m in mixing), default=0.0)
-        cautions = [warning for model in self.models for warning in model.warnings] + report.thin_data(self.inputs, simulator)
+        cautions = [warning for model in self.models for warning in model.warnings] + report.thin_data(
+            self.inputs, simulator
+        )
         if ratio > sampling.precision:
-            cautions.append(f"After {chains:,} chains, the Monte Carlo error is still {ratio:.2g} of the standard error.")
+            cautions.append(
+                f"After {chains:,} chains, the Monte Carlo error is still {ratio:.2g} of the standard error."
+            )
         shown, df = 1.0 if sampling.se else np.nan, np.where((df < LARGE_SAMPLE) | bool(clusters), df, np.inf)
         tables = {
             "coefficients": report.coefficient_table(self.inputs, simulator, of_parameters * shown, clusters),
@@ -105,7 +109,9 @@ class FittedStudy:
             "network": study.ties.counts,
             "clusters": clusters,
             **counts,
-            "monte_carlo_error": {name: float(noise[contrasts.names.index(name)]) for name in dict.fromkeys(contrasts.names)},
+            "monte_carlo_error": {
+                name: float(noise[contrasts.names.index(name)]) for name in dict.fromkeys(contrasts.names)
+            },
             "convergence": {"chains": chains, "sweeps": sweeps, "gap": gap, "error_ratio": ratio},
         }
         draft = Draft(
@@ -142,7 +148,9 @@ def auto_g(task: NetworkTask) -> Draft:
     """The terms of the first allocation, and a curve of all."""
     with fitted_study(task.study) as fitted:
         study, arms = fitted.study, [fitted.study.arms.label(k) for k in range(1, len(fitted.study.arms.levels))]
-        *allocations, baseline = (a._replace(policy=_in_order(a.policy, study)) for a in [*task.allocations, task.baseline])
+        *allocations, baseline = (
+            a._replace(policy=_in_order(a.policy, study)) for a in [*task.allocations, task.baseline]
+        )
         contrasts = five_terms(allocations, baseline.policy, fitted.simulator.crossings, arms, fitted.subgroups)
         draft, df, _ = fitted.estimate(contrasts)
     if task.curve:

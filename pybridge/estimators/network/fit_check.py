@@ -20,7 +20,9 @@ _MOST_ROWS = 8
 _TOLERANCE = 2e-3
 
 
-def check_table(inputs: Inputs, simulator: Simulator, mixing: Mapping[Copy, Mixing], rng: np.random.Generator) -> pd.DataFrame:
+def check_table(
+    inputs: Inputs, simulator: Simulator, mixing: Mapping[Copy, Mixing], rng: np.random.Generator
+) -> pd.DataFrame:
     """A row for each statistic: its units, its value in the data, and its mean and 95% range in the simulations."""
     simulator.runner.phase = "auto-g: checking the fit"
     plan, size = simulator.plan, simulator.network.size
@@ -32,7 +34,8 @@ def check_table(inputs: Inputs, simulator: Simulator, mixing: Mapping[Copy, Mixi
     outcomes = values[plan.outcome, 0].astype(np.float32, copy=False)
     outcomes[0, :, 0] = inputs.frame.values[plan.outcome.name]  # the first lane holds the data
     rows = [
-        (name, units, found * coded.scale + coded.centre) for name, units, found in _by_neighbors(inputs, outcomes, coded.known)
+        (name, units, found * coded.scale + coded.centre)
+        for name, units, found in _by_neighbors(inputs, outcomes, coded.known)
     ]
     rows += _agreement(inputs, simulator, outcomes, coded.known)
     found = np.array([row[2] for row in rows]).reshape(-1, LANES)

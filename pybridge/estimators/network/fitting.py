@@ -161,7 +161,7 @@ class Fit:
                 step, move = step * 2 / longest, move * 2 / longest
             coefficients, predictor = coefficients + step, predictor + move
         raise DataError(
-            f"The model of {self.regressors.of.name!r} did not converge. Check for extreme values, or merge rare levels."
+            f"The model of {self.regressors.of.name!r} did not converge. Check for extreme values or rare levels."
         )
 
     def _basis(self) -> tuple[Array, Mask]:

@@ -55,7 +55,9 @@ class UserModel:
             raise self._error("it must keep its intercept and the degree")
         code = self._with_own_values(self._with_neighbors(text))
         variables = [slot.variable for slot in self._slots.values()]
-        self._formula = FormulaTerms(variables, model.of.name, code, self._table(inputs.frame, *_observed(inputs.frame)))
+        self._formula = FormulaTerms(
+            variables, model.of.name, code, self._table(inputs.frame, *_observed(inputs.frame))
+        )
         self._exposures = tuple(dict.fromkeys(x for slot in self._slots.values() for _, x in slot.parts))
         trials = list(self._trials(inputs.frame))
         tried = np.array([self._columns(inputs.frame, *_observed(trial))[..., 0] for trial in trials]).swapaxes(0, 1)
@@ -79,7 +81,9 @@ class UserModel:
         found = [x for x in self._model.inputs if x.copy.name == name.rstrip("'") and x.neighbors == neighbors]
         if not found:
             allowed = (f"nb({x.copy.name})" if x.neighbors else x.copy.name for x in self._model.inputs)
-            raise self._error(f"by the graph it may use {listing(allowed)}, but not {f'nb({name})' if neighbors else name}")
+            raise self._error(
+                f"by the graph it may use {listing(allowed)}, but not {f'nb({name})' if neighbors else name}"
+            )
         self.used.append(found[0 if name.endswith("'") else -1])
         return self.used[-1]
 
@@ -155,14 +159,18 @@ class UserModel:
         slots = [self._own_slot(x.copy.name, x) for x in used]
         variables = [slot.variable for slot in slots]
         numbers = [
-            v._replace(kind="binary", levels=(0, 1)) if s.parts and len(v.levels) == 2 and not re.search("==|%in%", inner) else v
+            v._replace(kind="binary", levels=(0, 1))
+            if s.parts and len(v.levels) == 2 and not re.search("==|%in%", inner)
+            else v
             for v, s in zip(variables, slots)
         ]
 
         def table(frame: Frame, arm: int) -> Array:
             return np.column_stack([np.full(frame.size, float(arm)) if s.parts else s.fixed(frame) for s in slots])
 
-        formula = FormulaTerms(numbers, self._model.of.name, f"I(1 * ({inner.replace(':', '*')}))", table(inputs.frame, 0))
+        formula = FormulaTerms(
+            numbers, self._model.of.name, f"I(1 * ({inner.replace(':', '*')}))", table(inputs.frame, 0)
+        )
         parts, untreated = [], formula(table(inputs.frame, 0))[:, -1]
         for arm in range(1, len(inputs.study.arms.levels) if any(slot.parts for slot in slots) else 0):
             strength = formula(table(inputs.frame, arm))[:, -1] - untreated
@@ -203,7 +211,11 @@ class UserModel:
 
     def _trials(self, frame: Frame) -> Iterator[Frame]:
         """The data; each arm for all; and random arms. Whatever is drawn is shuffled."""
-        rng, treatment, arms = np.random.default_rng(0), self._inputs.plan.treatment, len(self._inputs.study.arms.levels)
+        rng, treatment, arms = (
+            np.random.default_rng(0),
+            self._inputs.plan.treatment,
+            len(self._inputs.study.arms.levels),
+        )
         yield frame
         for arm in *range(arms), *[None] * arms:
             treated = rng.integers(arms, size=frame.size) * 1.0 if arm is None else np.full(frame.size, float(arm))
@@ -229,7 +241,9 @@ class UserModel:
         centre, scale = float(tried[0].mean()), float(tried[0].std()) or 1.0
         if (tried == tried[0]).all():
             centre, scale = (0.0, 1.0) if label == "degree" else (centre, scale)
-            return Term(label, lambda frame: (frame.once(self._as_observed)[j] - centre) / scale, scale=scale, centre=centre)
+            return Term(
+                label, lambda frame: (frame.once(self._as_observed)[j] - centre) / scale, scale=scale, centre=centre
+            )
         for own, others, values in products:
             last = others or own
             coded, product = self._inputs.coded[last.copy.name], values()
@@ -241,7 +255,10 @@ class UserModel:
         for k, (own, others, values) in enumerate(products):
             if (others or own).copy == self._inputs.plan.treatment:
                 product = values()
-                if product.any(axis=0).sum() == self._able(own, others) and np.abs(tried - _factors(tried, product) * product).max() <= 1e-9 * size:
+                if (
+                    product.any(axis=0).sum() == self._able(own, others)
+                    and np.abs(tried - _factors(tried, product) * product).max() <= 1e-9 * size
+                ):
                     return Term(label, partial(self._multiplier, j, k, scale), own, others, scale=scale)
         return Term(label, opaque=j, scale=scale, centre=centre)
 

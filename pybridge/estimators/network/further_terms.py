@@ -78,7 +78,10 @@ def candidates(inputs: Inputs, model: Model, terms: Sequence[Term]) -> Iterator[
     """What might join the `terms` of a default model."""
     present = {term.label for term in terms}
     effects = [t for t in terms if len(t.exposures) == 1 and t.exposures[0].copy == inputs.plan.treatment]
-    own, spills = [t for t in effects if t.own and not t.fixed], [t for t in effects if not (t.own or t.fixed or t.support)]
+    own, spills = (
+        [t for t in effects if t.own and not t.fixed],
+        [t for t in effects if not (t.own or t.fixed or t.support)],
+    )
     covariates: list[list[Term]] = []
     curved: list[tuple[Term, list[Ties | None]]] = []
     for copy in dict.fromkeys(x.copy for x in model.fixed):
@@ -133,7 +136,11 @@ def called_for(fit: Fit, offered: Sequence[Candidate], frame: Frame) -> list[Can
     information = fit.basis.T @ (weighted_products(x, slope) + np.diag(fit.penalty)) @ fit.basis
     bread = fit.basis @ np.linalg.pinv(information, 1e-10, hermitian=True) @ fit.basis.T
     residual = fit.residual[rows] - slope * (x @ (bread @ (fit.residual[rows] @ x)))
-    plain = {term.exposures[0]: i for i, term in enumerate(fit.regressors.terms) if term.exposures and not term.fixed and len(term.exposures) == 1}
+    plain = {
+        term.exposures[0]: i
+        for i, term in enumerate(fit.regressors.terms)
+        if term.exposures and not term.fixed and len(term.exposures) == 1
+    }
     tested = []
     for candidate in offered:
         z = np.array([frame.once(term.fixed)[rows] for term in candidate.terms if term.fixed])

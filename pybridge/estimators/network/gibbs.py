@@ -13,7 +13,7 @@ from pybridge.estimators.network._lanes import LANES
 from pybridge.estimators.network._sweeps import Values
 from pybridge.estimators.network.exposures import Source
 from pybridge.estimators.network.neighbourhoods import Network, Ties
-from pybridge.estimators.network.responses import Response
+from pybridge.estimators.network.responses import Response, noise_pool
 from pybridge.estimators.network.runner import Runner
 from pybridge.identification.program import Copy
 
@@ -75,7 +75,7 @@ class Block:
         self.solvable = len(members) == 1 and members[0].response.linear
 
     def draw(self, sweeps: int, keep: Copy | None = None) -> tuple[State, Values]:
-        """Return the state after `sweeps` sweeps, and the linear predictor of the variable `keep` at its last update."""
+        """Return the state after `sweeps` sweeps, and the linear predictor of `keep` at its last update."""
         state = self.start()
         kept = {m.of: np.empty_like(m.field) for m in self.members if m.of == keep}
         for time in reversed(range(sweeps)):
@@ -92,7 +92,10 @@ class Block:
         """Update each variable in turn, unit by unit."""
         self.runner.tick()
         for m in self.members:
-            ties, noise = m.ties.arrays if m.ties else self.network.no_ties, (m.response.pool(), m.keys, time)
+            ties, noise = (
+                m.ties.arrays if m.ties else self.network.no_ties,
+                (noise_pool(m.response.quantiles), m.keys, time),
+            )
             predictor = predictors.get(m.of, _NOWHERE)
             m.response.sweep(ties, m.given(state).field, m.coupling, state[m.of, 0], noise, m.shape, predictor)
 

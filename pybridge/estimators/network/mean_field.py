@@ -39,7 +39,8 @@ class MeanField:
         self._simulator, self._arm, self._treatment = simulator, arm, simulator.plan.treatment
         self._theta = {of: theta[place] for of, place in simulator.places.items()}
         self._fixed = {
-            of: (r.x[:, : r.fixed_count] @ self._theta[of][: r.fixed_count])[:, None] for of, r in simulator.regressors.items()
+            of: (r.x[:, : r.fixed_count] @ self._theta[of][: r.fixed_count])[:, None]
+            for of, r in simulator.regressors.items()
         }
         self._weight = (simulator.averaging.member >= 0) * sign / len(simulator.averaging.units)
         self._means = {of: fit.mean[:, None] for of, fit in simulator.fits.items()}
@@ -63,7 +64,9 @@ class MeanField:
         value = self._weight @ solved[self._simulator.plan.outcome].mean[:, 0]
         return float(value), np.where(treated, -found, found)[:, 0]
 
-    def _along(self, ties: Ties, of: Copy, solved: _Solved, exposures: list[Exposure], treated: Mask, worth: Array) -> Array:
+    def _along(
+        self, ties: Ties, of: Copy, solved: _Solved, exposures: list[Exposure], treated: Mask, worth: Array
+    ) -> Array:
         """What switching each unit does through those that it acts on."""
         total, count = ties.matrix @ (treated * 1.0), ties.pattern @ (treated * 1.0)
 
@@ -160,13 +163,22 @@ class MeanField:
                 for of, s in solved.items()
                 if of in peers
             }
-            links = [(of, x, slope * slopes[of]) for of in peers for x, slope in self._drawn_terms(of) if x.copy in peers]
+            links = [
+                (of, x, slope * slopes[of]) for of in peers for x, slope in self._drawn_terms(of) if x.copy in peers
+            ]
             share, last = 1.0, np.inf
             for _ in range(_MAX_STEPS):
-                new = {of: direct[of] + sum(_back(x, s * self._worths[v]) for v, x, s in links if x.copy == of) for of in peers}
-                moved = sum(np.sum((new[of] - self._worths[of]) ** 2) / max(np.sum(new[of] ** 2), 1e-300) for of in peers)
-                self._worths |= {of: new[of] if share == 1 else share * new[of] + (1 - share) * self._worths[of] for of in peers}
-                if not links or not 1e-6 < moved < np.inf:
+                new = {
+                    of: direct[of] + sum(_back(x, s * self._worths[v]) for v, x, s in links if x.copy == of)
+                    for of in peers
+                }
+                moved = sum(
+                    np.sum((new[of] - self._worths[of]) ** 2) / max(np.sum(new[of] ** 2), 1e-300) for of in peers
+                )
+                self._worths |= {
+                    of: new[of] if share == 1 else share * new[of] + (1 - share) * self._worths[of] for of in peers
+                }
+                if not links or not 1e-7 < moved < np.inf:
                     break
                 share, last = 0.6 if moved > 0.5 * last else share, moved
             for of in peers:

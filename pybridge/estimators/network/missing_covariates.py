@@ -18,7 +18,12 @@ class Imputer:
     """Only the `covariates` keep their values in a simulation. Any other gap gets a value that no fit uses."""
 
     def __init__(
-        self, coded: Mapping[str, Coded], covariates: Collection[str], treatment: str, ties: Ties, rng: np.random.Generator
+        self,
+        coded: Mapping[str, Coded],
+        covariates: Collection[str],
+        treatment: str,
+        ties: Ties,
+        rng: np.random.Generator,
     ) -> None:
         self._coded, self._rng = coded, rng
         self._gaps = {name: gaps for name in coded if len(gaps := np.flatnonzero(~coded[name].known))}

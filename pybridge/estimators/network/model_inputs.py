@@ -9,7 +9,7 @@ import numpy as np
 from pybridge.arrays import Array, Mask
 from pybridge.data.variables import Variable
 from pybridge.errors import DataError, QueryError
-from pybridge.estimators.network.exposures import KINDS, Coded, Exposure, Frame, Term
+from pybridge.estimators.network.exposures import KINDS, Coded, Exposure, Term
 from pybridge.estimators.network.fitting import Fit, Observed
 from pybridge.estimators.network.missing_covariates import Imputer
 from pybridge.estimators.network.neighbourhoods import Ties, among

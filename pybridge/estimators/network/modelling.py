@@ -46,7 +46,10 @@ def fit_model(inputs: Inputs, model: Model, runner: Runner) -> Modelled:
         model, derived = _without_derived_columns(inputs, model, notes, warnings)
         used = list(model.inputs)
         fit = _fit_default(inputs, model, derived, runner)
-        if inputs.study.clusters is not None and (excess := _beyond_shocks(fit, inputs.study.clusters.member)) is not None:
+        if (
+            inputs.study.clusters is not None
+            and (excess := _beyond_shocks(fit, inputs.study.clusters.member)) is not None
+        ):
             fit.instrument(excess)
     _require_varied_degrees(fit)
     fit.require_joint(fit.theta)
@@ -124,7 +127,11 @@ def _beyond_shocks(fit: Fit, clusters: Index) -> Array | None:
 
 def _require_varied_degrees(fit: Fit) -> None:
     regressors = fit.regressors
-    if "degree" in regressors.labels[:2] and fit.beyond.mean() > 0.05 and np.ptp(degree := regressors.x[fit.rows, 1]) == 0:
+    if (
+        "degree" in regressors.labels[:2]
+        and fit.beyond.mean() > 0.05
+        and np.ptp(degree := regressors.x[fit.rows, 1]) == 0
+    ):
         raise DataError(
             f"All units fitted for {regressors.of.name!r} have {degree[0]:g} ties, so nothing can be said of the "
             "units with another degree. Use ",
@@ -158,7 +165,7 @@ def _without_derived_columns(
             if not same and np.mean(column[treated] == column[~treated][0]) ** (~treated).sum() < 1e-6:
                 warnings.append(
                     say(
-                        f"{copy.name!r} varies only among the treated, and the allocation leaves it as it is. If it was "
+                        f"{copy.name!r} varies only among the treated, but no allocation changes it. If it was "
                         "computed from the treatment, write that term in ",
                         Option("models"),
                         " instead.",

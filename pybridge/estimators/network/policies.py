@@ -63,7 +63,9 @@ class Averaging:
     def __call__(self, values: Values, factor: Array | None = None) -> Array:
         """From the shape (batch, unit, lane) to (average, batch, lane). Each unit's value is times its `factor`."""
         totals = np.zeros((len(self.sizes), len(values), LANES))
-        add_totals(values, self._ones if factor is None else self._ones * factor.astype(np.float32), self.member, totals)
+        add_totals(
+            values, self._ones if factor is None else self._ones * factor.astype(np.float32), self.member, totals
+        )
         parts = totals[: self.subgroups] / self.sizes[: self.subgroups, None, None]
         return np.concatenate([totals.sum(axis=0, keepdims=True) / len(self.units), parts])
 

@@ -46,7 +46,9 @@ def coefficient_table(inputs: Inputs, simulator: Simulator, covariance: Array, c
         values[0] += coded.centre
         errors = np.sqrt(np.abs(np.einsum("ij,ij->i", to_user @ own[:width, :width], to_user)))
         scaled = to_user / fit.size
-        unknown = scaled / np.abs(scaled).max(axis=1, keepdims=True) @ (fit.span(fit.informative)[1] * fit.size[:, None])
+        unknown = (
+            scaled / np.abs(scaled).max(axis=1, keepdims=True) @ (fit.span(fit.informative)[1] * fit.size[:, None])
+        )
         free, helper = (np.abs(unknown) > 1e-6).any(axis=1), [label.startswith(HELPER) for label in regressors.labels]
         free[0] |= any(helper)
         values[free] = errors[free] = np.nan
@@ -93,7 +95,9 @@ def _shown(value: float | str) -> str:
 def network_notes(inputs: Inputs, models: Sequence[Modelled], clusters: int | None) -> list[str]:
     study, counts = inputs.study, inputs.study.ties.counts
     directed = study.direction != "both"
-    handled = [f"{counts[k]:,} {words}" for k, words in _HANDLED.items() if counts[k] and not (directed and k == "one_way")]
+    handled = [
+        f"{counts[k]:,} {words}" for k, words in _HANDLED.items() if counts[k] and not (directed and k == "one_way")
+    ]
     size = f"Network: {counts['units']:,} units, {counts['ties']:,} ties, {counts['isolates']:,} isolates"
     notes = ["; ".join([size, *handled, *["ties count by their weight"] * inputs.network.mutual.weighted]) + "."]
     coupled = [model.fit for model in models if model.fit.regressors.coupled is not None]
@@ -125,12 +129,14 @@ def model_notes(inputs: Inputs, models: Sequence[Modelled], simulator: Simulator
     averaging, subgroups = simulator.averaging, inputs.study.subgroups
     sizes = dict(zip(subgroups.labels, averaging.sizes.tolist())) if subgroups else {}
     if subgroups or len(averaging.units) < simulator.network.size:
-        each = "".join(f"; {size:,} with {subgroups.name} = {label}" for label, size in sizes.items()) if subgroups else ""
+        each = (
+            "".join(f"; {size:,} with {subgroups.name} = {label}" for label, size in sizes.items()) if subgroups else ""
+        )
         notes.append(f"Outcomes are averaged over {len(averaging.units):,} units{each}.")
     if left := int((~np.logical_and.reduce([model.settled for model in models]))[averaging.units].sum()):
         notes.append(
-            f"{left:,} units lack a covariate of their own or of a neighbour, which is drawn from like units, or are of "
-            "a category that no fitted unit has."
+            f"{left:,} units lack a covariate of their own or of a neighbour, which is drawn from like units, or are "
+            "of a category that no fitted unit has."
         )
     counts = {"units_fitted": fitted, "units_averaged": len(averaging.units), "units_at_average_covariates": left}
     return counts | {"models": written} | ({"subgroup_sizes": sizes} if sizes else {}), notes

@@ -19,7 +19,7 @@ class Response(NamedTuple):
     """An exponential family with its canonical link. `variance` takes the mean, and is also the mean's slope.
 
     A `linear` family has a spread of its own, and its block's mean can be solved for. `sweep` draws values of the
-    type `dtype` from the noise in `pool`. `blurred` is about the mean where the linear predictor has a variance.
+    type `dtype` from a pool of `quantiles`. `blurred` is about the mean where the linear predictor has a variance.
     """
 
     name: str
@@ -29,7 +29,7 @@ class Response(NamedTuple):
     cumulant: Callable[[Array], Array]
     blurred: Callable[[Array, Array], Array]
     sweep: Callable[..., None]
-    pool: Callable[[], Values]
+    quantiles: tuple[Callable[[Array], Array], ...]
     dtype: Any = np.float32
     linear: bool = False
 
@@ -51,16 +51,16 @@ def _exp(x: Array) -> Array:
     return np.exp(np.minimum(x, 40))
 
 
-def _pool(*quantiles: Callable[[Array], Array]) -> Callable[[], Values]:
+@cache
+def noise_pool(quantiles: tuple[Callable[[Array], Array], ...]) -> Values:
     """Quantiles in a fixed random order, a row for each function. An update reads `LANES` from a random place."""
+    count = 1 << _sweeps.POOL_BITS
+    shares = (np.random.default_rng(0).permutation(count) + 0.5) / count
+    return np.array([quantile(np.append(shares, shares[:LANES])) for quantile in quantiles], np.float32)
 
-    @cache
-    def pool() -> Values:
-        count = 1 << _sweeps.POOL_BITS
-        shares = (np.random.default_rng(0).permutation(count) + 0.5) / count
-        return np.array([quantile(np.append(shares, shares[:LANES])) for quantile in quantiles], np.float32)
 
-    return pool
+def _logistic_quantiles(shares: Array) -> Array:
+    return np.log(shares / (1 - shares))
 
 
 def _normal_quantiles(shares: Array) -> Array:
@@ -75,7 +75,7 @@ BINARY = Response(
     cumulant=_softplus,
     blurred=lambda x, variance: expit(x / np.sqrt(1 + 0.35 * variance)),
     sweep=_sweeps.sweep_binary,
-    pool=_pool(lambda shares: np.log(shares / (1 - shares))),
+    quantiles=(_logistic_quantiles,),
     dtype=np.uint8,
 )
 NORMAL = Response(
@@ -86,7 +86,7 @@ NORMAL = Response(
     cumulant=lambda x: x * x / 2,
     blurred=lambda x, variance: x,
     sweep=_sweeps.sweep_normal,
-    pool=_pool(_normal_quantiles),
+    quantiles=(_normal_quantiles,),
     linear=True,
 )
 COUNT = Response(
@@ -97,6 +97,6 @@ COUNT = Response(
     cumulant=_exp,
     blurred=lambda x, variance: _exp(x + variance / 2),
     sweep=_sweeps.sweep_count,
-    pool=_pool(np.asarray, _normal_quantiles),
+    quantiles=(np.asarray, _normal_quantiles),
 )
 RESPONSES = {response.name: response for response in (BINARY, NORMAL, COUNT)}

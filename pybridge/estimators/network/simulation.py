@@ -45,7 +45,9 @@ class Simulator:
         self.regressors = {of: fit.regressors.on(frame) if frame else fit.regressors for of, fit in self.fits.items()}
         self.places = dict(zip(self.fits, slices(fits)))
         self.theta = np.concatenate([fit.theta for fit in fits])
-        self._fixed = {of: np.ascontiguousarray(r.x[:, : r.fixed_count], np.float32) for of, r in self.regressors.items()}
+        self._fixed = {
+            of: np.ascontiguousarray(r.x[:, : r.fixed_count], np.float32) for of, r in self.regressors.items()
+        }
 
         # A mean can stand for a draw only where nothing but linear models follow.
         self.drawn: set[Copy] = set()
@@ -173,7 +175,12 @@ class Simulator:
             yield Push(sources, partial(self._add_opaque, regressors, coefficients))
 
     def _add_opaque(
-        self, regressors: Regressors, coefficients: Values, values: Mapping[Source, Values], before: Values, field: Values
+        self,
+        regressors: Regressors,
+        coefficients: Values,
+        values: Mapping[Source, Values],
+        before: Values,
+        field: Values,
     ) -> None:
         assert regressors.opaque is not None
         batches, units, _ = field.shape

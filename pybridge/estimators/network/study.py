@@ -23,7 +23,7 @@ _ENOUGH_COMPONENTS = 7.5
 
 
 class Groups(NamedTuple):
-    """A column `name` that parts the units. `member` is the position of each unit's label, or their number if unknown."""
+    """A column `name` that parts the units. `member` is the place of each unit's label, or one past the last."""
 
     name: str
     labels: list[str]

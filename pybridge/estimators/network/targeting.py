@@ -39,10 +39,12 @@ def target(task: TargetTask) -> Draft:
     with fitted_study(task.study, likeliest=True) as fitted:
         study, simulator = fitted.study, fitted.simulator
         able, scale = task.able[study.rows], fitted.inputs.coded[study.plan.outcome.name].scale
-        search = Search(simulator, able, budget, task.arm, len(study.arms.levels), sign, fitted.rng())
+        search = Search(
+            simulator, fitted.sandwich.root, able, budget, task.arm, len(study.arms.levels), sign, fitted.rng()
+        )
         chosen = search.best()
-        worth = search.field(simulator.theta).worth(chosen)[1] * scale * len(simulator.averaging.units)
-        optimism, doubt = (scale * x for x in search.optimism(fitted.sandwich.root))
+        worth = search.field(search.theta).worth(chosen)[1] * scale * len(simulator.averaging.units)
+        optimism, doubt = (scale * x for x in search.optimism())
         at_random = search.policy(able * budget / able.sum(), budget if len(able) <= _EXACT_COUNT_UNITS else None)
         draft, _, noise = fitted.estimate(gain_terms(search.policy(chosen), at_random, fitted.subgroups), _LENIENCE)
     draft.values = draft.values - sign * optimism
@@ -53,8 +55,9 @@ def target(task: TargetTask) -> Draft:
     draft.tables["choice"] = pd.DataFrame({"id": study.ids[units].to_flat_index(), "worth": sign * worth[units]})
     draft.tables |= _pictured(study, fitted.inputs.network.mutual, units)
     name, verb = study.plan.outcome.name, "raise" if sign > 0 else "lower"
+    given = f"{study.arms.name} = {study.arms.label(task.arm)}"
     draft.notes[:0] = [
-        f"To {verb} {name}, give {study.arms.name} = {study.arms.label(task.arm)} to {budget:,} of {able.sum():,} units.",
+        f"To {verb} {name}, give {given} to {budget:,} of {able.sum():,} units.",
         f"mean is the average {name} then, and gain is its change from treating as many at random. Both are "
         f"corrected by {optimism:.2g} for having chosen on the same data.",
     ]

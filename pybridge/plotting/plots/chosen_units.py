@@ -48,7 +48,9 @@ def _positions(size: int, tails: Index, heads: Index) -> Array:
         units, side = np.flatnonzero(member == component), sizes[component] ** 0.5
         if left + side > width:
             left, top, height = 0.0, top - height, 0.0
-        found[units] = [left + side / 2, top - side / 2] + 0.85 * side * _springs((ties + ties.T)[units][:, units].toarray())
+        found[units] = [left + side / 2, top - side / 2] + 0.85 * side * _springs(
+            (ties + ties.T)[units][:, units].toarray()
+        )
         left, height = left + side, max(height, side)
     return found
 

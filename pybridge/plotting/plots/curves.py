@@ -26,7 +26,9 @@ def allocation_curves(fields: Fields) -> Chart:
     treatment = ", ".join(map(label, as_names(fields["treatment"])))
     if not pd.api.types.is_numeric_dtype(curve["allocation"]):
         return _apart({**fields, "table": curve.assign(term=curve["term"] + " at " + curve["allocation"].astype(str))})
-    curve = curve.join(curve["term"].str.extract(_TERM).set_axis(["kind", "series"], axis=1)).sort_values("allocation", kind="stable")
+    curve = curve.join(curve["term"].str.extract(_TERM).set_axis(["kind", "series"], axis=1)).sort_values(
+        "allocation", kind="stable"
+    )
     effects = curve.loc[curve["kind"] != "mean", ["estimate", "conf_low", "conf_high"]]
     limits, panels = [effects.min(axis=None), effects.max(axis=None)], list[Panel]()
     for kind, part in curve.groupby("kind", sort=False):
@@ -56,9 +58,9 @@ def terms_forest(fields: Fields) -> Chart:
 def _apart(fields: Fields) -> Chart:
     table = fields["table"]
     is_mean = table["term"].str.match(r"mean\b")
-    effects, means = (forest.terms_forest({**fields, "table": table[rows]}) for rows in (~is_mean, is_mean))
+    chart = forest.terms_forest({**fields, "table": table if is_mean.all() else table[~is_mean]})
     if not is_mean.all():
-        return effects
-    (panel,) = means.panels
+        return chart
+    (panel,) = chart.panels
     axis = Axis(f"Mean of {label(fields['outcome'])}\nwith 95% intervals")
-    return replace(means, panels=[replace(panel, layers=panel.layers[:-1], x=axis)])
+    return replace(chart, panels=[replace(panel, layers=panel.layers[:-1], x=axis)])

@@ -4,14 +4,16 @@
 #' `mean`, `direct`, `spillover`, `total` and `overall`.
 #'
 #' @param data A data frame with a row for each unit, or the path of one.
-#' @param network An igraph graph, an adjacency matrix (sparse or dense), a table whose first two columns
-#'   are unit ids, or the path of such a table. Named vertices and matrices are matched to the ids; without
-#'   names they follow the order of the rows, and ids that number the rows in another order are an error.
-#' @param treatment,outcome Names of columns. The treatment has two levels, and the second is "treated".
+#' @param network An igraph or statnet graph, an adjacency matrix (sparse or dense), a table whose first two columns
+#'   are the ids of the unit that names and of the one named, or the path of a file. Named vertices and matrices are
+#'   matched to the ids; without names they follow the order of the rows.
+#' @param treatment,outcome Names of columns. The treatment's first level is "untreated". The outcome is binary, a
+#'   count or continuous.
 #' @param covariates Names of columns, for the usual model.
 #' @param graph Instead, one unit's graph as text, with `nb(X)` for its neighbours' X.
 #' @param unit The column of ids. By default, the row names.
-#' @param allocation,baseline The probabilities of treatment to compare. Several allocations give a `curve`.
+#' @param allocation,baseline The policies to compare: a probability of treatment, the name of a column with each
+#'   unit's own, or a share for each arm, as in `list(cash = 0.3, food = 0.3)`. Several allocations give a `curve`.
 #' @param method `"pseudolikelihood"` or `"coding"`.
 #' @param neighbors `"sum"` or `"mean"`.
 #' @param se `"sandwich"`, `"bootstrap"` or `NULL`.
@@ -21,7 +23,17 @@
 #' @param precision The sampler runs until its error is under this share of the standard error.
 #' @param threads The number of threads. By default, all cores on a large network.
 #' @param progress Whether a long run shows its progress.
-#' @return An [estimate][pybridge_estimate], with the fitted models in `coefficients`.
+#' @param direction Who acts on a unit: anyone tied to it (`"both"`), those that it names (`"out"`), those that name
+#'   it (`"in"`), or each with terms of their own (`"separate"`).
+#' @param tie_weight The column or attribute of the ties that holds their strength.
+#' @param cluster A column of groups that share shocks. By default the network's components, if there are enough.
+#' @param models Formulas that replace default models, such as `Y ~ A * nb(A) + age + nb(Y)`.
+#' @param family `"normal"`, `"count"` or `"binary"` for the outcome, or a named list. By default the data decide.
+#' @param population A logical column: the units whose outcomes are averaged. The others need not have one.
+#' @param by A column: the terms again for each of its levels, or quartiles if it is continuous.
+#' @return An [estimate][pybridge_estimate], with the fitted models in `coefficients` and a comparison of the data with
+#'   simulations in `check`. `fitted()` and `residuals()` give a value for each unit. With several allocations,
+#'   `coef()` is the first's and `tidy()` has all.
 #' @examples
 #' \donttest{
 #' set.seed(1)
@@ -33,101 +45,82 @@
 auto_g <- function(data, network, treatment = NULL, outcome = NULL, covariates = NULL, graph = NULL, unit = NULL,
                    allocation = 1, baseline = 0, method = "pseudolikelihood", neighbors = "sum", se = "sandwich",
                    missing = "error", unknown_ties = "error", discrete = NULL, draws = 200, precision = 0.1,
-                   threads = NULL, progress = TRUE, seed = NULL) {
-  is_path <- is.character(data) && is.null(dim(data))
-  is_igraph <- inherits(network, "igraph")
-  if (is_igraph) need("igraph")
-  unnamed <- if (is_igraph) !igraph::is_named(network) else is_adjacency(network) && !length(unlist(dimnames(network)))
-  if (is.null(unit)) {
-    data <- if (is_path) read_data(data) else as.data.frame(data, optional = TRUE)
-    ids <- attr(data, "row.names")
-    if (is_igraph || !unnamed) check_no_other_ids(data[setdiff(names(data), c(treatment, outcome, covariates))], ids)
-    if (is_igraph && unnamed) check_row_order(ids, "The row names", "rownames(data) <- NULL")
-    unit <- "(row names)"
-    data[[unit]] <- ids
-  } else if (unnamed && is.character(unit) && length(unit) == 1) {
-    table <- if (is_path) tryCatch(read_data(data), pybridge_error = function(error) NULL) else data
-    ids <- if (is.matrix(table)) as.data.frame(table)[[unit]] else if (is.list(table)) table[[unit]]
-    check_row_order(ids, paste("The ids in", quoted(unit)), "data$row <- seq_len(nrow(data)) and unit = 'row'")
-  }
-  # One unit's graph has rules of its own, so its text goes as it is.
-  as_text <- is.null(graph) || (is.character(graph) && !is.object(graph))
-  text <- if (!as_text) encode_graph(graph) else if (length(graph)) paste(graph, collapse = "\n")
-  forward("auto_g", graph = text)
+                   threads = NULL, progress = TRUE, seed = NULL, direction = "both", tie_weight = NULL, cluster = NULL,
+                   models = NULL, family = NULL, population = NULL, by = NULL, na_values = NULL) {
+  policies <- Map(encode_policy, list(allocation, baseline), c("allocation", "baseline"))
+  fit <- forward("auto_g", graph = encode_unit_graph(graph), allocation = policies[[1]], baseline = policies[[2]])
+  structure(fit, class = c("pybridge_network", class(fit)))
 }
 
-# `x` as numbers, if these are distinct and whole.
-as_numbering <- function(x) {
-  numbers <- function(x) suppressWarnings(as.double(if (is.factor(x)) as.character(x) else x))
-  whole <- function(x) isTRUE(all(x == round(x))) && !anyDuplicated(x)
-  if (!is.atomic(x) || !length(x) || !is.null(dim(x)) || !whole(numbers(utils::head(x, 50)))) return(NULL)
-  x <- numbers(x)
-  if (whole(x)) x
+#' Whom to treat on a network
+#'
+#' Chooses the units to treat under a budget, by the models of [auto_g()].
+#'
+#' @inheritParams auto_g
+#' @param budget How many units to treat, or below 1 their share.
+#' @param goal `"max"` to raise the mean outcome, or `"min"` to lower it.
+#' @param among A logical column: the units that can be treated.
+#' @param arm The level to give, if the treatment has several arms.
+#' @return An [estimate][pybridge_estimate] with the ids in `chosen`. The term `mean` is the mean outcome if they are
+#'   treated, and `gain` is its change from treating as many at random. `plot()` draws the choice on the network.
+#' @examples
+#' \donttest{
+#' set.seed(1)
+#' units <- data.frame(age = rnorm(300), A = rbinom(300, 1, 0.5))
+#' units$Y <- units$A * (1 + units$age) + rnorm(300)
+#' target(units, cbind(1:299, 2:300), "A", "Y", budget = 10, covariates = "age")$chosen
+#' }
+#' @export
+target <- function(data, network, treatment = NULL, outcome = NULL, budget = NULL, goal = "max", covariates = NULL,
+                   graph = NULL, unit = NULL, among = NULL, arm = NULL, method = "pseudolikelihood", neighbors = "sum",
+                   se = "sandwich", missing = "error", unknown_ties = "error", discrete = NULL, draws = 200,
+                   precision = 0.1, threads = NULL, progress = TRUE, seed = NULL, direction = "both", tie_weight = NULL,
+                   cluster = NULL, models = NULL, family = NULL, population = NULL, by = NULL, na_values = NULL) {
+  fit <- forward("target", graph = encode_unit_graph(graph))
+  fit$chosen <- fit$choice$id
+  structure(fit, class = c("pybridge_network", class(fit)))
 }
 
-is_shuffled <- function(x) !is.null(x) && min(x) %in% 0:1 && max(x) - min(x) == length(x) - 1 && is.unsorted(x)
+# One unit's graph has rules of its own, so its text goes as it is.
+encode_unit_graph <- function(graph) {
+  if (!is.null(graph) && (!is.character(graph) || is.object(graph))) return(encode_graph(graph))
+  if (length(graph)) paste(graph, collapse = "\n")
+}
 
-# Unit 7 of a network without names may be the seventh row, or the row with the id 7.
-check_row_order <- function(ids, what, remedy) {
-  if (!is_shuffled(as_numbering(ids))) return()
-  abort(
-    "DataError", what, " number the units in another order than the rows, and the network has no names, so it ",
-    "may follow either. If it follows the ids, sort the data by them, or name its vertices or rows. If it follows ",
-    "the rows, use ", remedy, "."
+# The names of a list are arms. Those of a vector, as quantile() gives them, go along for Python to judge.
+encode_policy <- function(x, name) {
+  is_named_vector <- is.numeric(x) && !is.null(names(x)) && all(nzchar(names(x))) && !anyDuplicated(names(x))
+  if (is_named_vector) return(list("(named vector)" = encode(x, name)))
+  encode(if (is.list(x)) x else unname(x), name)
+}
+
+#' @export
+tidy.pybridge_network <- function(x, conf.level = 0.95, ...) {
+  curve <- x[["curve"]]
+  if (NROW(curve) <= length(x$estimate)) return(NextMethod())
+  curve <- with_python_names(curve)
+  columns <- call_python("inference",
+    values = curve$estimate, errors = curve$std_error, df = as.list(curve$df),
+    level = if (is.null(conf.level)) 0.95 else encode(conf.level, "level")
   )
+  with_broom_names(data.frame(allocation = curve$allocation, term = curve$term, lapply(columns, nan_to_na)))
 }
 
-# A tibble renumbers its rows when it is sorted or filtered, so the network's numbers may be those of a column.
-check_no_other_ids <- function(columns, rows) {
-  if (!is.numeric(rows)) return()
-  for (name in names(columns)) {
-    ids <- as_numbering(columns[[name]])
-    if (is.null(ids) || all(ids == rows)) next
-    if (is_shuffled(ids) || (grepl("(^|[._ ])(id|unit|node)$", tolower(name)) && any(ids %in% rows))) {
-      abort(
-        "DataError", "The column ", quoted(name), " numbers the units differently from the rows, and the network ",
-        "may follow either. Pass unit = ", quoted(name), ", or leave that column out if it follows the rows."
-      )
-    }
-  }
+#' @export
+confint.pybridge_network <- function(object, ...) {
+  object$curve <- NULL
+  confint.pybridge_estimate(object, ...)
 }
 
-# Ties go with their weights, and Python says what they mean.
-encode_network <- function(x) {
-  ties <- function(matrix, names, directed) {
-    tagged("ties", matrix = matrix, names = lapply(unname(Filter(length, names)), strings), directed = directed)
-  }
-  if (inherits(x, "igraph")) {
-    need("igraph")
-    weights <- igraph::edge_attr(x, "weight")
-    if (is.null(weights)) weights <- rep(1, igraph::ecount(x))
-    matrix <- encode_entries(igraph::as_edgelist(x, names = FALSE), weights, rep(igraph::vcount(x), 2))
-    return(ties(matrix, list(igraph::vertex_attr(x, "name")), igraph::is_directed(x)))
-  }
-  if (is_adjacency(x)) return(ties(encode_adjacency(x), dimnames(x), TRUE))
-  if (is.character(x) && length(x) == 1) return(encode(path.expand(x), "network"))
-  if (length(dim(x)) != 2) {
-    abort(
-      "DataError", "The network, of class ", quoted(class(x)[1]), ", must be an igraph graph, an adjacency matrix or ",
-      "a table with two columns of ids. The arguments come in the order data, network, treatment, outcome."
-    )
-  }
-  x <- as.list(as.data.frame(x))
-  encode_frame(x[seq_along(x) <= 2 | vapply(x, function(column) is.atomic(column) && is.null(dim(column)), NA)])
-}
+#' @importFrom stats fitted
+#' @export
+fitted.pybridge_network <- function(object, ...) by_id(object, "fitted")
 
-is_adjacency <- function(x) inherits(x, "Matrix") || (is.matrix(x) && nrow(x) == ncol(x) && nrow(x) > 2)
+#' @importFrom stats residuals
+#' @export
+residuals.pybridge_network <- function(object, ...) by_id(object, "residual")
 
-encode_adjacency <- function(x) {
-  if (!is_adjacency(x)) abort("DataError", "The network must be a square adjacency matrix.")
-  find <- if (is.matrix(x)) which else Matrix::which
-  ends <- find(if (anyNA(x)) x != 0 | is.na(x) else x != 0, arr.ind = TRUE)
-  encode_entries(ends, x[ends], dim(x))
-}
-
-encode_entries <- function(ends, weights, shape) {
-  tagged("adjacency",
-    rows = array(as.integer(ends[, 1])), columns = array(as.integer(ends[, 2])), weights = array(as.double(weights)),
-    shape = as.list(as.integer(shape))
-  )
+by_id <- function(fit, column) {
+  ids <- fit$units$id
+  stats::setNames(fit$units[[column]], if (is.numeric(ids)) sprintf("%.15g", ids) else ids)
 }

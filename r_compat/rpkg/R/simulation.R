@@ -60,11 +60,11 @@ random_network <- function(units, degree = 3, hubs = FALSE, seed = NULL) {
 #' @rdname random_network
 #' @export
 auto_logistic <- function(network, log_odds, coupling, seed = NULL) {
-  forward("simulate.auto_logistic", network = encode_adjacency(network))
+  forward("simulate.auto_logistic")
 }
 
 #' @rdname random_network
 #' @export
 mediator_study <- function(network, treated = NULL, seed = NULL) {
-  forward("simulate.mediator_study", network = encode_adjacency(network))
+  forward("simulate.mediator_study")
 }

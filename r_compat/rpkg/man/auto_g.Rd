@@ -24,17 +24,26 @@ auto_g(
   precision = 0.1,
   threads = NULL,
   progress = TRUE,
-  seed = NULL
+  seed = NULL,
+  direction = "both",
+  tie_weight = NULL,
+  cluster = NULL,
+  models = NULL,
+  family = NULL,
+  population = NULL,
+  by = NULL,
+  na_values = NULL
 )
 }
 \arguments{
 \item{data}{A data frame with a row for each unit, or the path of one.}
 
-\item{network}{An igraph graph, an adjacency matrix (sparse or dense), a table whose first two columns
-are unit ids, or the path of such a table. Named vertices and matrices are matched to the ids; without
-names they follow the order of the rows, and ids that number the rows in another order are an error.}
+\item{network}{An igraph or statnet graph, an adjacency matrix (sparse or dense), a table whose first two columns
+are the ids of the unit that names and of the one named, or the path of a file. Named vertices and matrices are
+matched to the ids; without names they follow the order of the rows.}
 
-\item{treatment, outcome}{Names of columns. The treatment has two levels, and the second is "treated".}
+\item{treatment, outcome}{Names of columns. The treatment's first level is "untreated". The outcome is binary, a
+count or continuous.}
 
 \item{covariates}{Names of columns, for the usual model.}
 
@@ -42,7 +51,8 @@ names they follow the order of the rows, and ids that number the rows in another
 
 \item{unit}{The column of ids. By default, the row names.}
 
-\item{allocation, baseline}{The probabilities of treatment to compare. Several allocations give a \code{curve}.}
+\item{allocation, baseline}{The policies to compare: a probability of treatment, the name of a column with each
+unit's own, or a share for each arm, as in \code{list(cash = 0.3, food = 0.3)}. Several allocations give a \code{curve}.}
 
 \item{method}{\code{"pseudolikelihood"} or \code{"coding"}.}
 
@@ -64,9 +74,29 @@ the table.}
 \item{progress}{Whether a long run shows its progress.}
 
 \item{seed}{A whole number. By default it is drawn from R's generator, so \code{set.seed()} works.}
+
+\item{direction}{Who acts on a unit: anyone tied to it (\code{"both"}), those that it names (\code{"out"}), those that name
+it (\code{"in"}), or each with terms of their own (\code{"separate"}).}
+
+\item{tie_weight}{The column or attribute of the ties that holds their strength.}
+
+\item{cluster}{A column of groups that share shocks. By default the network's components, if there are enough.}
+
+\item{models}{Formulas that replace default models, such as \code{Y ~ A * nb(A) + age + nb(Y)}.}
+
+\item{family}{\code{"normal"}, \code{"count"} or \code{"binary"} for the outcome, or a named list. By default the data decide.}
+
+\item{population}{A logical column: the units whose outcomes are averaged. The others need not have one.}
+
+\item{by}{A column: the terms again for each of its levels, or quartiles if it is continuous.}
+
+\item{na_values}{Codes for a missing value: a vector for all columns, or a list by column, as in
+\code{list(age = c(98, 99))}. \code{list(age = c())} says that all of age's values are real.}
 }
 \value{
-An \link[=pybridge_estimate]{estimate}, with the fitted models in \code{coefficients}.
+An \link[=pybridge_estimate]{estimate}, with the fitted models in \code{coefficients} and a comparison of the data with
+simulations in \code{check}. \code{fitted()} and \code{residuals()} give a value for each unit. With several allocations,
+\code{coef()} is the first's and \code{tidy()} has all.
 }
 \description{
 Auto-g-computation from one observed network (Tchetgen Tchetgen, Fulcher and Shpitser 2021). The terms are

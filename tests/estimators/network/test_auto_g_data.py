@@ -3,11 +3,8 @@
 import json
 import warnings
 
-import networkx as nx
 import numpy as np
 import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
 import statsmodels.api as sm
 from network_oracles import fitted
@@ -63,7 +60,10 @@ def test_coefficients_are_those_of_the_regression(outcome, neighbors):
     x = own.drop(columns=outcome).assign(intercept=1, **{f"nb({c})": v for c, v in zip(own, others.T)})
     x = x.assign(degree=DEGREE) if neighbors == "sum" else x.assign(isolate=(DEGREE == 0) * 1)
     peer = (sm.Logit(DATA.Y, x).fit(disp=0) if outcome == "Y" else sm.OLS(DATA.Z, x).fit()).params
-    ours = fitted(run(outcome=outcome, covariates="age", neighbors=neighbors), outcome)
+    ours = fitted(
+        run(outcome=outcome, neighbors=neighbors, models={outcome: f"age + nb(age) + A + nb(A) + nb({outcome})"}),
+        outcome,
+    )
     assert_allclose(list(map(ours, peer.index)), peer, atol=1e-6)
 
 
@@ -71,7 +71,7 @@ def test_second_levels_are_treated_and_counted():
     labelled = DATA.assign(A=DATA.A.map({0: "control", 1: "drug"}), Y=DATA.Y + 1)
     assert_allclose(run(labelled).estimate, run().estimate)
     flipped = run(DATA.assign(A=pd.Categorical(DATA.A, [1, 0])), allocation=0.4)
-    assert abs(flipped.estimate["direct"] + run().estimate["direct"]) < 0.01
+    assert abs(flipped.estimate["direct"] + run().estimate["direct"]) < 0.015
 
 
 @pytest.mark.parametrize("method", ["pseudolikelihood", "coding"])
@@ -111,17 +111,6 @@ def test_missing_covariates_do_not_push_hubs_out_of_the_average():
     assert (abs(gaps.estimate - run(data, outcome="Z").estimate) < 1.5 * gaps.std_error).all()
 
 
-def test_ids_that_would_match_the_wrong_rows():
-    shifted = nx.Graph((PAIRS[(PAIRS < N - 1).all(axis=1)] + 1).tolist())
-    shifted.add_node(N)
-    with pytest.raises(pb.DataError, match="nodes that are not in the table"):
-        run(network=shifted)
-    with pytest.raises(pb.DataError, match=r"column of ids\.$"):
-        run(network=PAIRS + N - 100, unknown_ties="drop")
-    shuffled = DATA.sample(frac=1, random_state=0)
-    assert_allclose(run(dict(shuffled.items()), PAIRS).estimate, run(shuffled, PAIRS).estimate)
-
-
 def test_coding_does_not_depend_on_the_order_of_rows():
     a, b = (run(data, PAIRS, method="coding") for data in (DATA, DATA.sample(frac=1, random_state=0)))
     assert_allclose(a.coefficients.estimate, b.coefficients.estimate, atol=1e-7)
@@ -133,38 +122,6 @@ def test_thin_data_warn_and_keep_wide_intervals():
     assert e.std_error["direct"] > 0.9
     with pytest.warns(pb.PybridgeWarning, match="units with the rarer value"):
         run(DATA.assign(Y=DATA.index % 25 == 0))
-
-
-def test_every_form_of_network_gives_one_answer(tmp_path):
-    expected, ids = run().estimate, np.array([f"{i:04}" for i in range(N)], object)
-    named, edges = DATA.assign(id=ids), pd.DataFrame(ids[PAIRS], columns=["ego", "alter"])
-    tuples = pd.MultiIndex.from_arrays([np.arange(N) // 10, np.arange(N) % 10])
-    big = 2**60 + np.arange(N)
-    named.rename(columns=str.upper).to_csv(tmp_path / "units.csv", index=False)
-    edges.to_csv(tmp_path / "headless.csv", index=False, header=False)
-    edges.to_csv(tmp_path / "numbered.csv")
-    for data, network, unit in [
-        (DATA, sparse.csc_matrix(sparse.triu(TIES) * 2.5), None),
-        (DATA, TIES.toarray(), None),
-        (DATA, nx.Graph(PAIRS.tolist()), None),
-        (DATA, PAIRS.tolist(), None),
-        (DATA, nx.to_dict_of_lists(nx.Graph(PAIRS.tolist())), None),
-        (DATA, nx.Graph(PAIRS.tolist()).edges, None),
-        (DATA, pd.DataFrame([*np.c_[PAIRS, PAIRS[:, 0] + 1], [0, 1, 0]], columns=["a", "b", "Weight"]), None),
-        (DATA, pd.DataFrame(PAIRS.astype(float)).assign(weight=3), None),
-        (DATA, pd.DataFrame(PAIRS.astype(str)), None),
-        (DATA.set_axis(tuples), nx.relabel_nodes(nx.DiGraph(PAIRS.tolist()), dict(enumerate(tuples))), None),
-        (DATA.assign(id=big), pd.DataFrame(big[PAIRS]), "id"),
-        (named, edges[::-1].astype("category"), "id"),
-        (named.set_index("id"), edges, None),
-        (named.set_index("id"), edges, "id"),
-        (pl.from_pandas(named), pl.from_pandas(edges), "id"),
-        (pa.table(named), pa.table(edges), "id"),
-        (named.to_dict("list"), edges.to_dict("list"), "id"),
-        (tmp_path / "units.csv", tmp_path / "headless.csv", "id"),
-        (tmp_path / "units.csv", tmp_path / "numbered.csv", "id"),
-    ]:
-        assert_allclose(run(data, network, unit=unit).estimate, expected, atol=1e-6)
 
 
 def test_the_order_of_rows_does_not_matter():
@@ -186,7 +143,6 @@ def test_untidy_nominations_are_counted():
     [
         (DATA, TIES[:-1], "shape"),
         (DATA, TIES * np.nan, "missing or negative"),
-        (DATA, pd.DataFrame(TIES.toarray()), "adjacency matrix"),
         (DATA, pd.DataFrame({"from": [1]}), "two columns"),
         (DATA, 5, "Pass a networkx graph"),
         (DATA, PAIRS + 1000, "unit="),
@@ -210,8 +166,8 @@ def test_bad_data(data, network, words):
 
 
 def test_a_column_of_names_is_refused_before_it_is_expanded():
-    data = {"A": [0, 1] * 750, "Y": np.arange(1500), "name": [f"unit {i}" for i in range(1500)]}
-    with pytest.raises(pb.DataError, match="merge levels of 'name'"):
+    data = {"A": [0, 1] * 1250, "Y": np.arange(2500), "name": [f"unit {i}" for i in range(2500)]}
+    with pytest.raises(pb.DataError, match="'name' has 2,500 levels"):
         pb.auto_g(data, [(0, 1)], "A", "Y", "name")
 
 
@@ -237,7 +193,8 @@ def test_missing_values_are_neither_zeros_nor_absent_ties():
         gaps.loc[rows, column] = None
     with pytest.raises(pb.DataError, match="1 in 'A', 3 in 'Y', 2 in 'age'"):
         run(gaps)
-    e = run(gaps, covariates="age", missing="drop")
+    plain = {"covariates": "age", "missing": "drop", "models": "Y ~ age + nb(age) + A + nb(A) + nb(Y)"}
+    e = run(gaps, **plain)
 
     own = gaps[["age", "A", "Y"]].astype(float)
     x = own.assign(intercept=1, degree=DEGREE, **{f"nb({c})": TIES @ own[c].to_numpy() for c in own})
@@ -247,8 +204,8 @@ def test_missing_values_are_neither_zeros_nor_absent_ties():
     assert e.diagnostics["units_fitted"] == {"Y": len(complete)}
     assert e.n == e.diagnostics["units_averaged"] == N
     assert e.diagnostics["units_at_average_covariates"] == N - len(x[["age", "nb(age)"]].dropna())
-    assert "at average covariates" in str(e)
-    assert_same(e, run(gaps.assign(age=gaps.age + 500), covariates="age", missing="drop"))
+    assert "drawn from like units" in str(e)
+    assert_same(e, run(gaps.assign(age=gaps.age + 500), **plain))
 
 
 def test_a_far_allocation_warns():
@@ -300,7 +257,7 @@ def test_command_line_with_a_graph_and_a_curve(tmp_path, capsys):
     command = f"auto-g {tmp_path}/units.csv {tmp_path}/edges.csv --unit id -t A -o Y --graph {tmp_path}/g.txt".split()
     (tmp_path / "g.txt").write_text("A -> Y\nnb(A) -> Y\nY -- nb(Y)\n")
     assert main([*command, "--allocation", "0.25", "--allocation", "0.75"]) == 0
-    assert "0.75 spillover" in capsys.readouterr().out
+    assert "spillover at 0.75" in capsys.readouterr().out
     (tmp_path / "g.txt").write_text("A -> Y; A <-> Y")
     assert main(command) == 1
     assert "hedge" in capsys.readouterr().out

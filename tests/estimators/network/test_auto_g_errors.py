@@ -1,6 +1,7 @@
 """Standard errors, seeds, threads and processes."""
 
 import multiprocessing
+import os
 import subprocess
 import sys
 import threading
@@ -10,18 +11,13 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from network_oracles import SMALL, block, copies, pick
+from network_oracles import SMALL, STRENGTHS, block, copies, pick, plain_gibbs
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import pybridge as pb
 from pybridge.estimators.network import runner
-from pybridge.estimators.network.fitting import Fit
-from pybridge.estimators.network.neighbourhoods import Network
-from pybridge.estimators.network.regressors import Regressors, code_columns
-from pybridge.estimators.network.scores import covariance_root
-from pybridge.estimators.network.unit_graph import UnitGraph, make_plan
-from pybridge.io.ties.tie_lists import read_units
-from pybridge.simulate import MEDIATOR_GRAPH, mediator_study, random_network
+from pybridge.simulate import MEDIATOR_GRAPH, MEDIATOR_MODELS, mediator_study, random_network
 
 pytestmark = pytest.mark.filterwarnings("ignore::pybridge.PybridgeWarning")
 TIES = random_network(3000, seed=0)
@@ -32,24 +28,53 @@ def run(**keywords):
     return pb.auto_g(DATA, TIES, "A", "Y", **{"covariates": "C1", "allocation": 0.5, "seed": 0, **keywords})
 
 
-@pytest.mark.parametrize("binary", [True, False])
-def test_the_sandwich_matches_the_spread_of_pseudolikelihood_fits(binary):
+@pytest.mark.parametrize("family", ["binary", "normal", "count"])
+def test_the_sandwich_matches_the_spread_of_pseudolikelihood_fits(family):
     """Without the neighbours' cross terms, the coupling's error would be about 30% too small."""
-    rng, network = np.random.default_rng(0), Network(copies(SMALL, 300))
-    plan, a = make_plan(UnitGraph.usual("A", "Y", []), "A", "Y"), rng.integers(2, size=(300, 5))
-    field, inverse = a + 0.3 * a @ SMALL - 0.6 * SMALL.sum(axis=1) - 0.5, np.linalg.inv(np.eye(5) - 0.35 * SMALL)
-    fits, errors = [], []
-    for _ in range(300):
-        if binary:
-            y = pick(block(SMALL, field, 1), rng)
-        else:
-            y = field @ inverse + rng.multivariate_normal(np.zeros(5), inverse, 300)
-        coded = code_columns(read_units({"A": a.ravel(), "Y": y.ravel()}, "AY", None, "error", None), plan)
-        fit = Fit(Regressors(plan.models[0], coded, network), network, "pseudolikelihood")
-        to_user, width = coded["Y"].scale * fit.regressors.to_user @ fit.basis, fit.width
-        fits.append(to_user @ fit.theta[:width])
-        errors.append(np.linalg.norm(to_user @ covariance_root([fit], network)[:width], axis=1))
-    assert_allclose(np.mean(errors, axis=0), np.std(fits, axis=0), rtol=0.1)
+    rng, runs = np.random.default_rng(0), 150
+    bridges = sparse.coo_array((np.full(299, 1e-9), (np.arange(299) * 5 + 4, np.arange(299) * 5 + 9)), (1500, 1500))
+    ties, a = copies(SMALL * STRENGTHS, 300) + bridges, rng.integers(2, size=(300, 5))
+    weights = SMALL * STRENGTHS
+    field, inverse = a + 0.3 * a @ weights - 0.6 * weights.sum(axis=1) - 0.5, np.linalg.inv(np.eye(5) - 0.3 * weights)
+    ties = ties + sparse.coo_array((np.full(300, 1e-9), (np.arange(300) * 5, np.arange(300) * 5 + 4)), (1500, 1500))
+    draw = {
+        "binary": lambda: pick(block(weights, field, 1), rng),
+        "normal": lambda: field @ inverse + rng.multivariate_normal(np.zeros(5), inverse, 300),
+        "count": lambda: plain_gibbs(weights, field + 1.5, -0.15, lambda x: rng.poisson(np.exp(x)), 300, 6),
+    }[family]
+    options = {"models": "Y ~ A + nb(A) + nb(Y)", "tie_weight": "w", "family": family, "precision": 1, "seed": 0}
+    fits = [pb.auto_g({"A": a.ravel(), "Y": draw().ravel()}, ties, "A", "Y", **options) for _ in range(runs)]
+    assert fits[0].diagnostics["clusters"] is None  # faint ties join the copies
+    estimates, errors = (np.array([e.coefficients[column] for e in fits]) for column in ("estimate", "std_error"))
+    assert_allclose(errors.mean(axis=0), estimates.std(axis=0), rtol=0.15)
+
+
+def test_clustered_errors_are_the_jackknife():
+    rng, village = np.random.default_rng(0), np.repeat(np.arange(12), 50)
+    ties, a = sparse.block_diag([random_network(50, seed=k) for k in range(12)], "csr"), rng.random(600) < 0.4
+    data = {"A": a, "Y": a + rng.normal(size=12)[village] + rng.normal(size=600), "village": village}
+    x = np.column_stack([np.ones(600), a, ties @ a])
+    whole, *parts = (np.linalg.lstsq(x[village != k], data["Y"][village != k])[0] for k in range(-1, 12))
+    terms = np.array([[1, 1, 3], [0, 1, 0], [0, 0, 3]])
+    for cluster in None, "village":
+        e = pb.auto_g(data, ties, "A", "Y", graph="A -> Y; nb(A) -> Y", models="Y ~ A + nb(A)", cluster=cluster, seed=0)
+        assert_allclose(e.std_error[:3], np.linalg.norm((np.array(parts) - whole) @ terms.T, axis=0), rtol=0.03)
+        assert e.diagnostics["clusters"] == 12
+        assert 8 < np.min(e.df) <= np.max(e.df) <= 11
+    resampled = pb.auto_g(
+        data, ties, "A", "Y", graph="A -> Y; nb(A) -> Y", models="Y ~ A + nb(A)", se="bootstrap", seed=0
+    )
+    assert_allclose(resampled.std_error, e.std_error, rtol=0.25)
+
+
+def test_one_giant_component_among_dyads_is_no_set_of_clusters():
+    ties = sparse.block_diag([random_network(2000, seed=0), copies(1 - np.eye(2), 500)], "csr")
+    assert pb.auto_g(DATA, ties, "A", "Y", seed=0).diagnostics["clusters"] is None
+
+
+def test_rounding_does_not_move_seeded_errors():
+    nudged = pb.auto_g(DATA.assign(C1=DATA.C1 * 3 + 0.1), TIES, "A", "Y", "C1", allocation=0.5, seed=0)
+    assert_allclose(nudged.std_error, run().std_error, rtol=1e-4)
 
 
 @pytest.mark.parametrize("keywords", [{}, {"method": "coding"}, {"covariates": None, "graph": MEDIATOR_GRAPH}])
@@ -61,7 +86,7 @@ def test_bootstrap_and_sandwich_agree(keywords):
 
 def test_the_papers_effect_is_recovered():
     ties = random_network(20_000, seed=1)
-    e = pb.auto_g(mediator_study(ties, seed=1), ties, "A", "Y", graph=MEDIATOR_GRAPH, seed=1)
+    e = pb.auto_g(mediator_study(ties, seed=1), ties, "A", "Y", graph=MEDIATOR_GRAPH, models=MEDIATOR_MODELS, seed=1)
     assert abs(e.estimate["overall"] + 0.455) < 2.5 * e.std_error["overall"]
     assert_allclose(e.std_error["overall"], 0.031 / np.sqrt(10), rtol=0.1)
 
@@ -75,7 +100,9 @@ def test_the_monte_carlo_error_is_honest():
 
 def test_a_curve_comes_from_one_fit():
     e = run(allocation=np.array([0.5, 0, 1]))
-    assert list(e.curve) == ["allocation", "term", "estimate", "std_error", "conf_low", "conf_high"]
+    assert list(e.curve) == ["allocation", "term", "estimate", "std_error", "conf_low", "conf_high", "df"]
+    assert_allclose(e.tidy()[["allocation", "conf_low"]], e.curve[["allocation", "conf_low"]])
+    assert "spillover at 1 " in str(e)
     curve = e.curve.set_index(["allocation", "term"]).estimate
     assert_array_equal(curve[0.5], e.estimate)
     assert curve[0, "spillover"] == curve[0, "overall"] == 0
@@ -133,6 +160,29 @@ pb.g_regression({"A": [0, 1, 2, 3], "Y": [1, 3, 4, 8]}, "A -> Y", "A", "Y")
 assert "numba" not in sys.modules
 pb.auto_g({"A": [0, 1] * 50, "Y": [0, 0, 1, 1, 1] * 20}, ties, "A", "Y")
 from pybridge.estimators.network._sweeps import add_input, sweep_binary
-assert all(f.stats.cache_hits and not f.stats.cache_misses for f in (add_input, sweep_binary))
+assert all(f.dispatcher.stats.cache_hits and not f.dispatcher.stats.cache_misses for f in (add_input, sweep_binary))
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(pb.__file__).parents[1])
+
+
+def test_a_damaged_or_full_cache_compiles_again(tmp_path):
+    (tmp_path / "kernel.py").write_text(
+        "from pybridge.estimators.network._compiling import compiled\n@compiled\ndef double(x):\n    return 2 * x\n"
+    )
+    script = """
+import importlib, pathlib, resource, signal, kernel
+def works(from_cache):
+    double = importlib.reload(kernel).double
+    assert double(2) == 4 and bool(double.dispatcher.stats.cache_hits) == from_cache
+works(False), works(True)
+for ending in "nbi", "nbc":
+    (file,) = pathlib.Path("cache").rglob("*." + ending)
+    file.write_bytes(file.read_bytes()[:40])
+    works(False), works(True)
+file.write_bytes(b"")
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+works(False)
+"""
+    settings = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": str(Path(pb.__file__).parents[1])}
+    subprocess.run([sys.executable, "-B", "-c", script], check=True, cwd=tmp_path, env=os.environ | settings)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from network_fixtures import no_selection  # noqa: F401
 from numpy.testing import assert_allclose
 
 import pybridge as pb
@@ -23,7 +24,7 @@ def run(graph=None, data=DATA, **keywords):
 def test_covariates_are_short_for_the_usual_graph():
     long = run("C -> A; C -> Y; nb(C) -> Y; A -> Y; nb(A) -> Y; Y -- nb(Y)")
     assert long.to_dict() == run(covariates=["C"]).to_dict() == run(covariates="C").to_dict()
-    assert set(long.coefficients.term) == {"intercept", "C", "nb(C)", "A", "nb(A)", "nb(Y)"}
+    assert set(long.coefficients.term) >= {"intercept", "C", "nb(C)", "A", "nb(A)", "nb(Y)", "nb(A)>=1", "A:nb(A)"}
 
 
 def test_one_graph_written_in_several_ways(tmp_path):
@@ -104,6 +105,7 @@ def test_a_treatment_with_no_path_has_no_effect():
     assert abs(e.estimate["mean"] - DATA.Y.mean()) < 0.01
 
 
+@pytest.mark.usefixtures("no_selection")
 def test_a_covariate_confounded_with_the_outcome_brings_its_parents():
     e = run("A -> Y; C -> A; C <-> Y; nb(C2) -> C", precision=0.5)
     assert set(e.coefficients.term) == {"intercept", "A", "C'", "nb(C2)"}
@@ -123,7 +125,7 @@ def test_a_covariate_confounded_with_the_outcome_brings_its_parents():
         ({"covariates": ["C22"]}, pb.DataError, "Did you mean 'C2'"),
         ({"allocation": 50}, pb.QueryError, "from 0 to 1"),
         ({"allocation": []}, pb.QueryError, "probabilities"),
-        ({"allocation": "half"}, pb.QueryError, "from 0 to 1"),
+        ({"allocation": "half"}, pb.DataError, "half"),
         ({"baseline": float("nan")}, pb.QueryError, "from 0 to 1"),
         ({"method": "mle"}, pb.QueryError, "coding"),
         ({"draws": 2.5}, pb.QueryError, "whole number"),
