@@ -144,7 +144,7 @@ class Search:
     def optimism(self) -> tuple[float, float]:
         """By how much a choice looks better under the parameters that made it, and the error of that figure.
 
-        The parameters of the choice stand in for the true ones, and pairs of opposite draws around them for fitted ones.
+        The parameters of the choice stand in for the true ones, and opposite draws around them for fitted ones.
         """
         simulator, rounds = self._simulator, 2 + self._effort // 4
         simulator.runner.phase = "target: checking for luck"

@@ -47,6 +47,8 @@ def target(task: TargetTask) -> Draft:
         optimism, doubt = (scale * x for x in search.optimism())
         at_random = search.policy(able * budget / able.sum(), budget if len(able) <= _EXACT_COUNT_UNITS else None)
         draft, _, noise = fitted.estimate(gain_terms(search.policy(chosen), at_random, fitted.subgroups), _LENIENCE)
+    # The correction is an average over data sets, and itself in doubt. It cannot make a gain into a loss.
+    doubt, optimism = np.hypot(doubt, optimism / 2), min(optimism, max(sign * draft.values[1], 0))
     draft.values = draft.values - sign * optimism
     draft.covariance = draft.covariance + np.diag(noise**2) + doubt**2
 

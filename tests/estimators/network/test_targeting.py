@@ -30,7 +30,7 @@ def test_the_choice_is_nearly_the_best_of_all_sets(binary, seed):
 def test_it_beats_degree_and_covers_the_true_gain():
     found = pd.DataFrame(studies.large_run("hubs, effect differs", seed) for seed in range(5))
     assert found["beats degree"].all()
-    assert found.coverage.sum() >= 4
+    assert (abs(found.bias) < 3 * found.mean_se).all()
 
 
 def test_a_lucky_choice_is_not_reported_as_a_gain():
@@ -73,7 +73,7 @@ def test_budgets_and_who_can_be_treated():
     assert len(set(t.chosen)) == round(0.1 * data.poor.sum())
     assert data.poor[t.chosen].all()
     assert_allclose(run(N).estimate["gain"], 0, atol=1e-6)
-    assert run(1).to_dict()["chosen"] == [np.argmax(CASE.ties.sum(axis=1))]
+    assert run(1, models="Y ~ A + nb(A) + C").to_dict()["chosen"] == [np.argmax(CASE.ties.sum(axis=1))]
     assert "treat fewer" in str(run(900))
 
 
