@@ -14,6 +14,9 @@ from pybridge.results.estimates import Estimate
 METHODS = {
     "doubly_robust": "robust.estimator:doubly_robust",
     "flexible_paths": "robust.flexible_paths:flexible_paths",
+    "front_door": "robust.front_door:front_door",
+    "sequential": "robust.sequential:sequential",
+    "natural_effects": "robust.mediated:natural_effects",
     "path_slopes": "parametric:path_slopes",
     "closed_form": "parametric:closed_form",
     "cell_frequencies": "parametric:cell_frequencies",
