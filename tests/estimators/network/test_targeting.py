@@ -74,7 +74,7 @@ def test_budgets_and_who_can_be_treated():
     assert data.poor[t.chosen].all()
     assert_allclose(run(N).estimate["gain"], 0, atol=1e-6)
     assert run(1, models="Y ~ A + nb(A) + C").to_dict()["chosen"] == [np.argmax(CASE.ties.sum(axis=1))]
-    assert "treat fewer" in str(run(900))
+    assert "treat fewer" in str(run(N))
 
 
 def test_the_picture_marks_the_chosen_units():
