@@ -12,11 +12,11 @@ import pandas as pd
 from pybridge.arrays import Array, Index
 from pybridge.data.rows import take_rows
 from pybridge.errors import DataError
+from pybridge.models.absorbing import within_levels
 from pybridge.models.basis import combine, span
 from pybridge.models.design import products, side_by_side, with_intercept
 from pybridge.models.families import Multinomial
 from pybridge.models.glm import fit_glm
-from pybridge.models.levels import within_levels
 from pybridge.remedies import Option, say
 
 MAX_COEFFICIENTS = 1_500

@@ -14,10 +14,10 @@ from pybridge.diagnostics.thinning import some_rows
 from pybridge.identification.mpdag import Bucket
 from pybridge.inference.group_sums import sum_by
 from pybridge.inference.held_out import Regression
+from pybridge.models.absorbing import MANY_LEVELS, within_levels
 from pybridge.models.b_splines import bends
 from pybridge.models.basis import combine, span
 from pybridge.models.design import Design, products, side_by_side
-from pybridge.models.levels import MANY_LEVELS, within_levels
 from pybridge.models.panels import LinearData
 from pybridge.remedies import Option, say
 

@@ -53,6 +53,7 @@ class _Refits(NamedTuple):
     place: Index
     changes: Array
     alone: dict[int, Array]
+    all_clusters: bool
 
 
 class HeldOut:
@@ -92,6 +93,8 @@ class HeldOut:
     def residuals(self, k: int, regression: Regression, rows: Rows) -> Residuals:
         """Return regression k's residuals in `rows`."""
         x, residuals = self._without_own_cell(k, regression, rows)
+        if k in self._refits and self._refits[k].all_clusters:
+            return self._refitted(k, x, residuals, 0.0, rows)
         leverage, share = self._leverage(k, regression, x), self._unit_share(rows)
         leverage *= share if regression.precision is None else share * regression.precision
         if (level_shares := self._breads[k].level_shares) is not None and rows.clusters is None:
@@ -177,15 +180,20 @@ class HeldOut:
                 products[k] = np.array([left[:, a:b] @ right[a:b] for a, b in zip(ends, ends[1:])])
         return products
 
-    def _refitted(self, k: int, x: Array, residuals: Array, leverage: Array, rows: Rows) -> Residuals:
-        refits, z = self._refits[k], _with_ones(x, self._breads[k].intercept)
+    def _refitted(self, k: int, x: Array, residuals: Array, leverage: Array | float, rows: Rows) -> Residuals:
+        refits, one = self._refits[k], self._breads[k].intercept
         place = refits.place[rows.clusters]
-        values = residuals / np.where(place < 0, 1 - leverage, 1)[:, None]
+        values = (
+            residuals.copy("F") if refits.all_clusters else residuals / np.where(place < 0, 1 - leverage, 1)[:, None]
+        )
         for column, changes in zip(values.T, refits.changes):
-            column += np.einsum("ji,ji->i", changes.take(place, axis=1), z.T)
-        alone = np.zeros_like(z) if refits.alone else None
+            for change, factor in zip(changes, [one, *x.T]):
+                column += change.take(place) * factor
+        if not refits.alone:
+            return Residuals(values, None)
+        z = _with_ones(x, one)
+        alone = np.zeros_like(z)
         for at, projection in refits.alone.items():
-            assert alone is not None
             alone[place == at] = z[place == at] @ projection
         return Residuals(values, alone)
 
@@ -203,7 +211,7 @@ def _refit(bread: Bread, place: Index, products: Array) -> _Refits:
         for at in np.flatnonzero(~factors.all(axis=1))
     }
     # The place -1, of a cluster that is not refitted, takes the added zeros.
-    return _Refits(place, np.concatenate([changes, np.zeros_like(changes[:1])]).T.copy(), alone)
+    return _Refits(place, np.concatenate([changes, np.zeros_like(changes[:1])]).T.copy(), alone, bool(place.min() >= 0))
 
 
 def _with_ones(x: Array, one: float, *more: Array) -> Array:

@@ -12,11 +12,11 @@ from pybridge.arrays import Array, Index
 from pybridge.data.rows import take_rows
 from pybridge.errors import DataError
 from pybridge.inference.held_out import Regression
+from pybridge.models.absorbing import level_means, within_levels
 from pybridge.models.basis import Basis
 from pybridge.models.families import NORMAL, Family, Multinomial
 from pybridge.models.glm import fit_glm
 from pybridge.models.least_squares import require_rows
-from pybridge.models.levels import level_means, within_levels
 from pybridge.models.predictors import FormulaTerms, MainEffects
 
 MAX_COEFFICIENTS = 5_000

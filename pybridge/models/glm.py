@@ -13,12 +13,12 @@ from pybridge.arrays import Array, Index, Mask
 from pybridge.data.rows import take_rows
 from pybridge.errors import DataError
 from pybridge.inference.group_sums import sum_by
+from pybridge.models.absorbing import level_means
 from pybridge.models.basis import Basis, combine
 from pybridge.models.design import with_intercept
 from pybridge.models.families import BINOMIAL, NORMAL, Family, Multinomial, Normal
 from pybridge.models.information import Information, information
 from pybridge.models.least_squares import invert
-from pybridge.models.levels import level_means
 
 _MAX_STEPS = 100
 _NEVER = 1e-12

@@ -18,9 +18,9 @@ from pybridge.errors import DataError, listing
 from pybridge.identification.mpdag import Bucket
 from pybridge.inference.group_sums import GroupSums
 from pybridge.inference.jackknife import block_rows
+from pybridge.models.absorbing import with_many_levels, within_levels
 from pybridge.models.design import Design, with_intercept
 from pybridge.models.least_squares import block, invert, require_rows
-from pybridge.models.levels import with_many_levels, within_levels
 from pybridge.models.moments import Moments, resampled_covariance
 
 _PANEL_WIDTH = 96

@@ -15,7 +15,7 @@ import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.estimators.g_formula.autodiff import Computation
-from pybridge.estimators.linear.residuals import FitRows
+from pybridge.estimators.linear.fit_rows import FitRows
 from pybridge.estimators.linear.slopes import Share, Slopes
 from pybridge.identification.formula import Formula, Probability, Sum, powers
 from pybridge.identification.mpdag import Bucket

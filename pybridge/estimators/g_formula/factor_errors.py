@@ -15,9 +15,9 @@ from pybridge.inference.group_sums import sum_by
 from pybridge.inference.held_out import Bread, HeldOut, Regression
 from pybridge.inference.jackknife import Influence, inflation, jackknife
 from pybridge.inference.uncertainty import Uncertainty
+from pybridge.models.absorbing import level_means
 from pybridge.models.basis import combine
 from pybridge.models.factors import Factor, NormalFactor
-from pybridge.models.levels import level_means
 
 _CARRIED = 0.15  # of an estimate's absolute weights; a lone treated row has half of them
 

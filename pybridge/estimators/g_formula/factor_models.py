@@ -23,8 +23,8 @@ from pybridge.identification.program import Copy, Draw, unroll
 from pybridge.inference.bootstrap import seed_sequence
 from pybridge.inference.held_out import Regression
 from pybridge.inference.uncertainty import Uncertainty
+from pybridge.models.absorbing import with_many_levels
 from pybridge.models.factors import Factor, LevelFactor, NormalFactor
-from pybridge.models.levels import with_many_levels
 from pybridge.models.predictors import FormulaTerms, MainEffects
 
 _JOINT_LEVELS = 8  # a discrete block with no more levels than this is one multinomial model

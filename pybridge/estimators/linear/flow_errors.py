@@ -10,8 +10,8 @@ import numpy as np
 from pybridge.arrays import Array, Index
 from pybridge.data.rows import Rows
 from pybridge.data.sample import Sample
+from pybridge.estimators.linear.fit_rows import FitReader
 from pybridge.estimators.linear.flows import Backflow, Flow
-from pybridge.estimators.linear.residuals import FitReader
 from pybridge.estimators.linear.terms import SlopeTerm
 from pybridge.inference.jackknife import Influence, jackknife, variances
 from pybridge.inference.uncertainty import Uncertainty

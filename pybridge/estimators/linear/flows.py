@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pybridge.arrays import Array, Index
+from pybridge.estimators.linear.fit_rows import FitRows
 from pybridge.estimators.linear.paths import path_variance, small_sample, squared_paths, trace
-from pybridge.estimators.linear.residuals import FitRows
 from pybridge.identification.mpdag import Bucket
 from pybridge.inference.jackknife import Influence
 from pybridge.models.least_squares import block, combine

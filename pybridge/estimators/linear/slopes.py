@@ -11,7 +11,7 @@ import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.data.rows import Rows
-from pybridge.estimators.linear.residuals import FitReader, FitRows
+from pybridge.estimators.linear.fit_rows import FitReader, FitRows
 from pybridge.estimators.task import Task
 from pybridge.identification.mpdag import Bucket
 from pybridge.inference.bootstrap import bootstrap
