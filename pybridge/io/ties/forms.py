@@ -12,6 +12,8 @@ from scipy import sparse
 from pybridge.errors import DataError
 from pybridge.io.ties.ids import Positions
 
+UNNAMED = "column 3"  # a tie's one value, where the source gives it no name: its weight, by whatever name
+
 
 class TieList(NamedTuple):
     """Each tie's two ids, and its `further` columns."""
@@ -59,7 +61,7 @@ def from_matrix(matrix: Any, rows: Any = None, columns: Any = None) -> NodeTies:
     if not (entries.data[kept] >= 0).all():
         raise DataError("The matrix has missing or negative entries. Give 1 for a tie and 0 for none.")
     kept &= entries.data != 0
-    return NodeTies(tails[kept], heads[kept], {"weight": pd.Series(entries.data[kept])}, size, labels, is_matrix=True)
+    return NodeTies(tails[kept], heads[kept], {UNNAMED: pd.Series(entries.data[kept])}, size, labels, is_matrix=True)
 
 
 def require_distinct(names: pd.Series[Any]) -> None:

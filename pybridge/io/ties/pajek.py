@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pybridge.io.files import Unreadable
-from pybridge.io.ties.forms import NodeTies
+from pybridge.io.ties.forms import UNNAMED, NodeTies
 
 MAX_NODES = 100_000_000
 _WORD = re.compile(r'"[^"]*"|\S+')
@@ -53,7 +53,7 @@ def read_pajek(text: str) -> NodeTies:
     labels = {"number": pd.Series(np.arange(1, size + 1))}
     if any(name != f"v{i}" for i, name in names.items()):  # Pajek's own names are v1, v2 and so on
         labels["label"] = pd.Series([names.get(i, str(i)) for i in range(1, size + 1)])
-    return NodeTies(ends[:, 0], ends[:, 1], {"weight": pd.Series(table[:, 2])}, size, labels, bool(arcs))
+    return NodeTies(ends[:, 0], ends[:, 1], {UNNAMED: pd.Series(table[:, 2])}, size, labels, bool(arcs))
 
 
 def _ties(section: str, words: list[str], row: int, size: int) -> list[Tie]:

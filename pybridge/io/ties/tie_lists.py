@@ -14,14 +14,11 @@ from scipy import sparse
 from pybridge.arrays import Array
 from pybridge.errors import DataError, listing
 from pybridge.io.ties import ids as matching
-from pybridge.io.ties.forms import NodeTies, TieList, from_igraph, from_matrix, from_networkx, require_distinct
-from pybridge.io.ties.ids import Positions, Roster, find, id_order
+from pybridge.io.ties.forms import UNNAMED, NodeTies, TieList, from_igraph, from_matrix, from_networkx, require_distinct
+from pybridge.io.ties.ids import Positions, Roster, find
 from pybridge.io.ties.tie_tables import read_tie_table
-from pybridge.io.ties.units import Units, read_units
 from pybridge.io.ties.weights import weigh
 from pybridge.remedies import Option, say
-
-__all__ = ["Nominations", "Units", "id_order", "read_network", "read_units", "simplify"]
 
 
 class Nominations(NamedTuple):
@@ -39,11 +36,10 @@ def read_network(
     roster: Roster | pd.Index[Any],
     unknown_ties: str,
     *,
-    named: bool = False,
     tie_weight: str | None = None,
 ) -> Nominations:
     """Read a graph object, a matrix, a table or a file, and match its ids to the units'."""
-    roster = roster if isinstance(roster, Roster) else Roster(roster, "id" if named else None)
+    roster = roster if isinstance(roster, Roster) else Roster(roster)
     ties = _in_common_form(network, roster.ids, tie_weight)
     if isinstance(ties, TieList):
         matching.require_unique(roster.ids)
@@ -55,9 +51,8 @@ def read_network(
         rows = np.arange(ties.size) if names is None else _node_rows(names, roster, unknown_ties)
         tails, heads, directed = rows[ties.tails], rows[ties.heads], ties.directed
         ends = [names.take(end) for end in (ties.tails, ties.heads)] if names is not None else []
-        if ties.is_matrix and tie_weight is not None:  # its one value has no name
-            ties = ties._replace(further={tie_weight: ties.further["weight"]})
-    weights, remarks = weigh(ties.further, tie_weight, tails, heads)
+    further = {tie_weight or "weight": ties.further[UNNAMED]} if list(ties.further) == [UNNAMED] else ties.further
+    weights, remarks = weigh(further, tie_weight, tails, heads)
     tied, unknown = weights > 0, (tails < 0) | (heads < 0)
     if unknown.any():
         matching.check_no_offset(pd.concat(ends).drop_duplicates(), roster.ids)

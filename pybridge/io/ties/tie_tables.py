@@ -42,8 +42,6 @@ def read_tie_table(table: pd.DataFrame, ids: pd.Index[Any], tie_weight: str | No
         raise DataError("The table of ties has two columns of one name. Keep one, or rename the other.")
     if len(alters) > 1:
         return _nominations(columns[ego], [(names[i], columns[i]) for i in alters], rest, ids, tie_weight)
-    if list(rest) == ["column 3"]:
-        rest = {tie_weight or "weight": rest["column 3"]}
     is_mutual = "Type" in rest and len(table) > 0 and rest["Type"].isin(["Undirected"]).all()  # as Gephi writes
     if is_mutual:
         del rest["Type"]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pybridge.io.files import Unreadable
-from pybridge.io.ties.forms import NodeTies, from_matrix
+from pybridge.io.ties.forms import UNNAMED, NodeTies, from_matrix
 from pybridge.io.ties.pajek import MAX_NODES
 
 _WORD = re.compile(r"\"[^\"]*\"|[^\s,]+")
@@ -82,4 +82,4 @@ def _lists(data: str, form: str, size: int, names: list[str], embedded: bool) ->
         raise ValueError
     labels = {"label": pd.Series(list(position) if embedded else names)} if position else {}
     size = len(position) if embedded else size
-    return NodeTies(ends[:, 0], ends[:, 1], {"weight": pd.Series(table[:, 2])}, size, labels)
+    return NodeTies(ends[:, 0], ends[:, 1], {UNNAMED: pd.Series(table[:, 2])}, size, labels)

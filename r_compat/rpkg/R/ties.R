@@ -60,7 +60,7 @@ statnet_ties <- function(x) {
 # statnet's edge lists hold positions, and keep the ids beside them.
 edgelist_ties <- function(x) {
   ties <- as.data.frame(if (is.matrix(x)) matrix(unclass(x), nrow(x), ncol(x)) else x)
-  if (is.matrix(x) && ncol(x) == 3) names(ties)[3] <- "weight"
+  if (is.matrix(x) && ncol(x) == 3) names(ties)[3] <- "column 3"
   graph_ties(ties[1:2], ties[-(1:2)], list(name = attr(x, "vnames")), attr(x, "n"), !isFALSE(attr(x, "directed")))
 }
 
