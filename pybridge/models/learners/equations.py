@@ -12,23 +12,23 @@ _BLOCK_CELLS = 1 << 17
 
 
 class Levels(NamedTuple):
-    """Each row's level, of `count`. With nothing to absorb, the count is 0."""
+    """Each row's level, of `size`. With nothing to absorb, the size is 0."""
 
     codes: Index
-    count: int
+    size: int
 
     def sums(self, x: Array, weights: Array | float = 1.0) -> Array:
         """A row for each level, with its weighted sum of each column."""
-        if not self.count:
+        if not self.size:
             return np.zeros((0, x.shape[1]))
-        return np.array([np.bincount(self.codes, column * weights, self.count) for column in x.T]).T
+        return np.array([np.bincount(self.codes, column * weights, self.size) for column in x.T], float).T
 
     def spread(self, effects: Array) -> Array | float:
         """Each row's entry in `effects`."""
-        return effects.T.take(self.codes, axis=-1).T if self.count else 0.0
+        return effects.T.take(self.codes, axis=-1).T if self.size else 0.0
 
     def take(self, rows: slice | Index) -> Levels:
-        return Levels(self.codes[rows], self.count) if self.count else self
+        return Levels(self.codes[rows], self.size) if self.size else self
 
 
 NO_LEVELS = Levels(np.zeros(0, np.intp), 0)
@@ -53,7 +53,7 @@ class Solution(NamedTuple):
         return np.asarray(x @ self.coefficients + levels.spread(self.effects))
 
     def centred(self, x: Array, levels: Levels) -> Array:
-        return np.asarray(x - levels.spread(self.level_means)) if levels.count else x
+        return np.asarray(x - levels.spread(self.level_means)) if levels.size else x
 
 
 class Equations(NamedTuple):
@@ -80,6 +80,6 @@ class Equations(NamedTuple):
     def solve(self, penalties: Array, level_penalty: float) -> Solution:
         precision = self.level_weights + level_penalty
         means = self.level_sums / precision[:, None]
-        inverse = np.linalg.inv(self.gram - self.level_sums.T @ means + np.diag(penalties))
+        inverse = np.asarray(np.linalg.inv(self.gram - self.level_sums.T @ means + np.diag(penalties)), float)
         coefficients = inverse @ (self.moments - self.level_moments @ means)
         return Solution(coefficients, self.level_moments / precision - means @ coefficients, inverse, means, precision)

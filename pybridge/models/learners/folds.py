@@ -80,9 +80,10 @@ class Folds:
         one = np.zeros(codes.max() + 1, np.intp)
         one[codes] = self.clusters
         confined = (np.bincount(codes, self.clusters != one[codes]) == 0)[codes]
-        if confined.mean() < 0.5:
-            return self
-        rows = Rows(levels[:, None], self.weights)
+        return self if confined.mean() < 0.5 else self.with_clusters(None)
+
+    def with_clusters(self, clusters: Index | None) -> Folds:
+        rows = Rows(np.empty((self.size, 0)), self.weights, clusters)
         return Folds(rows, self._strata, counted=self.counted, seed=self._seed)
 
     def random(self, stream: int) -> np.random.Generator:

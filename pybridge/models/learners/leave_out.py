@@ -82,7 +82,7 @@ class LeftOut:
             centred = solution.centred(x, levels)
             direction = combine(centred, solution.inverse)
             leverage[block] += np.einsum("ij,ij->i", centred, direction)
-            if levels.count:
+            if levels.size:
                 through_level[block] -= np.einsum("ij,ij->i", x - centred, direction)
         kept = np.maximum(1 - rows.unit_weights * fit.variance * leverage, 1e-9)
         self._scores = rows.unit_weights * (rows.target - fit.mean) / kept

@@ -42,7 +42,7 @@ class Log(Link):
         return float(np.log(mean))
 
     def mean(self, eta: Array) -> Array:
-        return np.exp(eta.clip(-30, 30))
+        return np.asarray(np.exp(eta.clip(-30, 30)))
 
     def variance(self, mean: Array) -> Array:
         return mean
@@ -59,7 +59,7 @@ class Logit(Link):
         return float(np.log(mean / (1 - mean)))
 
     def mean(self, eta: Array) -> Array:
-        return 1 / (1 + np.exp(-eta.clip(-30, 30)))
+        return np.asarray(1 / (1 + np.exp(-eta.clip(-30, 30))))
 
     def variance(self, mean: Array) -> Array:
         return mean * (1 - mean)

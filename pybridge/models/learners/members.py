@@ -27,6 +27,7 @@ _MAX_INDICATORS = 30  # for the variable with the most levels; the others may ha
 _SEARCHED_ROWS, _SEARCHED_CELLS = 20_000, 1_000_000
 _MAX_MODIFIERS = 400
 _MAX_ARMS, _LEAST_ARM = 6, 30
+_SMALL_GROUP = 25
 _LEAST_BOOSTED = 300
 _RELIEF = 0.3  # the share of its penalty that a chosen term keeps
 
@@ -59,6 +60,20 @@ class Predictors:
         others = copy(self)
         others.covariates, others.treatments = self.others, []
         return others
+
+    def twins(self) -> Index | None:
+        """For each observation, the first row with the same covariates; None if no two are alike."""
+        codes = np.zeros(1, np.intp)
+        for seen in sorted((c.seen for c in self.covariates), key=lambda seen: -len(seen.values)):
+            if seen.counts.max() <= 1:
+                return None
+            _, first, codes = np.unique(codes * len(seen.values) + seen.codes, return_index=True, return_inverse=True)
+            if len(first) == len(codes):
+                break
+        return np.asarray(first[codes])
+
+    def has_small_groups(self, observations: float) -> bool:
+        return any(observations < _SMALL_GROUP * len(grouping.levels) for grouping in self.groupings)
 
     def hidden_grouping(self, scores: Array, clusters: Index | None) -> Covariate | None:
         """A number that is really a code for many categories, as residuals that agree within its values show."""
@@ -122,11 +137,15 @@ class Members:
         rows = self._rows
         if self._information() < _LEAST_BOOSTED or len(self._leading) < 2 or self.loss(best) < 1e-4 * len(rows.target):
             return None
-        scores, sizes = rows.weights * (rows.target - best.own), {min(k, len(self._leading)) for k in (2, 4, 8)}
+        scores, folds = rows.weights * (rows.target - best.own), self._problem.folds
+        if rows.clusters is None and (twins := self._predictors.twins()) is not None:
+            # Trees would learn a repeated row from its copies, as in a bootstrap sample.
+            scores, folds = np.bincount(twins, scores, len(scores)), folds.with_clusters(twins)
+        sizes = {min(size, len(self._leading)) for size in (2, 4, 8)}
         found = (agreement(scores, grid(self._leading[:size]), rows.clusters) for size in sizes)
         if not (self._cut_short or any(z > 3.5 and correlation > 0.03 for correlation, z in found)):
             return None
-        return boost(self.plain, rows, [c.raw for c in self._predictors.covariates], self._problem.folds, best.own)
+        return boost(self.plain, rows, [c.raw for c in self._predictors.covariates], folds, best.own)
 
     def _search(self) -> Ridge:
         predictors, rows = self._predictors, self._searched_rows()
@@ -189,7 +208,7 @@ class Members:
         A penalty leaves confounding behind, and where there are many rows for each coefficient it saves little.
         """
         if not self._problem.classes:
-            terms, levels, count = fit.terms, fit.levels, fit.training.levels.count
+            terms, levels, count = fit.terms, fit.levels, fit.training.levels.size
             mains, first = sum(c.line.width for c in self._predictors.others), sum(not term.caution for term in terms)
             relief = min(4 * (mains + count) / self._information(), 1) ** 2
             for i in range(first, len(terms)):

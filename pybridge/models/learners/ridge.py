@@ -133,7 +133,7 @@ class Ridge:
 
     def extended(self, added: Sequence[Penalised], table: Table) -> Ridge:
         """Fit again with more terms, and without the optional ones that have shrunk to nothing."""
-        kept = [not term.optional or freedom > 0.3 for term, freedom in zip(self.terms, self._term_freedom)]
+        kept = [not term.optional or freedom > 0.3 for term, freedom in zip(self.terms, self._term_freedom.tolist())]
         terms = [*(term for term, keep in zip(self.terms, kept) if keep), *added]
         start = self.solution._replace(coefficients=self.solution.coefficients[np.repeat(kept, self._widths)])
         return Ridge(self.training, terms, table.matrix([term.term for term in terms]), self.levels, start)
@@ -156,7 +156,7 @@ class Ridge:
 
     def _iterate(self, start: Solution | None, fixed: bool) -> None:
         rows, linear = self.training, type(self.training.link) is Link
-        coefficients, effects = np.zeros(self.x.shape[1]), np.zeros(rows.levels.count)
+        coefficients, effects = np.zeros(self.x.shape[1]), np.zeros(rows.levels.size)
         if start:
             coefficients[: len(start.coefficients)], effects = start.coefficients, start.effects
         else:
@@ -209,7 +209,7 @@ class Ridge:
     def _deviance(self, coefficients: Array, effects: Array, eta: Array) -> float:
         rows = self.training
         misfit = rows.weights @ (rows.link.cumulant(eta) - rows.target * eta)
-        return float(2 * misfit + self.penalties @ self._by_term(coefficients**2, effects @ effects))
+        return float(2 * misfit + self.penalties @ self._by_term(coefficients**2, float(effects @ effects)))
 
     def _by_term(self, columns: Array, levels: float) -> Array:
         return np.append(np.add.reduceat(columns, np.cumsum(self._widths) - self._widths), levels)
@@ -219,6 +219,6 @@ class Ridge:
         coefficients, effects, inverse, means, precision = self.solution
         variances = self._by_term(inverse.diagonal(), (1 / precision).sum() + np.vdot(means @ inverse, means))
         freedom = np.maximum(np.append(self._widths, len(effects)) - self.penalties * variances, 1e-9)
-        sizes = self._by_term(coefficients**2, effects @ effects)
+        sizes = self._by_term(coefficients**2, float(effects @ effects))
         self._term_freedom = freedom
         self.penalties = np.clip(self._caution * self.dispersion * freedom / (sizes + 1e-30), *self._limits)

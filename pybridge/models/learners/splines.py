@@ -27,7 +27,7 @@ class Tabulation(NamedTuple):
     @classmethod
     def of(cls, x: Array, copies: Array) -> Tabulation:
         values, codes = np.unique(x, return_inverse=True)
-        return cls(values, np.bincount(codes, copies), codes)
+        return cls(values, np.bincount(codes, copies).astype(float), codes)
 
     def quantiles(self, probabilities: Array) -> Array:
         """Quantiles that run through the middle of each tie, so that they are distinct and survive a change of sign."""
@@ -39,7 +39,10 @@ class Tabulation(NamedTuple):
         if len(self.values) <= _COARSE:
             return self
         bins = ((np.cumsum(self.counts) - self.counts / 2) * (_COARSE / self.counts.sum())).astype(np.intp)
-        counts, sums = np.bincount(bins, self.counts), np.bincount(bins, self.counts * (self.values - self.values[0]))
+        counts, sums = (
+            np.bincount(bins, self.counts).astype(float),
+            np.bincount(bins, self.counts * (self.values - self.values[0])),
+        )
         return Tabulation(self.values[0] + sums[counts > 0] / counts[counts > 0], counts[counts > 0], self.codes[:0])
 
     def moments(self, x: Array) -> tuple[float, float]:

@@ -55,7 +55,7 @@ class _ByArm:
     def predict(self, values: Array) -> Array:
         found = np.zeros(len(values))
         nearest = np.abs(values[:, self.column, None] - self.levels).argmin(axis=1)
-        for arm in np.flatnonzero(np.bincount(nearest)):
+        for arm in np.flatnonzero(np.bincount(nearest)).tolist():
             np.copyto(found, self.parts[arm](values), where=nearest == arm)
         return found
 
@@ -152,7 +152,10 @@ def _members(problem: Problem, predictors: Predictors) -> tuple[list[_Member], b
     mean, seen = _mean(problem), problem.target[problem.weights > 0]
     low, high = float(seen.min()), float(seen.max())
     target = np.where(problem.weights > 0, problem.target, low)
-    if problem.within is None and ((target == low) | (target == high)).all():
+    # Only a linear model can give small groups their own means without a penalty, which would leave confounding behind.
+    small_groups = problem.within is not None or predictors.has_small_groups(problem.weights.sum())
+    linear_only = small_groups and not problem.classes
+    if not linear_only and ((target == low) | (target == high)).all():
         logistic = Members(problem, predictors, (target == high) * 1.0, LOGIT)
         return _grown(logistic, "logistic ", low, high - low), logistic.effect_varies
     centred = (target - mean) / (high - low)
@@ -161,9 +164,7 @@ def _members(problem: Problem, predictors: Predictors) -> tuple[list[_Member], b
     linear = Members(problem, predictors, standard, Link(standard.min() - 0.5 / spread, standard.max() + 0.5 / spread))
     members = _grown(linear, "", mean, unit)
     skewness = float(np.average(standard**2 * standard, weights=problem.weights))
-    if (
-        problem.within is None and abs(skewness) > _SKEWED
-    ):  # measured from the near end of its range, the target is non-negative
+    if abs(skewness) > _SKEWED and not linear_only:  # from the near end of its range, the target is non-negative
         origin = low if skewness > 0 else high
         ratio = (target - origin) / (mean - origin)
         logged = Members(problem, predictors, ratio, Log(-30, float(np.log(1.5 * ratio.max()))))

@@ -116,6 +116,7 @@ class _Copy:
                 self._model.fit(x[used], problem.target[used].astype(int if self._classes else float), **options)
 
     def predict(self, x: Array) -> Array:
+        found: Array
         with safe_after_fork():
             if self._classes:
                 found = np.zeros((len(x), self._classes))

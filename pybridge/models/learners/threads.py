@@ -12,7 +12,6 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
-
 _lock, _first_process = threading.RLock(), os.getpid()
 
 
