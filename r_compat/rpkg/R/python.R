@@ -3,7 +3,6 @@
 # The dependencies in pyproject.toml. The library itself is bundled: PyPI's "pybridge" is unrelated.
 REQUIREMENTS <- c(
   "beautifulsoup4>=4.13",
-  "charset-normalizer>=3.4",
   "formulaic>=1.1",
   "joblib>=1.4",
   "lazy-loader>=0.4",
@@ -13,9 +12,9 @@ REQUIREMENTS <- c(
   "opt-einsum>=3.4",
   "pandas>=2.2",
   "pyarrow>=16",
-  "pyreadstat>=1.3",
+  "pyreadstat>=1.3.9",
   "python-calamine>=0.12",
-  "rdata>=1.0",
+  "rdata>=1.1",
   "scikit-learn>=1.5",
   "scipy>=1.13",
   "threadpoolctl>=3.1",
