@@ -63,7 +63,7 @@ def bounds(task: BoundsTask) -> Bounds:
         method, sharp = "linear programming", part.complete and not cut and outcome.codes is not None
         notes += _assumptions(part, query.treatment, cut)
         solution = Solution(sample, rows, part, codes, levels, contrast, outcome, task.seed)
-        if not solution.exact:
+        if solution.small or not solution.exact:
             solution.narrow_to(without_graph())
     said = {
         **sample.diagnostics(),

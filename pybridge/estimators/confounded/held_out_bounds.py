@@ -13,7 +13,6 @@ from pybridge.arrays import Array, Index
 from pybridge.inference.group_sums import sum_by
 from pybridge.inference.jackknife import from_clusters
 
-SCORE_CAP = 2.0  # enough for Balke and Pearl's bounds; larger scores would only add noise
 _BORROWED = 4.0  # rows' worth of the other strata's frequencies, which steady a thin stratum's
 
 
@@ -66,7 +65,10 @@ def frequencies(table: Array) -> Array:
 
 
 class Splitting:
-    """The rows of each stratum in `folds` blocks. `chances` is what the other folds expect in each block."""
+    """The rows of each stratum in an odd number of `folds`. `chances` is what half of the others expect in each.
+
+    No two folds choose scores for each other, which would correlate their errors where bounds nearly tie.
+    """
 
     def __init__(
         self, seen: Observations, shape: tuple[int, int, int], folds: int, clustered: bool, seed: int | None
@@ -82,7 +84,7 @@ class Splitting:
         self._clustered, self._strata, self._block = clustered, strata, self._seen.stratum * folds + fold
         self._held = self._seen.table(self._block, (strata * folds, *shape[1:]))
         held = self._held.reshape(strata, folds, *shape[1:])
-        others = held.sum(axis=1, keepdims=True) - held
+        others = np.sum([np.roll(held, step, axis=1) for step in range(1, folds // 2 + 1)], axis=0)
         expected = frequencies(others + _BORROWED * frequencies(others.sum(axis=0) + 0.5))
         self.chances: Array = expected.reshape(self._held.shape) * self._held.any(axis=2, keepdims=True)
 

@@ -15,7 +15,7 @@ from pybridge.estimators.confounded.bounded_part import require_size
 from pybridge.estimators.confounded.coding import (
     Outcome,
 )
-from pybridge.estimators.confounded.held_out_bounds import SCORE_CAP, Margin, Observations, Splitting, frequencies
+from pybridge.estimators.confounded.held_out_bounds import Margin, Observations, Splitting, frequencies
 from pybridge.estimators.confounded.response_types import Programme, programme_size
 from pybridge.identification.confounded_parts import ConfoundedPart
 from pybridge.remedies import Option, say
@@ -69,7 +69,7 @@ class Solution:
         programme = Programme(part, levels, {z: codes[z][arms] for z in part.instruments}, contrast, scores)
         cell = np.ravel_multi_index((*(codes[v] for v in causes), level), [levels[v] for v in part.parents])
         weights = rows.full_weights
-        weight, count = (ones, weights) if sample.counted else (weights / float(weights.mean()), ones)
+        weight, count = (ones, weights) if sample.counted else (np.asarray(weights / weights.mean()), ones)
         cluster = zeros if rows.clusters is None else _combined([rows.clusters], rows.size)[0]
         seen = Observations(stratum, arm, cell, fraction, weight, count, cluster).merged()
         shape = len(strata), programme.arms, programme.cells
@@ -86,13 +86,15 @@ class Solution:
         thin &= not self.tabulated and (shape[0] > 1 or shape[1] > 4)
 
         units = sample.n / shape[0] / shape[1] if rows.clusters is None else (cluster.max() + 1) / shape[1] * 5
-        self._split = Splitting(seen, shape, 5 if units >= 100 else 2, rows.clusters is not None, seed)
+        self.small = bool(units < 100)
+        cap = 1 if self.small else 2  # 2 is enough for Balke and Pearl's bounds; with few rows it only adds noise
+        self._split = Splitting(seen, shape, 3 if self.small else 5, rows.clusters is not None, seed)
         observed, expected = frequencies(table[~thin]), self._split.chances
         own, held = np.split(
             programme.best_scores(
                 np.concatenate([observed] * 3 + [expected] * 2),
                 np.r_[np.repeat(_SIGNS, len(observed)), np.repeat(_SIGNS[:2], len(expected))],
-                np.repeat([_EXACT_CAP, 1, SCORE_CAP], [2 * len(observed), len(observed), 2 * len(expected)]),
+                np.repeat([_EXACT_CAP, 1, cap], [2 * len(observed), len(observed), 2 * len(expected)]),
             ),
             [3 * len(observed)],
         )
@@ -146,7 +148,7 @@ class Solution:
             )
         chances = self._split.chances
         excess = self._split.margin(programme.best_scores(chances, np.zeros(len(chances)), np.ones(len(chances))))
-        # Folds that each chose an inequality for the other can double the variance.
+        # The excess is skewed, so twice its variance keeps false alarms rare.
         p = float(stdtr(excess.df, -excess.shares.sum() / math.sqrt(2 * excess.error**2 + 1e-14)))
         if p < _REFUTED:
             shown = "< 0.0001" if p < 1e-4 else f"= {p:.4f}"
