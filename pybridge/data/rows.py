@@ -88,7 +88,7 @@ class Reader:
     weights: str | None = None
     cluster: str | None = None
     weight_unit: float = 1.0
-    may_be_missing: str | None = None
+    may_be_missing: tuple[str | None, ...] = ()
     tables: dict[str, Array] | None = None
     """For a source of one part: the position of each code of a column, with NaN last. They are kept between passes."""
 
@@ -144,14 +144,13 @@ class Reader:
         return rows
 
 
-def _complete(values: Array, names: list[str], tally: Tally, may_be_missing: str | None) -> Array:
+def _complete(values: Array, names: list[str], tally: Tally, may_be_missing: tuple[str | None, ...]) -> Array:
     for i in np.flatnonzero(np.isinf(values).any(axis=0)):
         raise DataError(
             f"The column {names[i]!r} holds infinite values, as the logarithm of 0 gives. Correct or remove them."
         )
     missing = np.isnan(values)
-    if may_be_missing in names:
-        missing[:, names.index(may_be_missing)] = False
+    missing[:, [name in may_be_missing for name in names]] = False
     tally.missing.update({name: int(count) for name, count in zip(names, missing.sum(axis=0)) if count})
     complete = ~missing.any(axis=1)
     tally.dropped += int((~complete).sum())

@@ -40,6 +40,8 @@ class RowOptions:
     na_values: NaValues = None
     adjustable: str | None = None
     """The outcome, if the estimator can allow for its gaps. With `missing="adjust"` the rows keep its NaN."""
+    follow_up: tuple[str, ...] = ()
+    """Further columns that are lost when a unit drops out, and keep their NaN likewise."""
 
     def __post_init__(self) -> None:
         require_option("missing", self.missing, ("error", "drop", "adjust"))
@@ -69,7 +71,9 @@ class Sample:
         self.names = tuple(dict.fromkeys(names))
         self.column = {name: i for i, name in enumerate(self.names)}
         if options.missing == "adjust" and options.adjustable is None:
-            raise QueryError(Option("missing", "adjust"), " is offered only by ", Call("estimate"), ".")
+            raise QueryError(
+                Option("missing", "adjust"), " is offered only by ", Call("estimate"), " and ", Call("mediation"), "."
+            )
         if options.na_values is not None:
             spared = tuple(name for name in (options.weights, options.cluster) if name not in self.column)
             source = source.declaring(MissingCodes.read(options.na_values, spared))
@@ -162,7 +166,7 @@ class Sample:
 
     def with_gaps(self, name: str) -> Array:
         """Return every row of one column as `fold` would hold it, and NaN where it is missing."""
-        reader = replace(self._reader, names=(name,), weights=None, cluster=None, may_be_missing=name)
+        reader = replace(self._reader, names=(name,), weights=None, cluster=None, may_be_missing=(name,))
         blocks, _ = self._fold(reader, lambda rows: [rows.values[:, 0]], lambda a, b: a + b)
         if not blocks or np.isnan(column := np.concatenate(blocks[0])).all():
             raise DataError(f"The column {name!r} has no values. Fill it in, or leave it out.")
@@ -182,7 +186,7 @@ class Sample:
         shown = {plain_name(name): n for name, n in self.tally.missing.items()}
         counts = ", ".join(f"{count:,} in {name!r}" for name, count in sorted(shown.items()))
         drop = Option("missing", "drop")
-        if shown.keys() == {self.options.adjustable}:
+        if shown.keys() <= {self.options.adjustable, *self.options.follow_up}:
             advice = say(
                 "Pass ",
                 Option("missing", "adjust"),
@@ -208,7 +212,7 @@ class Sample:
 
     def _reader_of(self, levels: dict[str, list[Any]]) -> Reader:
         codes = {name: {level: i for i, level in enumerate(found)} for name, found in levels.items()}
-        kept = self.options.adjustable if self.options.missing == "adjust" else None
+        kept = (self.options.adjustable, *self.options.follow_up) if self.options.missing == "adjust" else ()
         tables = self._ranked.copy() if self.source.in_memory else None
         return Reader(self.names, codes, self._weights, self._cluster, self._weight_unit, kept, tables)
 
