@@ -63,7 +63,7 @@ class Solution:
         if outcome.codes is None:  # as a coin with that chance, which has the same mean and obeys the same graph
             level, fraction, scores = (outcome.values == 1).astype(np.intp), outcome.values % 1, np.array([0.0, 1.0])
         else:
-            level, fraction, scores = outcome.codes, zeros * 0.0, outcome.scores
+            level, fraction, scores = outcome.codes, np.zeros(rows.size), outcome.scores
         levels = {**levels, name: len(scores)}
         require_size(len(strata) * programme_size(part, levels, contrast[0]), MAX_CONSTRAINTS)
         programme = Programme(part, levels, {z: codes[z][arms] for z in part.instruments}, contrast, scores)
