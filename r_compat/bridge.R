@@ -28,6 +28,9 @@ table_names <- function(x) {
   encode_data(x)$names
 }
 
+# What stands in for a table: list(tables), or the parts of a survey design.
+richer_data <- function(x) if (!is.null(tables <- imputed_tables(x))) list(tables = tables) else as.list(survey_parts(x))
+
 table_column <- function(x, position) encode_data(x)$fetch(position)
 
 new_matrix <- function(rows, columns) matrix(0, rows, columns)

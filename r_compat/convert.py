@@ -10,7 +10,7 @@ from pybridge.api.arguments import READERS, as_graph
 from pybridge.errors import GraphError
 from pybridge.graph.core import Graph
 from pybridge.io import opening
-from pybridge.rbridge.from_r import RTable
+from pybridge.rbridge.from_r import RTable, survey_of
 from pybridge.rbridge.graph_parts import from_parts, parts_for
 from r_compat import session
 
@@ -40,6 +40,19 @@ def to_r(graph: Any, to: str) -> Any:
     return session.high_level(session.call("write_graph", parts_for(as_graph(graph), to), to))
 
 
+def _read_data(data: Any) -> Any:
+    """A table, a list of imputed ones, or a survey."""
+    with session.LOCK:
+        found = session.call("richer_data", data)
+        if not len(found):
+            return _read_table(data)
+        parts = session.fields(found)
+        if "tables" in parts:
+            return [_read_data(table) for table in parts["tables"]]
+        roles = {role: list(names) for role, names in session.fields(parts["roles"]).items()}
+        return survey_of(_read_table(parts["table"]), roles, parts["lonely"][0])
+
+
 def _read_table(table: Any) -> RTable:
     def fetch(position: int) -> dict[str, Any]:
         with session.LOCK:
@@ -58,4 +71,4 @@ def _read_table(table: Any) -> RTable:
 
 
 READERS["rpy2"] = from_r
-opening.READERS["rpy2"] = _read_table
+opening.READERS["rpy2"] = _read_data

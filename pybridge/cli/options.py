@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import csv
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pybridge as pb
@@ -19,7 +20,7 @@ def add_command(
 ) -> argparse.ArgumentParser:
     """Add a command on a graph, and perhaps on data. The docstring of `run` is its help."""
     parser: argparse.ArgumentParser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=partial(_run_on_data, run) if data else run)
     if data:
         parser.add_argument("data", help="a CSV, Excel, Parquet, Stata, SPSS, SAS or RDS file, or a Parquet folder")
     parser.add_argument("graph", help="a graph file")
@@ -45,7 +46,26 @@ def add_command(
             metavar="[COLUMN=]CODES",
             help="codes for a missing value, as in age=98,99; age= says that age has none; can be repeated",
         )
+        parser.add_argument("--imputations", nargs="+", metavar="FILE", help="further imputed tables, to be pooled")
+        survey = parser.add_argument_group("survey design", "Any of these makes the errors design-based.")
+        survey.add_argument("--strata", metavar="COLUMN", help="the strata in which clusters, or rows, were drawn")
+        survey.add_argument("--fpc", metavar="COLUMN", help="the number of them in the stratum's population")
+        survey.add_argument("--subset", metavar="COLUMN", help="true or 1 for the rows to analyse")
+        survey.add_argument("--lonely", choices=("fail", "adjust", "average", "remove"), help="for one-unit strata")
     return parser
+
+
+def _run_on_data(run: Callable[[argparse.Namespace], Any], options: argparse.Namespace) -> Any:
+    """Make the options that describe the data a part of `options.data`."""
+    if options.imputations:
+        paths = options.data, *options.imputations
+        options.data = [pb.read_table(path) if path.lower().endswith((".parquet", ".pq")) else path for path in paths]
+    if design := {key: value for key in ("strata", "fpc", "subset", "lonely") if (value := getattr(options, key))}:
+        from pybridge.data.surveys import Survey
+
+        options.data = Survey(options.data, weights=options.weights, cluster=options.cluster, **design)
+        options.weights = options.cluster = None
+    return run(options)
 
 
 def add_names(parser: argparse.ArgumentParser, *flags: str, help: str) -> None:

@@ -6,11 +6,12 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable, Mapping
 from copy import copy
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from pybridge.data.columns import Column, read_column, without_codes
 from pybridge.data.levels import Meaning
 from pybridge.data.missing_codes import Code, MissingCodes
+from pybridge.data.stages import Sampling
 from pybridge.data.value_labels import Declared
 from pybridge.errors import DataError, suggestion
 
@@ -48,6 +49,10 @@ class Source(ABC):
     meanings: Mapping[str, Meaning] = {}
     categorical: Container[str] = ()
     """Columns that were stored as categories, though they are read as numbers."""
+    sampling: Sampling | None = None
+    """How a survey drew the clusters. With it, errors are design-based, and no unit is left out of a fit."""
+    shared: dict[str, Any] | None = None
+    """What imputed tables must agree on."""
 
     def __init__(self, labels: Iterable[Any]) -> None:
         self._labels = list(labels)
@@ -60,6 +65,14 @@ class Source(ABC):
 
     def __contains__(self, name: str) -> bool:
         return name in self._by_name or self._respell(name)
+
+    def has(self, name: str) -> bool:
+        """Whether a column has exactly this name."""
+        return name in self._by_name
+
+    def agreed(self, what: str, choice: T) -> T:
+        """Return a `choice` that depends on the rows, or the one that an earlier imputed table made."""
+        return choice if self.shared is None else cast(T, self.shared.setdefault(what, choice))
 
     def _respell(self, name: str) -> bool:
         """In a file, let the one header that differs from `name` only in case or spaces stand for it."""

@@ -31,7 +31,7 @@ class MemorySource(Source):
         for name, as_labels in wanted.items():
             key = self._by_name[name]
             if (key, as_labels) not in self._read:
-                self._read[key, as_labels], new = read_column(self._column(key), name, as_labels=as_labels), True
+                self._read[key, as_labels], new = self._read_column(key, name, as_labels), True
             part[name] = self._read[key, as_labels]
         for name, request in self._keys(wanted).items() if self.missing_codes.by_column or self.meanings else ():
             if request not in self._read:
@@ -43,6 +43,9 @@ class MemorySource(Source):
 
     def map(self, wanted: Wanted, function: Callable[[Part], T]) -> Iterable[T]:
         return [function(self.first(wanted))]
+
+    def _read_column(self, key: Any, name: str, as_labels: bool) -> Column:
+        return read_column(self._column(key), name, as_labels=as_labels)
 
     def _column(self, key: Any) -> Any:
         return self._table[key]

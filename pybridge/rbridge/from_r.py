@@ -10,6 +10,7 @@ import pandas as pd
 
 import pybridge
 from pybridge.data.sources import LabelledTable
+from pybridge.data.surveys import Survey
 from pybridge.data.value_labels import Declared, apply_labels, attached
 from pybridge.errors import DataError
 from pybridge.rbridge.graph_parts import from_parts
@@ -79,17 +80,16 @@ def _frame(names: list[str], columns: list[dict[str, Any]]) -> Any:
     return frame.set_axis(names, axis=1)
 
 
-def _adjacency(rows: Any, columns: Any, weights: Any, shape: list[int]) -> Any:
-    from scipy.sparse import coo_array
-
-    return coo_array((weights, (rows - 1, columns - 1)), shape=tuple(shape))
+def survey_of(table: RTable, roles: dict[str, list[str]], lonely: str) -> Survey:
+    """`roles` names the columns that R has added for the design."""
+    return Survey(table, lonely=lonely, weights=roles.pop("weights")[0], **roles)  # type: ignore[arg-type]
 
 
 _MAKERS: dict[str, Callable[..., Any]] = {
     "graph": lambda **parts: from_parts(parts),
     "table": RTable,
     "frame": _frame,
-    "adjacency": _adjacency,
+    "survey": lambda table, roles, lonely: survey_of(decode(table), roles, lonely),
     "covariance": _covariance,
     "linear_model": _linear_model,
 }

@@ -8,6 +8,13 @@ encode_data <- function(x) {
     ))
   }
   if (is.character(x) && is.null(oldClass(x)) && is.null(dim(x))) return(encode(unname(path.expand(x)), "data"))
+  if (!is.data.frame(x)) {
+    if (!is.null(tables <- imputed_tables(x))) return(lapply(tables, encode_data))
+    if (!is.null(design <- survey_parts(x))) {
+      return(tagged("survey", table = encode_data(design$table), roles = lapply(design$roles, strings), lonely = design$lonely))
+    }
+    if (is.environment(x)) x <- as.list(x) # with(imputed, f(environment(), ...))
+  }
   names <- if (is.matrix(x)) colnames(x) else if (is.list(x)) names(x)
   if (is.null(names)) {
     abort(
@@ -16,6 +23,51 @@ encode_data <- function(x) {
     )
   }
   encode_table(x, names)
+}
+
+# The tables or designs that an object of mice or mitools, or a plain list, holds. NULL for other data.
+imputed_tables <- function(x) {
+  if (inherits(x, "mids")) x <- mice::complete(x, "all")
+  if (inherits(x, c("imputationList", "amelia"))) x <- x$imputations
+  if (inherits(x, "svyimputationList")) x <- x$designs
+  is_table <- function(item) is.data.frame(item) || inherits(item, "survey.design") || is.matrix(item) && ncol(item) > 1
+  if (is.list(x) && !is.data.frame(x) && length(x) && all(vapply(x, is_table, NA))) unname(unclass(x))
+}
+
+# A design of the survey package as its table with further columns, whose `roles` are pybridge.Survey's keywords.
+survey_parts <- function(x) {
+  if (!inherits(x, c("survey.design", "svyrep.design", "twophase", "twophase2", "multiframe"))) return(NULL)
+  kind <- if (inherits(x, "svyrep.design")) {
+    "has replicate weights"
+  } else if (inherits(x, c("twophase", "twophase2", "multiphase", "multiframe"))) {
+    "has several phases or frames"
+  } else if (!is.null(x$postStrata)) {
+    "is calibrated, raked or post-stratified"
+  } else if (!inherits(x, "survey.design2") || isTRUE(x$pps)) {
+    "samples in proportion to size without replacement"
+  } else if (!is.data.frame(x$variables)) {
+    "keeps its table in a database"
+  }
+  if (!is.null(kind)) {
+    abort(
+      "DataError", "This design ", kind, ", which the errors here cannot allow for. Pass a plain svydesign() with ",
+      "its final weights, first-stage ids and strata."
+    )
+  }
+  lonely <- getOption("survey.lonely.psu", "fail")
+  if (isTRUE(getOption("survey.adjust.domain.lonely")) && lonely %in% c("adjust", "average")) {
+    abort("DataError", "The option survey.adjust.domain.lonely is not followed here. Set it to FALSE.")
+  }
+  stages <- seq_len(if (is.null(x$fpc$popsize) || isTRUE(getOption("survey.ultimate.cluster"))) 1 else ncol(x$cluster))
+  by_stage <- function(part, read) if (!is.null(part)) lapply(stages, function(k) read(part[, k]))
+  codes <- function(ids) match(ids, unique(ids))
+  added <- Filter(length, list(
+    weights = list(1 / as.vector(x$prob)), cluster = by_stage(x$cluster, codes), strata = by_stage(x$strata, codes),
+    fpc = by_stage(x$fpc$popsize, as.double), drawn = by_stage(x$fpc$sampsize, as.double)
+  ))
+  roles <- Map(function(role, columns) sprintf("(%s %d)", role, seq_along(columns)), names(added), added)
+  columns <- c(as.list(x$variables), stats::setNames(unlist(added, FALSE), unlist(roles)))
+  list(table = list2DF(columns), roles = roles, lonely = lonely)
 }
 
 # Python asks for each column that it needs, by position.

@@ -1,0 +1,1 @@
+"""One result from the same analysis of several imputed tables."""
