@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pybridge.api.arguments import as_query
+from pybridge.api.richer_data import takes_surveys
 from pybridge.api.tasks import as_values
 from pybridge.data.missing_codes import NaValues
 from pybridge.data.sample import RowOptions, Sample
@@ -16,6 +17,7 @@ from pybridge.identification.verdict import decide
 from pybridge.io.opening import open_source
 
 
+@takes_surveys
 def distribution(
     data: Any,
     graph: Any,

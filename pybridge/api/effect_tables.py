@@ -8,6 +8,7 @@ import pandas as pd
 
 from pybridge.api.arguments import as_graph, as_limit, as_query
 from pybridge.api.docstrings import documented
+from pybridge.api.richer_data import takes_surveys
 from pybridge.api.tasks import as_data, as_errors
 from pybridge.data.missing_codes import NaValues
 from pybridge.data.sample import RowOptions
@@ -24,6 +25,7 @@ MAX_PAIRS = 10_000_000
 _ERRORS = ("robust", "model", None)
 
 
+@takes_surveys
 @documented
 def possible_effects(
     data: Any,
@@ -74,6 +76,7 @@ def possible_effects(
     return tabulate("possible_effects", CasesTask(as_data(data), question, rows, se, limit=as_limit(limit)))
 
 
+@takes_surveys
 @documented
 def total_effects(
     data: Any,

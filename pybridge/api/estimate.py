@@ -7,6 +7,7 @@ from typing import Any
 
 from pybridge.api.arguments import as_query
 from pybridge.api.docstrings import documented
+from pybridge.api.richer_data import pools_imputations, takes_surveys
 from pybridge.api.tasks import as_contrast, as_data, as_errors, as_group, as_learners, as_values
 from pybridge.data.missing_codes import NaValues
 from pybridge.data.sample import RowOptions
@@ -20,6 +21,8 @@ from pybridge.questions.question import Population, Question
 from pybridge.results.estimates import Estimate
 
 
+@pools_imputations
+@takes_surveys
 @documented
 def estimate(
     data: Any,

@@ -6,6 +6,7 @@ from typing import Any
 
 from pybridge.api.arguments import as_graph, as_limit, as_query
 from pybridge.api.docstrings import documented
+from pybridge.api.richer_data import pools_imputations, takes_surveys
 from pybridge.api.tasks import as_data, as_errors
 from pybridge.data.missing_codes import NaValues
 from pybridge.data.sample import RowOptions
@@ -21,6 +22,8 @@ from pybridge.questions.question import Question
 from pybridge.results.estimates import Estimate
 
 
+@pools_imputations
+@takes_surveys
 @documented
 def g_regression(
     data: Any,
@@ -71,6 +74,8 @@ def g_regression(
     return run("g_regression", Task(as_data(data), question, rows, as_errors(se, data, rows), draws, seed))
 
 
+@pools_imputations
+@takes_surveys
 @documented
 def adjust(
     data: Any,
@@ -131,6 +136,7 @@ def adjust(
     return run("adjust", AdjustmentTask(as_data(data), question, rows, as_errors(se, data, rows), draws, seed, nodes))
 
 
+@pools_imputations
 @documented
 def joint_ida(
     data: Any,

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from math import inf
 from typing import Any
@@ -24,6 +26,7 @@ from pybridge.results.estimates import Diagnostics, Estimate, inference_columns
 from pybridge.results.frames import annotated
 
 _AS_NORMAL = 1e9  # degrees of freedom; JSON has no infinity
+_SILENT = ContextVar("silent", default=False)
 
 
 @dataclass(kw_only=True)
@@ -172,8 +175,20 @@ def _pathless(draft: Draft) -> list[bool]:
     return [set(names) <= set(idle) for names in draft.varied or [query.treatment] * len(draft.terms)]
 
 
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """Results still list theirs. Unlike a warning filter, this leaves other threads alone."""
+    token = _SILENT.set(True)
+    try:
+        yield
+    finally:
+        _SILENT.reset(token)
+
+
 def warn(message: str) -> None:
     """Raise a `PybridgeWarning` at the user's own line."""
+    if _SILENT.get():
+        return
     level = 1
     while sys._getframe(level).f_globals.get("__name__", "").startswith("pybridge.") and sys._getframe(level).f_back:
         level += 1

@@ -2,6 +2,7 @@
 
 A row's is its residual over 1 − leverage. A cluster's come from refitting without it, which needs only its sums
 of products. A cluster with too little leverage for that to matter is left out row by row.
+A survey's design-based errors take the plain residuals.
 """
 
 from __future__ import annotations
@@ -69,7 +70,10 @@ class HeldOut:
         self._breads, self._total, self._counted = breads, sample.tally.weight, sample.counted
         self._cells: dict[int, tuple[Any, Array]] = {}
         self._refits: dict[int, _Refits] = {}
-        if not sample.options.cluster:
+        self._sampling = sample.source.sampling
+        if self._sampling:
+            self.cluster_count = len(self._sampling.stages[0].unit)
+        if self._sampling or not sample.options.cluster:
             return
 
         def fold(summarise: Callable[..., Any], merge: Callable[[Any, Any], Any]) -> Any:
@@ -92,6 +96,8 @@ class HeldOut:
 
     def residuals(self, k: int, regression: Regression, rows: Rows) -> Residuals:
         """Return regression k's residuals in `rows`."""
+        if self._sampling:
+            return Residuals(regression.residuals, None)
         x, residuals = self._without_own_cell(k, regression, rows)
         if k in self._refits and self._refits[k].all_clusters:
             return self._refitted(k, x, residuals, 0.0, rows)
@@ -110,6 +116,8 @@ class HeldOut:
 
     def of_mean(self, deviations: Array, rows: Rows) -> Array:
         """Turn deviations from a plain mean into those from the mean without the row's unit."""
+        if self._sampling:
+            return deviations
         share = self._unit_share(rows) if rows.clusters is None else self._cluster_shares[rows.clusters]
         return np.asarray((deviations.T / np.maximum(1 - share, ALONE)).T)
 

@@ -3,6 +3,7 @@
 A unit is a row, or a cluster if there are clusters. The covariance is the sum of the squared changes from
 leaving out each unit (HC3, or the cluster jackknife). With v the sum of the squared weights that a unit's rows
 have in an estimate, its interval uses Student's t on (Σ v)² / Σ v² degrees of freedom.
+A survey's errors come from its design instead.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from pybridge.arrays import Array
 from pybridge.data.rows import Rows
 from pybridge.data.sample import Sample
 from pybridge.inference.group_sums import GroupSums
+from pybridge.inference.linearisation import design_based
 from pybridge.inference.uncertainty import Uncertainty, require_clusters
 
 T = TypeVar("T")
@@ -72,6 +74,12 @@ def jackknife(
         summarise = partial(_row_totals, influence, sample.counted, total, gradient)
         totals = _fold(sample, rows, summarise, Totals.merge, size)
         return totals._replace(products=totals.products / total**2).uncertainty(float(sample.n), False)
+    if sampling := sample.source.sampling:
+        by_unit, parts = _fold(sample, rows, partial(_weighted, influence, False), _merge_weighted, size)
+        table = by_unit.table()
+        units = np.flatnonzero(table[:, 0])
+        totals_by_unit = np.split(table[units, 1:], parts, axis=1)[0] / total
+        return design_based(sampling, units, totals_by_unit if gradient is None else totals_by_unit @ gradient.T)
     sums = cluster_sums(sample, influence, rows, size)
     changes = sums.values / total
     return from_clusters(

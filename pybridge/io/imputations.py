@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,16 @@ from pybridge.data.derived import DerivedSource
 from pybridge.data.parts import Source
 from pybridge.data.sources import MemorySource
 from pybridge.errors import DataError
+from pybridge.io.files import suffix_of
+from pybridge.io.tables.r_files import R_FILES
+from pybridge.io.tables.statistical_files import STATISTICAL
+from pybridge.io.tables.workbooks import WORKBOOKS
 from pybridge.remedies import Call
 
 MAX_IMPUTATIONS = 1000
 COUNTERS = ".imp", "Imputation_", "_Imputation_", "_mi_m"
 """The columns that number the imputations. The rows with 0 are the data before imputation."""
-_WHOLE_TABLES = ".csv .tsv .txt .gz .bz2 .xz .xlsx .xls .ods .sav .zsav .dta .sas7bdat .xpt .rds .rdata .rda".split()
+_WHOLE_TABLES = {".csv", ".tsv", ".txt", *WORKBOOKS, *STATISTICAL, *R_FILES}
 
 
 def refusal(tables: Sequence[Any]) -> DataError:
@@ -44,7 +47,7 @@ def is_list_of_tables(data: Any) -> bool:
 
     def is_table(item: Any) -> bool:
         if isinstance(item, str | os.PathLike):
-            return Path(item).suffix.lower() in _WHOLE_TABLES and ".parquet" not in Path(item).suffixes
+            return suffix_of(item) in _WHOLE_TABLES
         if isinstance(item, dict):
             return bool(item) and not any(value is None or np.isscalar(value) for value in item.values())
         known = isinstance(item, Source | Mapping) or type(item).__module__.startswith(("rpy2.", "pybridge."))

@@ -7,6 +7,7 @@
 #' @param x,object An estimate.
 #' @param parm Names or positions of terms.
 #' @param level,conf.level The confidence level.
+#' @param exponentiate `FALSE` gives the logarithm of a ratio, which is how `mice::pool()` pools it.
 #' @param ... Ignored.
 #' @return `tidy()` and `as.data.frame()` give a row for each term, and `glance()` one row, with broom's names.
 #' @examples
@@ -45,7 +46,7 @@ or_na <- function(x) if (is.null(x)) NA_real_ else x
 
 #' @rdname pybridge_estimate
 #' @export
-tidy.pybridge_estimate <- function(x, conf.level = 0.95, ...) {
+tidy.pybridge_estimate <- function(x, conf.level = 0.95, exponentiate = TRUE, ...) {
   table <- with_python_names(x$table)
   if (!is.null(conf.level) && !identical(conf.level, 0.95)) {
     columns <- call_python("inference",
@@ -54,7 +55,7 @@ tidy.pybridge_estimate <- function(x, conf.level = 0.95, ...) {
     )
     table[names(columns)] <- lapply(columns, nan_to_na)
   }
-  with_broom_names(table)
+  with_broom_names(if (isFALSE(exponentiate) && x$scale != "difference") on_log_scale(table) else table)
 }
 
 # modelsummary asks this first. It prints a colon as a product, so "arm: b vs a" becomes "arm (b vs a)".

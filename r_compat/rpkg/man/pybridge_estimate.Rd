@@ -7,7 +7,7 @@
 \alias{glance.pybridge_estimate}
 \title{The result of an estimator}
 \usage{
-\method{tidy}{pybridge_estimate}(x, conf.level = 0.95, ...)
+\method{tidy}{pybridge_estimate}(x, conf.level = 0.95, exponentiate = TRUE, ...)
 
 \method{confint}{pybridge_estimate}(object, parm, level = 0.95, ...)
 
@@ -15,6 +15,8 @@
 }
 \arguments{
 \item{x, object}{An estimate.}
+
+\item{exponentiate}{\code{FALSE} gives the logarithm of a ratio, which is how \code{mice::pool()} pools it.}
 
 \item{...}{Ignored.}
 
