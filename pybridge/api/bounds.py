@@ -74,7 +74,7 @@ def bounds(
 
         options: Any = {"missing": missing, "weights": weights, "weight_type": weight_type, "cluster": cluster}
         options |= {"discrete": discrete, "na_values": na_values, "seed": seed}
-        return effect_bounds.point_bounds(estimate(data, graph, treatment, outcome, contrast, **options))
+        return effect_bounds.point_bounds(estimate(as_data(data), graph, treatment, outcome, contrast, **options))
     question = Question(query, as_contrast(contrast, query, "difference"))
     return effect_bounds.bounds(
         effect_bounds.BoundsTask(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pybridge.api.arguments import as_graph, as_query
 from pybridge.api.docstrings import documented
+from pybridge.api.richer_data import pools_imputations, takes_surveys
 from pybridge.errors import NotIdentifiedError, QueryError, require_option
 from pybridge.graph.names import Names, as_names
 from pybridge.identification.instruments import InstrumentSearch
@@ -44,6 +45,8 @@ def instruments(
     return list(InstrumentSearch(as_query(graph, treatment, outcome)).each())
 
 
+@pools_imputations
+@takes_surveys
 @documented
 def instrumental(
     data: Any,
