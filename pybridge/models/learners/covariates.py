@@ -49,7 +49,7 @@ def describe(column: int, variable: Variable, seen: Tabulation) -> Covariate:
 
     low, high = _fences(seen)
     raw = line = Line(column, *seen.moments(seen.values))
-    if low > seen.values[0] or high < seen.values[-1]:
+    if max(low - seen.values[0], seen.values[-1] - high) > (high - low) / 8:
         line = fenced = Line(column, *seen.moments(seen.values.clip(low, high)), low, high)
     else:
         fenced = replace(raw, low=low, high=high)

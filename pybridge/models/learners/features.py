@@ -43,16 +43,17 @@ class Table:
             self._known[feature] = feature.evaluate(self)
         return self._known[feature]
 
-    def matrix(self, terms: Sequence[Term]) -> Array:
+    def matrix(self, terms: Sequence[Term], out: Array | None = None) -> Array:
         """The columns of all `terms`, side by side."""
-        columns, start = np.empty((sum(map(width, terms)), self.size)), 0
+        columns, start = np.empty((sum(map(width, terms)), self.size)) if out is None else out.T, 0
         for term in terms:
             block = columns[start : start + width(term)]
             if len(term) < 2:
                 block[:] = self[term[0]].T if term else 1
             else:
                 left, right = reduce(_products, (self[feature].T for feature in term[:-1])), self[term[-1]].T
-                np.multiply(left[:, None], right, out=block.reshape(len(left), len(right), self.size))
+                for i, column in enumerate(left):
+                    np.multiply(column, right, out=block[i * len(right) : (i + 1) * len(right)])
             start += len(block)
         return columns.T
 

@@ -5,20 +5,19 @@ Leaving out is exact for the identity link, and one Newton step for the others (
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from pybridge.arrays import Array, Index
+from pybridge.data.rows import take_rows
 from pybridge.models.basis import combine
 from pybridge.models.learners.equations import Equations, blocks
-from pybridge.models.learners.features import Grouping, Table, Term, width
+from pybridge.models.learners.features import Grouping, Table, Term
 from pybridge.models.learners.links import Link
 from pybridge.models.learners.ridge import Ridge
 
 Effects = tuple[Grouping, Array]
-_KEPT_CELLS = 6_000_000
 
 
 @dataclass(frozen=True)
@@ -30,13 +29,15 @@ class RidgeModel:
     effects: list[Effects]
     link: Link
 
-    def matrices(self, values: Array) -> Iterator[tuple[slice, Array]]:
-        for rows in blocks(len(values), sum(map(width, self.terms)) // 4):
-            yield rows, Table(values[rows]).matrix(self.terms)
+    def blocks(self, rows: int) -> list[slice]:
+        return blocks(rows, len(self.coefficients) // 4)
+
+    def level_effects(self, values: Array) -> Array | float:
+        return sum((effects[grouping.codes(values)] for grouping, effects in self.effects), 0.0)
 
     def predictor(self, values: Array) -> Array:
-        eta = np.concatenate([x @ self.coefficients for _, x in self.matrices(values)])
-        return np.asarray(eta + sum(effects[grouping.codes(values)] for grouping, effects in self.effects))
+        parts = [Table(values[rows]).matrix(self.terms) @ self.coefficients for rows in self.blocks(len(values))]
+        return np.concatenate(parts) + self.level_effects(values)
 
     def predict(self, values: Array) -> Array:
         return self.link.predict(self.predictor(values))
@@ -47,7 +48,6 @@ class LeftOut:
 
     def __init__(self, fit: Ridge, groups: Index | None, earlier: list[Effects]) -> None:
         self._training, self._solution, self._groups = fit.training, fit.solution, groups
-        self._kept_pulls: dict[int, Array] = {}
         rows = fit.training
         effects = [*earlier, (rows.grouping, fit.solution.effects)] if rows.grouping else earlier
         self.model = RidgeModel([term.term for term in fit.terms], fit.solution.coefficients, effects, rows.link)
@@ -62,15 +62,21 @@ class LeftOut:
         rows = self._training
         if values is rows.values:
             return self.eta
-        eta = self.level_effects + rows.offset
-        for grouping, effects in self.model.effects:
-            if (values[:, grouping.column] != rows.values[:, grouping.column]).any():
-                eta += effects[grouping.codes(values)] - effects[grouping.codes(rows.values)]
-        for block, x in self.model.matrices(values):
-            if self._groups is None:
-                eta[block] += x @ self.model.coefficients - np.einsum("ij,ij->i", x, self._pulls(block))
+        eta, changed = self.eta.copy(), np.flatnonzero((values != rows.values).any(axis=1))
+        for block in self.model.blocks(len(changed)):
+            these = changed[block]
+            new, old = take_rows(values, these), take_rows(rows.values, these)
+            x = Table(old).matrix(self.model.terms)
+            change = Table(new).matrix(self.model.terms)
+            change -= x
+            eta[these] += self.model.level_effects(new) - self.model.level_effects(old)
+            if self._groups is None:  # each row's score pulls the coefficients, and leaving it out undoes that
+                moved = np.flatnonzero(change.any(axis=0))
+                pulls = combine(self._solution.centred(x, rows.levels.take(these)), self._solution.inverse[:, moved])
+                eta[these] += change @ self.model.coefficients
+                eta[these] -= np.einsum("ij,ij->i", change[:, moved], pulls) * self._scores[these]
             else:
-                eta[block] += np.einsum("ij,ij->i", x, self._group_coefficients[self._groups[block]])
+                eta[these] += np.einsum("ij,ij->i", change, self._group_coefficients[self._groups[these]])
         return eta
 
     def _leave_rows_out(self, fit: Ridge) -> Array:
@@ -88,16 +94,6 @@ class LeftOut:
         self._scores = rows.unit_weights * (rows.target - fit.mean) / kept
         self.level_effects: Array = rows.levels.spread(solution.effects) - through_level * self._scores
         return np.asarray(fit.eta - leverage * self._scores)
-
-    def _pulls(self, block: slice) -> Array:
-        """How far each row of a block pulls each coefficient. The first blocks' are kept."""
-        if (pulls := self._kept_pulls.get(block.start)) is None:
-            x = Table(self._training.values[block]).matrix(self.model.terms)
-            pulls = combine(self._solution.centred(x, self._training.levels.take(block)), self._solution.inverse)
-            pulls *= self._scores[block, None]
-            if block.start * x.shape[1] < _KEPT_CELLS:
-                self._kept_pulls[block.start] = pulls
-        return pulls
 
     def _leave_groups_out(self, fit: Ridge, groups: Index) -> Array:
         rows = fit.training

@@ -24,9 +24,9 @@ from pybridge.models.learners.selection import grow
 from pybridge.models.learners.splines import Spline, Tabulation, spline_of_sum
 
 _MAX_INDICATORS = 30  # for the variable with the most levels; the others may have three times as many
-_SEARCHED_ROWS, _SEARCHED_CELLS = 20_000, 1_000_000
+_SEARCHED_ROWS, _SEARCHED_CELLS = 15_000, 1_000_000
 _MAX_MODIFIERS = 400
-_MAX_ARMS, _LEAST_ARM = 6, 30
+_MAX_ARMS, _LEAST_ARM, _AMPLE_ARM = 6, 30, 5_000
 _SMALL_GROUP = 25
 _LEAST_BOOSTED = 300
 _RELIEF = 0.3  # the share of its penalty that a chosen term keeps
@@ -49,11 +49,14 @@ class Predictors:
         self.others = [c for c in self.covariates if c.column not in problem.treatments]
 
     def arms(self, problem: Problem) -> list[float]:
-        """The levels of the one treatment, if they are few and each has the rows for a model of its own."""
+        """The levels of the one treatment, if they are few and each has the rows for a model of its own.
+
+        With ample rows in every arm, one model can afford all the products with the treatment.
+        """
         if len(self.treatments) != 1 or len((seen := self.treatments[0].seen).values) > _MAX_ARMS:
             return []
         sizes = np.bincount(seen.codes, problem.folds.copies * (problem.weights > 0))
-        return list(seen.values) if sizes.min() >= _LEAST_ARM else []
+        return list(seen.values) if _LEAST_ARM <= sizes.min() <= _AMPLE_ARM else []
 
     def untreated(self) -> Predictors:
         """The same without the treatments."""
@@ -117,7 +120,7 @@ class Members:
             if self.loss(left_out) < self.loss(self.plain):
                 self._fit, self.plain = fit, left_out
 
-    def loss(self, member: LeftOut) -> float:
+    def loss(self, member: LeftOut | Boosted) -> float:
         return float(self._rows.weights @ (self._rows.target - member.own) ** 2)
 
     def flexible(self) -> LeftOut | None:
@@ -177,7 +180,7 @@ class Members:
         values, plain = self._rows.values, [term.term for term in terms]
         x = np.empty((len(values), sum(map(width, plain))), order="F")
         for block in blocks(len(x), x.shape[1] // 4):
-            x[block] = Table(values[block]).matrix(plain)
+            Table(values[block]).matrix(plain, out=x[block])
         return Ridge(self._rows, terms, x, levels, start.solution if start else None)
 
     def _modifiers(self) -> list[Penalised]:
@@ -208,25 +211,21 @@ class Members:
         A penalty leaves confounding behind, and where there are many rows for each coefficient it saves little.
         """
         if not self._problem.classes:
-            terms, levels, count = fit.terms, fit.levels, fit.training.levels.size
-            mains, first = sum(c.line.width for c in self._predictors.others), sum(not term.caution for term in terms)
-            relief = min(4 * (mains + count) / self._information(), 1) ** 2
-            for i in range(first, len(terms)):
-                share = min(4 * mains / self._information(), 1) ** 2 if mains and i == first else _RELIEF
-                terms[i] = terms[i]._replace(penalty=terms[i].penalty * share)
-            if fit.level_freedom**2 > 32 * count and not isinstance(self._rows.link, Logit):  # they clearly differ
-                relief = min(relief, 0.01)
-            fit = Ridge(
-                fit.training, terms, fit.x, levels._replace(penalty=levels.penalty * relief), fit.solution, True
-            )
+            mains, levels = sum(c.line.width for c in self._predictors.others), fit.training.levels.size
+            shares = [_RELIEF] * len(fit.terms) + [min(4 * (mains + levels) / self._information(), 1) ** 2]
+            if mains:  # they follow the free terms
+                shares[sum(not term.caution for term in fit.terms)] = min(4 * mains / self._information(), 1) ** 2
+            if fit.level_freedom**2 > 32 * levels and not isinstance(self._rows.link, Logit):  # they clearly differ
+                shares[-1] = min(shares[-1], 0.01)
+            fit = fit.relaxed(shares)
         return LeftOut(fit, self._problem.folds.groups, self._earlier)
 
     def _searched_rows(self) -> Training:
         """All rows, or a sample of them that keeps rare classes and rare treatments whole."""
         rows = self._rows
         most = int(np.clip(_SEARCHED_CELLS / len(self._predictors.covariates or [0]), 5_000, _SEARCHED_ROWS))
-        if len(rows.target) <= most:
-            return rows
+        if len(taught := np.flatnonzero(rows.weights)) <= most:
+            return rows if len(taught) > 0.8 * len(rows.target) else rows.take(taught, np.ones(len(taught)))
         arms = [c.seen.codes for c in self._predictors.treatments if not c.ordered]
         by_class = isinstance(rows.link, Logit)
         strata = (

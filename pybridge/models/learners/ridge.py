@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -86,7 +87,7 @@ class Penalised(NamedTuple):
 class Ridge:
     """The fit of `terms`, whose columns are `x`. The first term is the intercept.
 
-    The absorbed levels' penalty comes last in `penalties`. All penalties are learned, unless they are `fixed`.
+    The absorbed levels' penalty comes last in `penalties`.
     """
 
     def __init__(
@@ -96,7 +97,6 @@ class Ridge:
         x: Array,
         levels: Penalised,
         start: Solution | None = None,
-        fixed: bool = False,
     ) -> None:
         self.training, self.x, self._terms = training, x, [*terms, levels]
         self._widths = np.array([width(term.term) for term in terms])
@@ -105,7 +105,7 @@ class Ridge:
         self._limits = max(training.link.least_penalty, 1e-8 * total), 1e6 * total
         self.penalties = np.clip([term.penalty * bool(term.caution) for term in self._terms], *self._limits)
         self._term_freedom = np.zeros(len(self._terms))
-        self._iterate(start, fixed)
+        self._iterate(start)
 
     @property
     def terms(self) -> list[Penalised]:
@@ -138,6 +138,13 @@ class Ridge:
         start = self.solution._replace(coefficients=self.solution.coefficients[np.repeat(kept, self._widths)])
         return Ridge(self.training, terms, table.matrix([term.term for term in terms]), self.levels, start)
 
+    def relaxed(self, shares: Sequence[float]) -> Ridge:
+        """The fit with only these `shares` of the penalties."""
+        other = copy(self)
+        other.penalties = np.clip(self.penalties * shares, *self._limits)
+        other._iterate(self.solution, fixed=True)
+        return other
+
     def solve(self, equations: Equations) -> Solution:
         return equations.solve(np.repeat(self.penalties[:-1], self._widths), self.penalties[-1])
 
@@ -154,7 +161,7 @@ class Ridge:
         by_level = self.training.levels.sums(scores[:, None])[:, 0] - self.penalties[-1] * self.solution.effects
         return np.asarray(left - by_level @ self.solution.level_means)
 
-    def _iterate(self, start: Solution | None, fixed: bool) -> None:
+    def _iterate(self, start: Solution | None, fixed: bool = False) -> None:
         rows, linear = self.training, type(self.training.link) is Link
         coefficients, effects = np.zeros(self.x.shape[1]), np.zeros(rows.levels.size)
         if start:
@@ -163,7 +170,7 @@ class Ridge:
             coefficients[0] = rows.link.start(float(np.average(rows.target, weights=rows.weights)))
         self._move(self.x @ coefficients + rows.levels.spread(effects) + rows.offset)
         for step in range(_MAX_STEPS):
-            if not (linear and step):
+            if not (linear and (step or fixed)):
                 self._linearise()
             self.solution = self.solve(self.equations)
             for _ in range(0 if fixed or not (step or linear or start) else 2):

@@ -118,7 +118,7 @@ class Spline:
 
 def fit_spline(source: Feature, seen: Tabulation) -> Spline | None:
     """Return a spline in `source`, whose values are `seen`, if it can bend at all."""
-    count = int(np.clip(2.8 * seen.counts.sum() ** 0.2, 4, 20))
+    count = int(np.clip(2.8 * seen.counts.sum() ** 0.2, 4, 18))
     if len(seen.values) <= count:
         knots = seen.values
     else:  # between even spacing, which serves the tails, and quantiles, which serve the bulk

@@ -168,7 +168,8 @@ def _members(problem: Problem, predictors: Predictors) -> tuple[list[_Member], b
         origin = low if skewness > 0 else high
         ratio = (target - origin) / (mean - origin)
         logged = Members(problem, predictors, ratio, Log(-30, float(np.log(1.5 * ratio.max()))))
-        if logged.loss(logged.plain) * ((mean - origin) / unit) ** 2 < linear.loss(linear.plain):
+        losses = [linear.loss(member.fit) for member in members]  # the link alone must close a good part of the gap
+        if logged.loss(logged.plain) * ((mean - origin) / unit) ** 2 < losses[0] ** 0.6 * min(losses) ** 0.4:
             members += _grown(logged, "log-linear ", origin, mean - origin)
     return members, linear.effect_varies
 
