@@ -205,7 +205,20 @@ def smooth(random: Generator, rows: int = N) -> Case:
     return Case(table(x, a, y + a * (1 + 0.5 * x[0] + 0.5 * (x[1] ** 2 - 1)) + random.normal(size=rows)), 1)
 
 
-# Designs that played no part in the making of the learner
+# Beyond the learner: what it cannot fit confounds strongly, so that its intervals are too short
+
+
+@design("limits")
+def twelve_rules_on_three_variables(random: Generator) -> Case:
+    x, f = random.normal(size=(8, 4000)), np.zeros(4000)
+    for _ in range(12):
+        sides = (x[random.choice(6, 3, replace=False)] - random.normal(0, 0.5, (3, 1))) * random.choice([-1, 1], (3, 1))
+        f += 2 * random.normal() * (sides > 0).all(axis=0)
+    a = coin(random, expit(0.8 * (f - f.mean()) / f.std()))
+    return Case(table(x, a, a + f + random.normal(size=4000)), 1)
+
+
+# Designs that were fixed before the learner first ran, and on which it was not tuned
 
 
 @design("unseen")

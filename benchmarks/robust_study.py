@@ -95,12 +95,17 @@ def line(name: str, runs: list[Run], last: str = "") -> str:
 def main() -> None:
     parts = [*GROUPS, "ihdp", "acic", "real", "stability"]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.robust_study", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}, or a design's name; by default, all")
+    parser.add_argument(
+        "parts", nargs="*", help=f"any of {', '.join(parts)}, or a design's name; by default, all but limits"
+    )
     parser.add_argument("--runs", type=int, default=200, help="data sets for each design (default: 200)")
     parser.add_argument("--workers", type=int, default=1, help="processes (default: 1)")
     parser.add_argument("--seed", type=int, default=1000, help="the first data set's seed (default: 1000)")
     options = parser.parse_args()
-    chosen, seeds = options.parts or parts, range(options.seed, options.seed + options.runs)
+    chosen, seeds = (
+        options.parts or [part for part in parts if part != "limits"],
+        range(options.seed, options.seed + options.runs),
+    )
     if unknown := set(chosen) - {*parts, *DESIGNS}:
         parser.error(f"unknown: {', '.join(sorted(unknown))}")
 
@@ -126,9 +131,12 @@ def main() -> None:
         print("\n| Study | Estimate | Standard error |\n|---|--:|--:|")
         for name, case in real_studies():
             result = fit(case)
-            print(f"| {name} | {np.asarray(result.estimate).flat[0]:,.2f} | {np.asarray(result.std_error).flat[0]:,.2f} |")
+            print(
+                f"| {name} | {np.asarray(result.estimate).flat[0]:,.2f} | {np.asarray(result.std_error).flat[0]:,.2f} |"
+            )
     if "stability" in chosen:
-        shares = dict(zip(DESIGNS, each(stability, zip(DESIGNS))))
+        names = [name for name in DESIGNS if name not in GROUPS["limits"] or "limits" in chosen]
+        shares = dict(zip(names, each(stability, zip(names))))
         worst = sorted(shares, key=lambda name: -shares[name])[:3]
         print("\nThe largest SDs over seeds and row orders, in errors:", *(f"{n} {shares[n]:.2f};" for n in worst))
 

@@ -12,9 +12,9 @@ import numpy as np
 from pybridge.arrays import Array, Index
 from pybridge.data.rows import take_rows
 from pybridge.models.basis import combine
-from pybridge.models.learners.equations import Equations, blocks
 from pybridge.models.learners.features import Grouping, Table, Term
 from pybridge.models.learners.links import Link
+from pybridge.models.learners.normal_equations import Equations, blocks
 from pybridge.models.learners.ridge import Ridge
 
 Effects = tuple[Grouping, Array]

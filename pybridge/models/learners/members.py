@@ -3,119 +3,54 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
-from pybridge.arrays import Array, Index
+from pybridge.arrays import Array
 from pybridge.models.learners.agreement import agreement, grid
 from pybridge.models.learners.boosting import Boosted, boost
-from pybridge.models.learners.covariates import MAX_CODES, Covariate, describe
-from pybridge.models.learners.equations import blocks
-from pybridge.models.learners.features import Feature, Grouping, Joined, Table, Term, width
+from pybridge.models.learners.covariates import Covariate
+from pybridge.models.learners.features import Feature, Joined, Table, Term, width
+from pybridge.models.learners.inputs import Inputs
 from pybridge.models.learners.leave_out import Effects, LeftOut
 from pybridge.models.learners.links import Link, Logit
+from pybridge.models.learners.normal_equations import blocks
 from pybridge.models.learners.problem import Problem
 from pybridge.models.learners.proposals import Proposer
 from pybridge.models.learners.ridge import Penalised, Ridge, Training
 from pybridge.models.learners.selection import grow
-from pybridge.models.learners.splines import Spline, Tabulation, spline_of_sum
+from pybridge.models.learners.splines import Spline, spline_of_sum
 
-_MAX_INDICATORS = 30  # for the variable with the most levels; the others may have three times as many
 _SEARCHED_ROWS, _SEARCHED_CELLS = 15_000, 1_000_000
 _MAX_MODIFIERS = 400
-_MAX_ARMS, _LEAST_ARM, _AMPLE_ARM = 6, 30, 5_000
-_SMALL_GROUP = 25
 _LEAST_BOOSTED = 300
 _RELIEF = 0.3  # the share of its penalty that a chosen term keeps
-
-
-class Predictors:
-    """A problem's variables: `covariates` with their features, and `groupings` of many levels, the largest last."""
-
-    def __init__(self, problem: Problem) -> None:
-        seen = {i: Tabulation.of(x, problem.folds.copies) for i, x in enumerate(problem.values.T)}
-        seen = {i: found for i, found in seen.items() if len(found.values) > 1}
-        factors = [i for i in seen if not problem.variables[i].continuous and i not in problem.treatments]
-        factors.sort(key=lambda i: (len(seen[i].values), seen[i].counts @ seen[i].counts))
-        wide = [i for i in factors if len(seen[i].values) > _MAX_INDICATORS * (1 if i == factors[-1] else 3)]
-        if problem.within in seen:
-            wide = [*(i for i in wide if i != problem.within), problem.within]
-        self.groupings = [Grouping(i, seen[i].values) for i in wide]
-        self.covariates = [describe(i, problem.variables[i], seen[i]) for i in seen if i not in wide]
-        self.treatments = [c for c in self.covariates if c.column in problem.treatments]
-        self.others = [c for c in self.covariates if c.column not in problem.treatments]
-
-    def arms(self, problem: Problem) -> list[float]:
-        """The levels of the one treatment, if they are few and each has the rows for a model of its own.
-
-        With ample rows in every arm, one model can afford all the products with the treatment.
-        """
-        if len(self.treatments) != 1 or len((seen := self.treatments[0].seen).values) > _MAX_ARMS:
-            return []
-        sizes = np.bincount(seen.codes, problem.folds.copies * (problem.weights > 0))
-        return list(seen.values) if _LEAST_ARM <= sizes.min() <= _AMPLE_ARM else []
-
-    def untreated(self) -> Predictors:
-        """The same without the treatments."""
-        others = copy(self)
-        others.covariates, others.treatments = self.others, []
-        return others
-
-    def twins(self) -> Index | None:
-        """For each observation, the first row with the same covariates; None if no two are alike."""
-        codes = np.zeros(1, np.intp)
-        for seen in sorted((c.seen for c in self.covariates), key=lambda seen: -len(seen.values)):
-            if seen.counts.max() <= 1:
-                return None
-            _, first, codes = np.unique(codes * len(seen.values) + seen.codes, return_index=True, return_inverse=True)
-            if len(first) == len(codes):
-                break
-        return np.asarray(first[codes])
-
-    def has_small_groups(self, observations: float) -> bool:
-        return any(observations < _SMALL_GROUP * len(grouping.levels) for grouping in self.groupings)
-
-    def hidden_grouping(self, scores: Array, clusters: Index | None) -> Covariate | None:
-        """A number that is really a code for many categories, as residuals that agree within its values show."""
-        codes = [c for c in self.others if c.ordered and _may_be_numbered(c.seen)]
-        found = {c: agreement(scores, c.seen.codes, clusters) for c in codes}
-        clear = [c for c in codes if found[c].z > 5 and found[c].correlation > 0.02]
-        return max(clear, key=lambda c: found[c].z, default=None)
-
-
-def _may_be_numbered(seen: Tabulation) -> bool:
-    """Whether the values are many, repeated and nearly consecutive. A measurement that marks a person's rows is not."""
-    count = len(seen.values)
-    return MAX_CODES < count <= seen.counts.sum() / 2 and bool(
-        np.ptp(seen.values) < 1.26 * count * np.diff(seen.values).min()
-    )
 
 
 class Members:
     """The models of one `target` under one `link`. `plain` has main effects alone."""
 
-    def __init__(self, problem: Problem, predictors: Predictors, target: Array, link: Link) -> None:
-        self._problem, self._predictors, self._earlier = problem, predictors, list[Effects]()
+    def __init__(self, problem: Problem, inputs: Inputs, target: Array, link: Link) -> None:
+        self._problem, self._inputs, self._earlier = problem, inputs, list[Effects]()
         unit_weights = np.minimum(problem.weights, 1) if problem.folds.counted else problem.weights
         offset = np.zeros(len(target))
         self._rows = Training(
             problem.values, target, problem.weights, unit_weights, problem.folds.clusters, link, offset
         )
-        lines = [c.line for c in predictors.others]
-        for grouping in predictors.groupings[:-1]:  # one pass of backfitting
+        lines = [c.line for c in inputs.others]
+        for grouping in inputs.groupings[:-1]:  # one pass of backfitting
             self._rows = replace(self._rows, grouping=grouping)
             fitted = self._finish(self._main_effects(lines))
             self._rows = replace(self._rows, offset=self._rows.offset + fitted.level_effects)
             self._earlier = fitted.model.effects
-        self._rows = replace(self._rows, grouping=predictors.groupings[-1] if predictors.groupings else None)
+        self._rows = replace(self._rows, grouping=inputs.groupings[-1] if inputs.groupings else None)
         self.effect_varies = self._cut_short = False
         self._leading: list[Covariate] = []
         self._fit = self._main_effects(lines)
         self.plain = self._finish(self._fit)
-        if (raw := [c.raw for c in predictors.others]) != lines:  # an outlier may be a true point on the line
+        if (raw := [c.raw for c in inputs.others]) != lines:  # an outlier may be a true point on the line
             left_out = self._finish(fit := self._main_effects(raw))
             if self.loss(left_out) < self.loss(self.plain):
                 self._fit, self.plain = fit, left_out
@@ -125,10 +60,10 @@ class Members:
 
     def flexible(self) -> LeftOut | None:
         """Search for further terms, on some of the rows if there are many, and fit them on all."""
-        if not self._predictors.covariates:
+        if not self._inputs.covariates:
             return None
         fit = self._search()
-        treated = {f for c in self._predictors.treatments for f in (*c.sides, *c.shapes)}
+        treated = {f for c in self._inputs.treatments for f in (*c.sides, *c.shapes)}
         modifying = np.concatenate([b * (len(t) > 1 and bool(treated & {*t})) for t, b in fit.coefficients_by_term()])
         self.effect_varies = fit.working_weights @ (fit.x @ modifying) ** 2 > 0.5 * fit.misfit
         if len(fit.terms) == len(self._fit.terms):
@@ -141,27 +76,27 @@ class Members:
         if self._information() < _LEAST_BOOSTED or len(self._leading) < 2 or self.loss(best) < 1e-4 * len(rows.target):
             return None
         scores, folds = rows.weights * (rows.target - best.own), self._problem.folds
-        if rows.clusters is None and (twins := self._predictors.twins()) is not None:
+        if rows.clusters is None and (twins := self._inputs.twins()) is not None:
             # Trees would learn a repeated row from its copies, as in a bootstrap sample.
-            scores, folds = np.bincount(twins, scores, len(scores)), folds.with_clusters(twins)
+            scores, folds = np.bincount(twins, scores, len(scores)).astype(float), folds.with_clusters(twins)
         sizes = {min(size, len(self._leading)) for size in (2, 4, 8)}
         found = (agreement(scores, grid(self._leading[:size]), rows.clusters) for size in sizes)
         if not (self._cut_short or any(z > 3.5 and correlation > 0.03 for correlation, z in found)):
             return None
-        return boost(self.plain, rows, [c.raw for c in self._predictors.covariates], folds, best.own)
+        return boost(self.plain, rows, [c.raw for c in self._inputs.covariates], folds, best.own)
 
     def _search(self) -> Ridge:
-        predictors, rows = self._predictors, self._searched_rows()
+        inputs, rows = self._inputs, self._searched_rows()
         table, terms = Table(rows.values), [*self._fit.terms, *self._modifiers()]
         fit = Ridge(rows, terms, table.matrix([term.term for term in terms]), self._fit.levels, self._fit.solution)
-        proposer = Proposer(table, predictors.covariates, predictors.treatments, self._bent_sum(table, rows))
+        proposer = Proposer(table, inputs.covariates, inputs.treatments, self._bent_sum(table, rows))
         fit, self._cut_short = grow(fit, table, proposer)
-        self._leading = [c for c in proposer.strongest(9) if c not in predictors.treatments]
+        self._leading = [c for c in proposer.strongest(9) if c not in inputs.treatments]
         return fit
 
     def _main_effects(self, lines: Sequence[Feature]) -> Ridge:
-        treatments = [c.raw for c in self._predictors.treatments if not c.ordered]
-        free: list[Term] = [(), *((c.raw,) for c in self._predictors.treatments)]
+        treatments = [c.raw for c in self._inputs.treatments if not c.ordered]
+        free: list[Term] = [(), *((c.raw,) for c in self._inputs.treatments)]
         free += [pair for pair in combinations(treatments, 2) if width(pair) * 10 <= self._rows.observations]
         terms = [Penalised(term, caution=0) for term in free]
         levels = Penalised((), caution=float(self._problem.within is None))
@@ -185,16 +120,16 @@ class Members:
 
     def _modifiers(self) -> list[Penalised]:
         """The terms that need no proof: a dose's curve, and each treatment times all the main effects."""
-        treatments, penalty = self._predictors.treatments, 0.01 * float(self._rows.weights.sum())
+        treatments, penalty = self._inputs.treatments, 0.01 * float(self._rows.weights.sum())
         terms: list[Term] = [(c.shapes[0],) for c in treatments if c.shapes]
-        if self._predictors.others and treatments:
+        if self._inputs.others and treatments:
             products = [(c.line, *self._fit.terms[-1].term) for c in treatments]
             terms += products if sum(map(width, products)) <= _MAX_MODIFIERS else []
         return [Penalised(term, penalty, self._fit.terms[-1].caution or 1.0) for term in terms]
 
     def _bent_sum(self, table: Table, rows: Training) -> list[Spline]:
         """A spline in the sum of the main effects, which mends a wrong link."""
-        if len(self._predictors.others) < 2 or self._fit.freedom * 15 > self._information():
+        if len(self._inputs.others) < 2 or self._fit.freedom * 15 > self._information():
             return []
         (lines,), coefficients = self._fit.coefficients_by_term()[-1]
         spline = spline_of_sum(table, lines, coefficients, rows.weights)
@@ -211,7 +146,7 @@ class Members:
         A penalty leaves confounding behind, and where there are many rows for each coefficient it saves little.
         """
         if not self._problem.classes:
-            mains, levels = sum(c.line.width for c in self._predictors.others), fit.training.levels.size
+            mains, levels = sum(c.line.width for c in self._inputs.others), fit.training.levels.size
             shares = [_RELIEF] * len(fit.terms) + [min(4 * (mains + levels) / self._information(), 1) ** 2]
             if mains:  # they follow the free terms
                 shares[sum(not term.caution for term in fit.terms)] = min(4 * mains / self._information(), 1) ** 2
@@ -223,10 +158,10 @@ class Members:
     def _searched_rows(self) -> Training:
         """All rows, or a sample of them that keeps rare classes and rare treatments whole."""
         rows = self._rows
-        most = int(np.clip(_SEARCHED_CELLS / len(self._predictors.covariates or [0]), 5_000, _SEARCHED_ROWS))
+        most = int(np.clip(_SEARCHED_CELLS / len(self._inputs.covariates or [0]), 5_000, _SEARCHED_ROWS))
         if len(taught := np.flatnonzero(rows.weights)) <= most:
             return rows if len(taught) > 0.8 * len(rows.target) else rows.take(taught, np.ones(len(taught)))
-        arms = [c.seen.codes for c in self._predictors.treatments if not c.ordered]
+        arms = [c.seen.codes for c in self._inputs.treatments if not c.ordered]
         by_class = isinstance(rows.link, Logit)
         strata = (
             rows.target.astype(np.intp)

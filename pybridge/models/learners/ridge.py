@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pybridge.arrays import Array, Index
-from pybridge.models.learners.equations import NO_LEVELS, Equations, Levels, Solution
 from pybridge.models.learners.features import Grouping, Table, Term, width
 from pybridge.models.learners.links import Link, Logit
+from pybridge.models.learners.normal_equations import NO_LEVELS, Equations, Levels, Solution
 
 _MAX_STEPS = 25
 _NEGLIGIBLE = 0.2  # a change in the fit, in units of one coefficient's sampling variance

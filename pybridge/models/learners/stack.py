@@ -11,9 +11,10 @@ import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.models.learners.boosting import Boosted
+from pybridge.models.learners.inputs import Inputs
 from pybridge.models.learners.leave_out import LeftOut
 from pybridge.models.learners.links import LOGIT, Link, Log
-from pybridge.models.learners.members import Members, Predictors
+from pybridge.models.learners.members import Members
 from pybridge.models.learners.problem import Learned, Problem
 
 Predict = Callable[[Array], Array]
@@ -70,8 +71,8 @@ class _Member(NamedTuple):
 
 
 def learn_stack(problem: Problem) -> Learned:
-    predictors = Predictors(problem)
-    learned = _learn(problem, predictors)
+    inputs = Inputs(problem)
+    learned = _learn(problem, inputs)
     own = learned.held_out(problem.values)
     if problem.classes:
         commonest = np.bincount(problem.target.astype(np.intp), problem.weights).argmax()
@@ -79,7 +80,7 @@ def learn_stack(problem: Problem) -> Learned:
     else:
         residuals = problem.target - own
     scores = problem.weights * residuals / (np.abs(residuals).max() or 1)
-    if code := predictors.hidden_grouping(scores, problem.folds.clusters):
+    if code := inputs.hidden_grouping(scores, problem.folds.clusters):
         variables = [v._replace(kind="discrete") if i == code.column else v for i, v in enumerate(problem.variables)]
         return learn_stack(problem._replace(variables=variables))
     return learned if problem.within is None else _centred_within(problem, problem.within, learned)
@@ -93,13 +94,13 @@ def _centred_within(problem: Problem, column: int, learned: Learned) -> Learned:
     return learned._replace(held_out=lambda values: learned.held_out(values) + pull)
 
 
-def _learn(problem: Problem, predictors: Predictors) -> Learned:
+def _learn(problem: Problem, inputs: Inputs) -> Learned:
     if not problem.classes:
-        return _learn_mean(problem, predictors)
+        return _learn_mean(problem, inputs)
     if problem.classes == 1:
         return Learned(_Certain().predict, _Certain(), "one class")
     labels = range(int(problem.classes == 2), problem.classes)
-    fits = [_learn_mean(problem._replace(target=(problem.target == k) * 1.0), predictors) for k in labels]
+    fits = [_learn_mean(problem._replace(target=(problem.target == k) * 1.0), inputs) for k in labels]
     description = max((fit.description for fit in fits), key=len)
     return Learned(_Classes([f.held_out for f in fits]).predict, _Classes([f.model.predict for f in fits]), description)
 
@@ -109,18 +110,18 @@ class _Certain:
         return np.ones((len(values), 1))
 
 
-def _learn_mean(problem: Problem, predictors: Predictors) -> Learned:
+def _learn_mean(problem: Problem, inputs: Inputs) -> Learned:
     mean = _mean(problem)
-    if np.ptp(problem.target[problem.weights > 0]) == 0 or not (predictors.covariates or predictors.groupings):
+    if np.ptp(problem.target[problem.weights > 0]) == 0 or not (inputs.covariates or inputs.groupings):
         return Learned(Blend(mean).predict, Blend(mean), "the mean")
-    members, effect_varies = _members(problem, predictors)
-    arms = predictors.arms(problem) if effect_varies else []
+    members, effect_varies = _members(problem, inputs)
+    arms = inputs.arms(problem) if effect_varies else []
     if not arms:
         return _blend(problem, members)
-    blends, column = [], predictors.treatments[0].column
+    blends, column = [], inputs.treatments[0].column
     for level in arms:  # an arm may need another link or other terms than the rest
         own = problem._replace(weights=problem.weights * (problem.values[:, column] == level))
-        alone = _members(own, predictors.untreated())[0] if np.ptp(own.target[own.weights > 0]) else []
+        alone = _members(own, inputs.untreated())[0] if np.ptp(own.target[own.weights > 0]) else []
         blends.append(_blend(own, members + alone))
     held_out = _ByArm(column, arms, [blend.held_out for blend in blends])
     model = _ByArm(column, arms, [blend.model.predict for blend in blends])
@@ -147,38 +148,38 @@ def _blend(problem: Problem, members: list[_Member]) -> Learned:
     return Learned(held_out.predict, model, " + ".join(names) or "the mean")
 
 
-def _members(problem: Problem, predictors: Predictors) -> tuple[list[_Member], bool]:
+def _members(problem: Problem, inputs: Inputs) -> tuple[list[_Member], bool]:
     """The models under each link that suits the target, and whether the treatment's effect varies widely."""
     mean, seen = _mean(problem), problem.target[problem.weights > 0]
     low, high = float(seen.min()), float(seen.max())
     target = np.where(problem.weights > 0, problem.target, low)
     # Only a linear model can give small groups their own means without a penalty, which would leave confounding behind.
-    small_groups = problem.within is not None or predictors.has_small_groups(problem.weights.sum())
+    small_groups = problem.within is not None or inputs.has_small_groups(problem.weights.sum())
     linear_only = small_groups and not problem.classes
     if not linear_only and ((target == low) | (target == high)).all():
-        logistic = Members(problem, predictors, (target == high) * 1.0, LOGIT)
+        logistic = Members(problem, inputs, (target == high) * 1.0, LOGIT)
         return _grown(logistic, "logistic ", low, high - low), logistic.effect_varies
     centred = (target - mean) / (high - low)
     spread = float(np.sqrt(np.average(centred**2, weights=problem.weights)))
     standard, unit = centred / spread, spread * (high - low)
-    linear = Members(problem, predictors, standard, Link(standard.min() - 0.5 / spread, standard.max() + 0.5 / spread))
+    linear = Members(problem, inputs, standard, Link(standard.min() - 0.5 / spread, standard.max() + 0.5 / spread))
     members = _grown(linear, "", mean, unit)
     skewness = float(np.average(standard**2 * standard, weights=problem.weights))
     if abs(skewness) > _SKEWED and not linear_only:  # from the near end of its range, the target is non-negative
         origin = low if skewness > 0 else high
         ratio = (target - origin) / (mean - origin)
-        logged = Members(problem, predictors, ratio, Log(-30, float(np.log(1.5 * ratio.max()))))
+        logged = Members(problem, inputs, ratio, Log(-30, float(np.log(1.5 * ratio.max()))))
         losses = [linear.loss(member.fit) for member in members]  # the link alone must close a good part of the gap
         if logged.loss(logged.plain) * ((mean - origin) / unit) ** 2 < losses[0] ** 0.6 * min(losses) ** 0.4:
-            members += _grown(logged, "log-linear ", origin, mean - origin)
+            members += _grown(logged, "log-linear ", origin, mean - origin, boosting=False)
     return members, linear.effect_varies
 
 
-def _grown(members: Members, link: str, origin: float, unit: float) -> list[_Member]:
+def _grown(members: Members, link: str, origin: float, unit: float, boosting: bool = True) -> list[_Member]:
     found = [_Member(f"{link}main effects", members.plain, origin, unit)]
     if flexible := members.flexible():
         found.append(_Member(f"{link}splines and products", flexible, origin, unit))
-    if not link.startswith("log-") and (boosted := members.boosted(flexible or members.plain)):
+    if boosting and (boosted := members.boosted(flexible or members.plain)):
         found.append(_Member("boosted trees", boosted, origin, unit))
     return found
 
