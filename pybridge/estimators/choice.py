@@ -9,7 +9,7 @@ from pybridge.data.covariance import Covariance
 from pybridge.data.sample import Sample
 from pybridge.errors import QueryError, require_option
 from pybridge.estimators.columns_used import formula_fields
-from pybridge.estimators.robust_choice import acting_treatments, robust_task
+from pybridge.estimators.robust_choice import NO_PLAN, acting_treatments, robust_task
 from pybridge.estimators.task import FormulaTask, Learners, Task
 from pybridge.graph.walks import reach
 from pybridge.identification.factorization import Factorization
@@ -33,7 +33,7 @@ def choose(task: Task, method: str, learners: Learners) -> tuple[str, FormulaTas
     if not obstacle and (found := robust_task(task, identification, learners, cells_first=not needs)):
         return found
     if needs:
-        obstacle = obstacle or "no valid adjustment set exists for this question. Leave it out."
+        obstacle = obstacle or NO_PLAN
         raise QueryError(needs, " needs the doubly robust estimator, but ", obstacle)
     return _parametric(task, identification, models)
 

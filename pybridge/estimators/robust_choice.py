@@ -23,6 +23,10 @@ from pybridge.identification.verdict import Identification
 from pybridge.questions.query import Query
 from pybridge.remedies import Option
 
+NO_PLAN = (
+    "no valid adjustment set exists for this question, nor a front door for discrete treatments, nor a sequence of "
+    "treatments whose confounders are measured. Leave it out."
+)
 _NAME = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|[\w.]++(?!\s*(?:\(|=[^=]))""")  # or text; no function or keyword
 
 

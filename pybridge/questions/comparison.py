@@ -17,7 +17,7 @@ from pybridge.questions.question import Contrast
 from pybridge.remedies import Code, Option
 
 MAX_INTERVENTIONS = 1_000
-_HALF_STEP = 0.05  # standard deviations on either side of the mean, for a slope
+HALF_STEP = 0.05  # standard deviations on either side of the mean, for a slope
 
 
 class Term(NamedTuple):
@@ -79,7 +79,7 @@ class Comparison:
                 ".",
             )
         mean, spread = typical[variable.name]
-        high, low = mean + _HALF_STEP * spread, mean - _HALF_STEP * spread
+        high, low = mean + HALF_STEP * spread, mean - HALF_STEP * spread
         return [Term(variable.name, at(high), at(low), high - low)]
 
     def index(self) -> pd.Index[Any]:

@@ -13,11 +13,11 @@ from pybridge.estimators.robust.analysis import Analysis, FittedMeans
 from pybridge.estimators.robust.engine import got, score
 from pybridge.estimators.robust.equations import Equation, Solved
 from pybridge.estimators.robust.nuisances import Fits
-from pybridge.estimators.robust.plans import EVERYONE, Arm, Plan, Whom, drawn_at, with_outcome_observed
+from pybridge.estimators.robust.plans import EVERYONE, Arm, Mixture, Plan, Whom, drawn_at, with_outcome_observed
 from pybridge.estimators.robust.subgroups import Subgroups
 from pybridge.estimators.robust.weight_checks import arm_label, check_weights
 from pybridge.questions.comparison import Comparison
-from pybridge.remedies import Option
+from pybridge.remedies import Option, say
 
 
 def compare_arms(analysis: Analysis) -> Draft:
@@ -26,7 +26,7 @@ def compare_arms(analysis: Analysis) -> Draft:
     distinct = list(dict.fromkeys(plans))
     for plan in distinct:
         require_rows(analysis, plan.steps[0].at)
-    warnings = [message for plan in distinct for message in _without_events(analysis, plan.steps[0].at)]
+    warnings = [message for plan in distinct for message in without_events(analysis, plan.steps[0].at)]
     means = planned_means(analysis, plans)
     draft = analysis.draft("doubly robust adjustment" if analysis.task.adjusted else "plain means", comparison, means)
     check_weights(analysis, distinct, draft)
@@ -36,28 +36,32 @@ def compare_arms(analysis: Analysis) -> Draft:
 
 def adjustment_plans(analysis: Analysis, comparison: Comparison) -> list[Plan]:
     """A plan for each of the comparison's interventions."""
-    task = analysis.task
+    whom = whom_asked(analysis, comparison)
+    arms = [arm_of(analysis, setting) for setting in comparison.interventions]
+    plans = [drawn_at(analysis.outcome, [analysis.task.adjusted], [arm], whom) for arm in arms]
+    return [*map(with_outcome_observed, plans)] if analysis.lost_outcomes else plans
 
-    def arm(intervention: Mapping[str, float]) -> Arm:
-        return tuple((name, intervention[name]) for name in task.acting)
 
-    untreated = arm(comparison.terms[0].low)
-    treated = tuple(dict.fromkeys(arm(term.high) for term in comparison.terms if arm(term.high) != untreated))
-    whom = {
+def arm_of(analysis: Analysis, intervention: Mapping[str, float]) -> Arm:
+    return tuple((name, intervention[name]) for name in analysis.task.acting)
+
+
+def whom_asked(analysis: Analysis, comparison: Comparison) -> Whom:
+    untreated, highs = arm_of(analysis, comparison.terms[0].low), [arm_of(analysis, t.high) for t in comparison.terms]
+    treated = tuple(dict.fromkeys(arm for arm in highs if arm != untreated))
+    return {
         "all": EVERYONE,
         "treated": Whom(treated or (untreated,)),
         "untreated": Whom((untreated,)),
         "overlap": Whom((untreated, *treated), overlap=True),
-    }[task.question.population.whom]
-    plans = [drawn_at(analysis.outcome, [task.adjusted], [arm(setting)], whom) for setting in comparison.interventions]
-    return [*map(with_outcome_observed, plans)] if analysis.lost_outcomes else plans
+    }[analysis.task.question.population.whom]
 
 
-def planned_means(analysis: Analysis, plans: Sequence[Plan]) -> FittedMeans:
+def planned_means(analysis: Analysis, plans: Sequence[Plan | Mixture]) -> FittedMeans:
     """The outcome's mean under each plan. Each step's weights are scaled to a mean of 1 in each subgroup."""
     distinct, groups = list(dict.fromkeys(plans)), len(analysis.groups.labels)
     solved = Solved(analysis.learning, partial(_equations, distinct, analysis.groups))
-    owner = np.repeat(np.arange(len(distinct)), [1 + len(plan.steps) for plan in distinct])
+    owner = np.repeat(np.arange(len(distinct)), [1 + len(score(plan, analysis.learning).weights) for plan in distinct])
     summed = owner == np.array([[distinct.index(plan)] for plan in plans])
     loadings = np.array([np.kron(summed, group) for group in np.eye(groups)])
     return FittedMeans(solved, loadings, solved.values)
@@ -71,13 +75,14 @@ def require_rows(analysis: Analysis, arm: Arm) -> None:
             given = [f"{name} = {analysis.variables[name].label(x)}" for name, x in analysis.groups.exact.items()]
             raise DataError(
                 f"Positivity fails: no row has {', '.join(filter(None, [arm_label(analysis, arm), *given, group]))}. "
-                "Merge levels, ask about other ones, or extrapolate by giving ",
+                "Merge levels, ask about other ones with ",
+                say(Option("contrast"), ", or extrapolate by giving "),
                 Option("models"),
                 ".",
             )
 
 
-def _without_events(analysis: Analysis, arm: Arm) -> list[str]:
+def without_events(analysis: Analysis, arm: Arm) -> list[str]:
     """A model never predicts a probability of exactly 0 or 1, so it would hide that an arm has no events."""
     outcome, scale, fits = (
         analysis.variables[analysis.outcome],
@@ -96,7 +101,7 @@ def _without_events(analysis: Analysis, arm: Arm) -> list[str]:
     return messages
 
 
-def _equations(plans: Sequence[Plan], groups: Subgroups, fits: Fits) -> list[Equation]:
+def _equations(plans: Sequence[Plan | Mixture], groups: Subgroups, fits: Fits) -> list[Equation]:
     x, readout, equations = groups.basis(fits), groups.readout, []
     for plan in plans:
         member, start, weights, residuals = score(plan, fits)

@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from pybridge.arrays import Array
-from pybridge.estimators.robust.plans import Arm, Chance, Plan, Whom, chances
+from pybridge.estimators.robust.plans import Arm, Chance, Dose, Mixture, Plan, Step, Whom, chances, observes
 
 
 class Regression(NamedTuple):
@@ -52,12 +52,14 @@ class Score(NamedTuple):
         return self.member * self.start + sum(w * r for w, r in zip(self.weights, self.residuals))
 
 
-def score(plan: Plan, fits: Nuisances) -> Score:
-    own = [got(fits, step.at) * product(fits, step.above) / product(fits, step.below) for step in plan.steps]
+def score(plan: Plan | Mixture, fits: Nuisances) -> Score:
+    if isinstance(plan, Mixture):
+        return _mixed(plan, fits)
+    own = [_weight(step, fits) for step in plan.steps]
     target = later = fits.column(plan.outcome)
     residuals: list[Array] = []
     for k, step in reversed(list(enumerate(plan.steps))):
-        after = (plan.steps[k + 1 :], plan.sequential) if residuals else ()
+        after = tuple(rest if plan.sequential else (rest.history, rest.at) for rest in plan.steps[k + 1 :])
         fitted = fits.mean(Regression(plan.outcome, step.history, tuple(dict(step.at)), after), target, dict(step.at))
         residuals.insert(0, later - fitted)
         # In a sequence the score is regressed, not the bare Q, so that each step is robust by itself.
@@ -65,6 +67,48 @@ def score(plan: Plan, fits: Nuisances) -> Score:
     member, tilt = population(plan.whom, plan.steps[0].history, fits, len(later))
     weights = np.cumprod(own, axis=0) if plan.sequential else own
     return Score(member, later, [tilt * weight for weight in weights], residuals)
+
+
+def _weight(step: Step, fits: Nuisances) -> Array:
+    levels, ratio = dict(step.at), product(fits, step.above) / product(fits, step.below)
+    if step.dose:
+        ratio = ratio * _dose_weight(step.dose, levels.pop(step.dose.name), fits)
+    return got(fits, tuple(levels.items())) * ratio
+
+
+def _dose_weight(dose: Dose, level: float, fits: Nuisances) -> Array:
+    """No row has exactly this dose. Under these weights the doses have its first powers, whatever their causes."""
+    values, seen = fits.column(dose.name), tuple(filter(observes, dose.causes))
+    expected = fits.mean(Regression(dose.name, dose.causes), values, {})
+    rest, wanted = values - expected, level - expected
+    second, third, fourth = (
+        fits.mean(Regression(dose.name, seen, after=(dose.causes, power)), rest**power, {}) for power in (2, 3, 4)
+    )
+    weight = 1 + rest * wanted / second
+    if dose.degree > 1:
+        bend, wanted_bend = (x * x - third / second * x - second for x in (rest, wanted))
+        weight += bend * wanted_bend / np.maximum(fourth - third**2 / second - second**2, 0.01 * second**2)
+    return weight
+
+
+def _mixed(mixture: Mixture, fits: Nuisances) -> Score:
+    def pooled(weights: list[Array], values: list[Array]) -> tuple[Array, Array]:
+        total = np.sum(weights, axis=0)
+        return total, np.einsum("ij,ij->j", weights, values) / np.where(total, total, 1)
+
+    scores = [score(plan, fits) for plan in mixture.plans]
+    member, start = pooled([s.member for s in scores], [s.start for s in scores])
+    steps = [
+        pooled([s.weights[k] for s in scores], [s.residuals[k] for s in scores]) for k in range(len(scores[0].weights))
+    ]
+    tilt: Array | float = 1.0
+    if mixture.overlap:  # one more step: from the arm that the row got to those that it might have got
+        baseline, size = mixture.plans[0].steps[0].history, len(member)
+        shares = [population(plan.whom, baseline, fits, size)[1] for plan in mixture.plans]
+        expected = np.sum([share * s.start for share, s in zip(shares, scores)], axis=0)
+        steps.insert(0, (member, start - expected))
+        (member, tilt), start = population(mixture.overlap, baseline, fits, size), expected
+    return Score(member, start, [tilt * weight for weight, _ in steps], [residual for _, residual in steps])
 
 
 def population(whom: Whom, baseline: tuple[str, ...], fits: Nuisances, size: int) -> tuple[Array, Array | float]:

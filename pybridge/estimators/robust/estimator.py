@@ -26,7 +26,7 @@ def doubly_robust(task: RobustTask) -> Draft:
             return _cell_frequencies(task)
     analysis, whom = Analysis(task), task.question.population.whom
     if task.question.contrast.names_values and not task.learners.formulas:
-        _take_doses_as_levels(analysis)
+        take_doses_as_levels(analysis)
     numbers = [name for name in task.acting if analysis.variables[name].continuous]
     if numbers and whom != "all":
         raise QueryError(
@@ -54,7 +54,7 @@ def sparse_confounder(analysis: Analysis) -> str | None:
     return None if own_models else small_levels(analysis.learning, task.adjusted, task.acting[0], analysis.outcome)
 
 
-def _take_doses_as_levels(analysis: Analysis) -> None:
+def take_doses_as_levels(analysis: Analysis) -> None:
     contrast = analysis.task.question.contrast
     for name in analysis.task.acting:
         variable = analysis.variables[name]

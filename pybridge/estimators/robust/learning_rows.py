@@ -96,7 +96,7 @@ def _picked(picker: Picker, rows: Rows) -> list[tuple[Rows, Index]]:
 def _stratum(strata: Sequence[tuple[int, int]], rows: Rows) -> Index:
     codes = np.zeros(rows.size, np.intp)
     for column, levels in strata:
-        codes = codes * levels + rows.values[:, column].astype(np.intp)
+        codes = codes * levels + np.nan_to_num(rows.values[:, column]).astype(np.intp)
     return codes
 
 

@@ -17,7 +17,7 @@ from pybridge.data.variables import Variable
 from pybridge.estimators.robust import cell_means
 from pybridge.estimators.robust.engine import Regression
 from pybridge.estimators.robust.learning_rows import LearningRows, learning_rows
-from pybridge.estimators.robust.plans import Chance, observed, observes
+from pybridge.estimators.robust.plans import Chance, observes
 from pybridge.estimators.task import Learners
 from pybridge.inference.bootstrap import seed_sequence
 from pybridge.models.learners.crossfit import Probabilities, classify, regress
@@ -44,9 +44,10 @@ class Columns:
         if name in self.cuts:
             source, upper_ends = self.cuts[name]
             return np.searchsorted(upper_ends, rows.values[:, self.position[source]]).astype(float)
-        values = rows.values[:, self.position[observes(name) or name]]
-        missing = np.isnan(values)
-        return 1.0 - missing if observes(name) else np.where(missing, 0, values) if missing.any() else values
+        if columns := observes(name):
+            return 1.0 - np.isnan(rows.values[:, [self.position[column] for column in columns]]).any(axis=1)
+        values = rows.values[:, self.position[name]]
+        return np.where(missing, 0, values) if (missing := np.isnan(values)).any() else values
 
 
 class _Model(NamedTuple):
@@ -106,8 +107,7 @@ class Learning(Fits):
 
     def __init__(self, sample: Sample, treatments: Sequence[str], learners: Learners, seed: Any = None) -> None:
         learned = learning_rows(sample, treatments)
-        seen = {observed(name): Variable(observed(name), "binary", (0, 1)) for name in sample.names}
-        super().__init__(learned.rows, Columns(sample.column, sample.variables | seen), {}, learned)
+        super().__init__(learned.rows, Columns(sample.column, sample.variables.copy()), {}, learned)
         self.sample, self.learners = sample, learners
         self.descriptions: dict[str, str] = {}
         self.classifiers: dict[tuple[str, tuple[str, ...]], Probabilities] = {}
@@ -168,7 +168,7 @@ class Learning(Fits):
 
     def _classify(self, name: str, given: tuple[str, ...]) -> None:
         names, train = self._inputs(given)
-        labels, classes = self.column(name), len(self.columns.variables[name].levels)
+        labels, classes = self.column(name), 2 if observes(name) else len(self.columns.variables[name].levels)
         learner = self._learner(name, self.learners.classifier, formula=True)
         if self._has_full_cells(names, train, self.learners.full_cell * classes if names else 1, learner):
             return self._by_cells((name, given), name, names, labels, train, classes)

@@ -19,6 +19,14 @@ class Chance(NamedTuple):
     at: Arm = ()
 
 
+class Dose(NamedTuple):
+    """A continuous treatment that is set, with its `causes`. Its weight is exact for polynomials up to `degree`."""
+
+    name: str
+    causes: tuple[str, ...]
+    degree: int
+
+
 class Step(NamedTuple):
     """Regress what follows on `history`, with the treatments `at` some levels.
 
@@ -29,6 +37,7 @@ class Step(NamedTuple):
     at: Arm
     below: tuple[Chance, ...]
     above: tuple[Chance, ...] = ()
+    dose: Dose | None = None
 
 
 class Whom(NamedTuple):
@@ -51,6 +60,13 @@ class Plan(NamedTuple):
     steps: tuple[Step, ...]
     whom: Whom = EVERYONE
     sequential: bool = False
+
+
+class Mixture(NamedTuple):
+    """Plans with equally many steps, each for the rows in one arm. `overlap` reweights all of those rows together."""
+
+    plans: tuple[Plan, ...]
+    overlap: Whom | None = None
 
 
 def chances(arm: Arm, history: tuple[str, ...]) -> tuple[Chance, ...]:
@@ -90,14 +106,14 @@ def with_outcome_observed(plan: Plan) -> Plan:
     return plan._replace(steps=(*plan.steps[:-1], last._replace(at=(*last.at, (seen, 1)), below=(*last.below, chance))))
 
 
-def observed(name: str) -> str:
-    """The name of a variable that is 1 where `name` has a value. A model given it learns from those rows alone."""
-    return name + _OBSERVED
+def observed(*names: str) -> str:
+    """The name of a variable that is 1 where all `names` have a value. A model given it learns from those rows."""
+    return "\0".join(names) + _OBSERVED
 
 
-def observes(name: str) -> str | None:
-    """The column whose presence `name` records, if it is such a variable."""
-    return name.removesuffix(_OBSERVED) if name.endswith(_OBSERVED) else None
+def observes(name: str) -> list[str]:
+    """The columns whose presence `name` records, if it is such a variable."""
+    return name.removesuffix(_OBSERVED).split("\0") if name.endswith(_OBSERVED) else []
 
 
 def _cancelled(below: list[Chance], above: list[Chance]) -> tuple[tuple[Chance, ...], tuple[Chance, ...]]:

@@ -35,7 +35,9 @@ def check_weights(analysis: Analysis, plans: Sequence[Plan], draft: Draft, warn:
     overall = len(sizes) ** 2 / sum(1 / size for size in sizes)  # of all rows, with each arm counting alike
     draft.facts = {**draft.facts, "effective_n": overall, "effective_n_by_arm": dict(zip(labels, sizes))}
     if history and len(arms) > 1:
-        draft.tables["balance"] = standardised_differences(*_confounders(analysis), before, after)
+        draft.tables["balance"] = standardised_differences(
+            *confounder_columns(analysis, analysis.task.adjusted), before, after
+        )
         shown = product(fits, chances(arms[-1], history)) * np.ones(len(inside))
         draft.tables["overlap"] = chance_histogram(shown, dict(zip(labels, before)), labels[-1])
     if not warn:
@@ -82,7 +84,9 @@ def check_dose(analysis: Analysis, dose: Array, rest: Array, weight: Array | Non
     left = min(spread[1] / spread[0], 1)
     draft.facts = {**draft.facts, "effective_n": effective_size(weights, fits.observations) * left}
     if analysis.task.adjusted:
-        draft.tables["balance"] = correlations(*_confounders(analysis), (dose, inside), (rest, weights))
+        draft.tables["balance"] = correlations(
+            *confounder_columns(analysis, analysis.task.adjusted), (dose, inside), (rest, weights)
+        )
 
 
 def effective_size(weights: Array, observations: Array) -> float:
@@ -92,8 +96,8 @@ def effective_size(weights: Array, observations: Array) -> float:
 
 def arm_label(analysis: Analysis, arm: Arm) -> str:
     def label(name: str, level: float) -> str:
-        column = observes(name)
-        return f"{column} observed" if column else f"{name} = {analysis.variables[name].label(level)}"
+        columns = ", ".join(observes(name))
+        return f"{columns} observed" if columns else f"{name} = {analysis.variables[name].label(level)}"
 
     return ", ".join(label(*pair) for pair in arm)
 
@@ -110,10 +114,10 @@ def _poor_overlap(analysis: Analysis, arm: Arm, rare: float, position: int) -> s
     )
 
 
-def _confounders(analysis: Analysis) -> tuple[Array, pd.Index[str]]:
+def confounder_columns(analysis: Analysis, names: Sequence[str]) -> tuple[Array, pd.Index[str]]:
     """A column for each number and each level. Of very many levels, the commonest stand for all."""
     columns = {}
-    for name in analysis.task.adjusted:
+    for name in names:
         variable, values = analysis.variables[name], analysis.learning.column(name)
         if len(variable.levels) <= 2:
             plain = variable.kind != "discrete"
