@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from pybridge.data.covariance import Covariance
@@ -11,6 +12,7 @@ from pybridge.data.sample import RowOptions, Sample
 from pybridge.data.variables import Variable
 from pybridge.errors import DataError, QueryError
 from pybridge.estimators.task import Task
+from pybridge.graph.names import as_names
 from pybridge.identification.factorization import Factorization
 from pybridge.identification.verdict import Identification
 from pybridge.questions.comparison import require_variation
@@ -24,11 +26,22 @@ def formula_fields(
     models: Mapping[str, str],
 ) -> dict[str, Any]:
     """The fields of a `FormulaTask`."""
-    variables = _variables(columns, effect.variables, task.query.treatment, task.rows)
+    variables = _variables(
+        columns, columns.names if isinstance(columns, Sample) else effect.variables, task.query.treatment, task.rows
+    )
     _check_outcome(variables[task.query.only_outcome], task)
     given = {n: variables[n].value_of(value) for n, value in task.question.population.given.items() if n in variables}
     read = {"identification": identification, "effect": effect, "columns": columns, "variables": variables}
     return {**vars(task), **read, "given": given, "models": models}
+
+
+def sample_of(task: Task, names: Collection[str]) -> Sample:
+    """Clusters are categories, whatever their ids look like."""
+    assert not isinstance(task.data, Covariance)
+    rows = task.rows
+    if rows.cluster and rows.cluster in names and rows.cluster not in (*task.query.treatment, *task.query.outcome):
+        rows = replace(rows, discrete=[*as_names(rows.discrete, DataError), rows.cluster])
+    return Sample(task.data, names, rows)
 
 
 def _variables(

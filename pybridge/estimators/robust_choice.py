@@ -7,12 +7,11 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from pybridge.data.covariance import Covariance
 from pybridge.data.sample import Sample
 from pybridge.errors import DataError, QueryError, listing
-from pybridge.estimators.columns_used import formula_fields
+from pybridge.estimators.columns_used import formula_fields, sample_of
+from pybridge.estimators.staged_choice import cells_of_formula, front_door_task, sequence_task
 from pybridge.estimators.task import FormulaTask, Learners, RobustTask, Task
-from pybridge.graph.names import as_names
 from pybridge.graph.walks import reach
 from pybridge.identification.adjustment import BackDoorGraph, optimal_set
 from pybridge.identification.algorithms import supports
@@ -21,7 +20,7 @@ from pybridge.identification.formula import probability
 from pybridge.identification.mpdag import obstacle_to_regression
 from pybridge.identification.verdict import Identification
 from pybridge.questions.query import Query
-from pybridge.remedies import Option
+from pybridge.remedies import Option, say
 
 NO_PLAN = (
     "no valid adjustment set exists for this question, nor a front door for discrete treatments, nor a sequence of "
@@ -61,7 +60,9 @@ def robust_task(
     query = replace(task.query, treatment=acting_treatments(task.query), given=())
     adjusted = adjustment_set(query, subgroup | _named_in(learners.formulas, query))
     if adjusted is None:
-        return None if subgroup or learners.formulas else _paths_task(task, identification, query, learners)
+        return _staged_task(task, identification, query, learners, cells_first)
+    if staged := _followed_up(task, identification, query, learners):
+        return staged
     task = replace(task, rows=replace(task.rows, adjustable=query.only_outcome))
     effect = _adjustment(task.query, query, adjusted)
     by_cells = (
@@ -72,7 +73,7 @@ def robust_task(
     if by_cells:
         effect, columns, adjusted = by_cells.effect, by_cells.columns, set(by_cells.effect.baseline)
     else:
-        columns = _sample(task, effect, adjusted)
+        columns = sample_of(task, effect.variables)
     fields = formula_fields(task, identification, effect, columns, learners.formulas)
     return "doubly_robust", RobustTask(
         **fields, acting=query.treatment, adjusted=tuple(sorted(adjusted)), learners=learners, by_cells=by_cells
@@ -85,19 +86,10 @@ def _adjustment(asked: Query, query: Query, adjusted: set[str]) -> Factorization
     )
 
 
-def _sample(task: Task, effect: Factorization, adjusted: Collection[str]) -> Sample:
-    """Clusters are categories, whatever their ids look like."""
-    assert not isinstance(task.data, Covariance)
-    rows = task.rows
-    if rows.cluster and rows.cluster in adjusted:
-        rows = replace(rows, discrete=[*as_names(rows.discrete, DataError), rows.cluster])
-    return Sample(task.data, effect.variables, rows)
-
-
 def _cells_task(task: Task, identification: Identification, query: Query, best: set[str]) -> FormulaTask | None:
     """Cell frequencies use a minimal set, which needs the fewest cells, unless numbers would add precision to it."""
     with suppress(DataError):
-        sample = _sample(task, _adjustment(task.query, query, best), best)
+        sample = sample_of(task, _adjustment(task.query, query, best).variables)
         if any(variable.continuous for variable in sample.variables.values()):
             sample.fold(lambda rows: None, lambda a, b: None)  # raises if a value is missing
             return None
@@ -105,25 +97,63 @@ def _cells_task(task: Task, identification: Identification, query: Query, best: 
     minimal = (paths.minimal_set() or set()).union(task.query.given)
     minimal = minimal if len(minimal) < len(best) and paths.is_valid(minimal) else best
     effect = _adjustment(task.query, query, minimal)
-    sample = _sample(task, effect, minimal)
+    sample = sample_of(task, effect.variables)
     if any(variable.continuous for variable in sample.variables.values()):
         return None
     return FormulaTask(**formula_fields(task, identification, effect, sample, {}))
 
 
-def _paths_task(
+def _staged_task(
+    task: Task, identification: Identification, query: Query, learners: Learners, cells_first: bool
+) -> tuple[str, RobustTask] | None:
+    """For an effect that no set adjusts for."""
+    population, several = task.question.population, len(query.treatment) > 1
+    staged: RobustTask | None
+    name, staged = "sequential", sequence_task(task, identification, query, learners) if several else None
+    if staged and not (population.given or population.by):
+        with suppress(DataError):  # G-regression needs every mediator's column
+            staged = replace(staged, by_paths=_paths_task(task, identification, query, learners))
+    if not staged:
+        name, staged = "front_door", front_door_task(task, identification, query, learners)
+    if not staged:
+        plain = not (population.given or population.by or learners.formulas)
+        paths = _paths_task(task, identification, query, learners) if plain else None
+        return ("flexible_paths", paths) if paths else None
+    if population.whom != "all" and (several or (query.drawn and query.drawn.ancestral)):
+        raise QueryError(
+            Option("population", population.whom),
+            f" needs an adjustment set {'with several treatments' if several else 'on a PAG or MAG'}, and none exists "
+            "here. Leave it out, or name a subgroup with ",
+            say(Option("given"), "."),
+        )
+    assert isinstance(staged.columns, Sample)
+    by_cells = cells_of_formula(task, identification, staged.columns) if cells_first else None
+    return name, replace(staged, by_cells=by_cells)
+
+
+def _followed_up(
     task: Task, identification: Identification, query: Query, learners: Learners
 ) -> tuple[str, RobustTask] | None:
+    """A set that adjusts for all treatments at once cannot allow for units that drop out between them."""
+    if task.rows.missing == "adjust" and len(query.treatment) > 1 and task.question.population.whom == "all":
+        with suppress(DataError):  # the visits may need columns that adjustment does not
+            staged = None if learners.formulas else sequence_task(task, identification, query, learners)
+            if staged and not staged.gaps.keys() <= set(query.outcome):
+                return "sequential", staged
+    return None
+
+
+def _paths_task(task: Task, identification: Identification, query: Query, learners: Learners) -> RobustTask | None:
     regression = query.graph.kind in ("dag", "cpdag", "mpdag") and not obstacle_to_regression(query)
     if not regression or task.rows.missing == "adjust":
         return None
     effect = identification.factorization
-    sample = _sample(task, effect, effect.baseline)
+    sample = sample_of(task, effect.variables)
     numbers = all(sample.variables[name].continuous for name in (*query.treatment, *effect.affected))
     if not numbers or task.question.population.whom != "all":
         return None
     fields = formula_fields(task, identification, effect, sample, {})
-    return "flexible_paths", RobustTask(**fields, acting=query.treatment, adjusted=effect.baseline, learners=learners)
+    return RobustTask(**fields, acting=query.treatment, adjusted=effect.baseline, learners=learners)
 
 
 def _named_in(formulas: Mapping[str, str], query: Query) -> set[str]:

@@ -19,4 +19,4 @@ def settled(query: Query, by: str | None = None) -> Query:
     decide(query).require()
     if by and by in query.graph.position and by not in (*query.treatment, *query.outcome, *query.given):
         decide(replace(query, given=(*query.given, by))).require()
-    return replace(query, graph=query.graph.representative)
+    return replace(query, graph=query.graph.representative, drawn=query.graph)

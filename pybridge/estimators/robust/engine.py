@@ -55,7 +55,7 @@ class Score(NamedTuple):
 def score(plan: Plan | Mixture, fits: Nuisances) -> Score:
     if isinstance(plan, Mixture):
         return _mixed(plan, fits)
-    own = [_weight(step, fits) for step in plan.steps]
+    own = [step_weight(step, fits) for step in plan.steps]
     target = later = fits.column(plan.outcome)
     residuals: list[Array] = []
     for k, step in reversed(list(enumerate(plan.steps))):
@@ -69,7 +69,8 @@ def score(plan: Plan | Mixture, fits: Nuisances) -> Score:
     return Score(member, later, [tilt * weight for weight in weights], residuals)
 
 
-def _weight(step: Step, fits: Nuisances) -> Array:
+def step_weight(step: Step, fits: Nuisances) -> Array:
+    """A step's own weight, before the population's and those of earlier visits."""
     levels, ratio = dict(step.at), product(fits, step.above) / product(fits, step.below)
     if step.dose:
         ratio = ratio * _dose_weight(step.dose, levels.pop(step.dose.name), fits)

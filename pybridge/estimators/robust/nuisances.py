@@ -196,13 +196,14 @@ class Learning(Fits):
         variables = [self.columns.variables[name] for name in names]
         return cell_means.smallest_cell(rows if train is None else rows.take(train), variables, self._counted) >= least
 
-    @property
+    @cached_property
     def _is_table_of_shares(self) -> bool:
-        """Whether the rows are no sample, but weighted cells."""
+        """Whether the rows are no sample, but weighted cells. Columns that are not used repeat each cell alike."""
         cells = prod(len(variable.levels) for variable in self.sample.variables.values())
-        if self.sample.counted or not self.sample.options.weights or self.rows.size > cells:
+        if self.sample.counted or not self.sample.options.weights or not cells:
             return False
-        return len(np.unique(self.rows.values, axis=0)) == self.rows.size
+        counts = np.unique(np.nan_to_num(self.rows.values, nan=-1), axis=0, return_counts=True)[1]
+        return bool(counts.max() == 1 or (len(counts) == cells and counts.min() == counts.max()))
 
     @property
     def _counted(self) -> bool:
