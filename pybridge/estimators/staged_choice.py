@@ -28,11 +28,18 @@ from pybridge.remedies import Call, Option, say
 
 
 def front_door_task(task: Task, identification: Identification, query: Query, learners: Learners) -> DrawnTask | None:
-    """`query` has the treatments that act, and no subgroup."""
+    """`query` has the treatments that act, and no subgroup. They must have levels, or few doses."""
     if (groups := drawn_groups(query, _subgroup(task), whole=task.rows.missing == "adjust")) is None:
         return None
-    fields = _drawn_fields(task, identification, query, groups, learners)
-    return None if any(fields["variables"][name].continuous for name in query.treatment) else DrawnTask(**fields)
+    drawn = DrawnTask(**_drawn_fields(task, identification, query, groups, learners))
+    variables = drawn.variables
+    if task.question.contrast.names_values and any(variables[name].continuous for name in query.treatment):
+        from pybridge.estimators.robust.analysis import Analysis
+        from pybridge.estimators.robust.estimator import take_doses_as_levels
+
+        take_doses_as_levels(analysis := Analysis(drawn))
+        variables = analysis.variables
+    return None if any(variables[name].continuous for name in query.treatment) else drawn
 
 
 def sequence_task(task: Task, identification: Identification, query: Query, learners: Learners) -> SequenceTask | None:

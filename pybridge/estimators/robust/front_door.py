@@ -10,6 +10,7 @@ from pybridge.errors import listing
 from pybridge.estimators.finish import Draft
 from pybridge.estimators.robust.analysis import Analysis
 from pybridge.estimators.robust.arms import arm_of, planned_means, require_rows, whom_asked, without_events
+from pybridge.estimators.robust.estimator import take_doses_as_levels
 from pybridge.estimators.robust.plans import (
     Arm,
     Mixture,
@@ -31,6 +32,7 @@ def front_door(task: DrawnTask) -> Draft:
     ):
         return draft
     analysis = Analysis(task)
+    take_doses_as_levels(analysis)
     comparison = analysis.comparison()
     settings = [{"set": setting} for setting in comparison.interventions]
     hidden = any("own" in group.levels.values() for group in task.groups)

@@ -84,7 +84,7 @@ def sequence_plan(task: SequenceTask, setting: Mapping[str, float], degrees: Map
             stayed.append(observed(name))
         dose = Dose(name, (*causes, *stayed), degrees[name]) if name in degrees else None
         chances += [] if dose else [Chance(name, setting[name], (*causes, *stayed))]
-        if lost := sorted(task.gaps.keys() & then - {*past, name}):
+        if lost := sorted(set(then).intersection(task.gaps) - {*past, name}):
             chances.append(Chance(observed(*lost), 1, (*past, name, *stayed)))
             stayed.append(observed(*lost))
         at = ((name, setting[name]), *((seen, 1.0) for seen in stayed[earlier:]))
