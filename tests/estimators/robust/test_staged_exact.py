@@ -123,7 +123,9 @@ def test_populations_and_subgroups():
         world, sides = units.world(), [dict.fromkeys(treatment, level) for level in (1, 0)]
         asked = [({"given": {v: 1}}, world[v] == 1) for v in order if v not in (*treatment, outcome)]
         if len(treatment) == 1:
-            asked += [({"population": whom}, world[treatment[0]] == (whom == "treated")) for whom in ("treated", "untreated")]
+            asked += [
+                ({"population": whom}, world[treatment[0]] == (whom == "treated")) for whom in ("treated", "untreated")
+            ]
         for options, among in asked:
             truth = units.mean(outcome, sides[0], among) - units.mean(outcome, sides[1], among)
             try:
