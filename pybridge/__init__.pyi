@@ -13,12 +13,14 @@ from .api.estimate import estimate as estimate
 from .api.identify import identify as identify
 from .api.instrumental import instrumental as instrumental
 from .api.instrumental import instruments as instruments
+from .api.mediation import mediation as mediation
 from .api.plot import plot as plot
 from .api.regressions import adjust as adjust
 from .api.regressions import g_regression as g_regression
 from .api.regressions import joint_ida as joint_ida
 from .api.sensitivity import sensitivity as sensitivity
 from .data.covariance import Covariance as Covariance
+from .data.surveys import Survey as Survey
 from .errors import DataError as DataError
 from .errors import GraphError as GraphError
 from .errors import NotIdentifiedError as NotIdentifiedError

@@ -12,6 +12,7 @@ F = TypeVar("F", bound=Callable[..., object])
 _SHARED = {
     "question": """data : table or path
     A pandas, polars, Arrow or Dask table, a dict of columns, or a file. Columns are matched to nodes by name.
+    Estimators also take a `Survey`, or a list of imputed tables, whose results are pooled.
 graph : Graph, str or path
     The causal graph, or anything that reads as one.
 treatment, outcome : str or list of str, optional

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import pybridge
-from pybridge.cli import confounding_commands, effect_commands, graph_commands, network_commands
+from pybridge.cli import confounding_commands, effect_commands, graph_commands, mediation_commands, network_commands
 from pybridge.errors import NotIdentifiedError, PybridgeError, PybridgeWarning, UndecidedError
 from pybridge.remedies import printout, spelt
 
-_COMMANDS = (effect_commands, confounding_commands, graph_commands, network_commands)
+_COMMANDS = (effect_commands, mediation_commands, confounding_commands, graph_commands, network_commands)
 ANSWERED, NOT_IDENTIFIED, BAD_INPUT, UNDECIDED = range(4)
 
 

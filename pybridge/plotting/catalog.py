@@ -11,7 +11,16 @@ from pybridge.errors import QueryError, require_option
 from pybridge.graph.names import Names, as_names
 from pybridge.plotting.charts import Chart
 from pybridge.plotting.fields import Fields
-from pybridge.plotting.plots import chosen_units, confounding, curves, dose_response, forest, heat_map, weighting
+from pybridge.plotting.plots import (
+    chosen_units,
+    confounding,
+    curves,
+    dose_response,
+    effect_split,
+    forest,
+    heat_map,
+    weighting,
+)
 from pybridge.remedies import Call
 
 
@@ -28,6 +37,7 @@ PLOTS = {
     "contours": Plot(confounding.has_sensitivity, confounding.sensitivity_contours),
     "curve": Plot(curves.has_curve, curves.allocation_curves),
     "dose_response": Plot(dose_response.has_dose_response, dose_response.dose_response_plot),
+    "mediation": Plot(effect_split.has_split, effect_split.split_plot),
     "forest": Plot(forest.has_terms, curves.terms_forest),
     "balance": Plot(weighting.has_balance, weighting.balance_plot),
     "overlap": Plot(weighting.has_overlap, weighting.overlap_plot),
