@@ -33,7 +33,8 @@ class CellInfluence:
             across = tuple(cells.dense.index(name) for name in names if name in cells.dense)
             self._split(cells, across, shares, gradients, sample)
         self._deviations, self._units = gradients - self._means, None
-        if sample.options.cluster:
+        self._design_based = sample.source.sampling is not None
+        if sample.options.cluster and not self._design_based:
             keys, sums = sample.fold(self._unit_shares, KeySums.merge).table()
             self._units = keys, sums[:, 0]
 
@@ -72,6 +73,8 @@ class CellInfluence:
 
     def _share(self, strata: Index, rows: Rows) -> Array:
         """The share that the row's unit has in the row's stratum, of the whole sample."""
+        if self._design_based:  # no unit is left out
+            return np.zeros(rows.size)
         if self._units is None:
             return (np.ones(rows.size) if self._counted else rows.full_weights) / self._total
         keys, shares = self._units

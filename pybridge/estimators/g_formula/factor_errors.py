@@ -46,7 +46,7 @@ def errors_of_means(
     spread = ((loadings @ (baseline @ baseline.T)) * loadings).sum(axis=1).clip(min=0)
     of_unit = np.full(rows.size, 1 / sample.tally.weight) if sample.counted else shares
     of_unit = of_unit if rows.clusters is None else np.bincount(rows.clusters, shares).astype(float)[rows.clusters]
-    baseline *= inflation(of_unit / shares.sum()) / root
+    baseline *= (1 if sample.source.sampling else inflation(of_unit / shares.sum())) / root
 
     parts: list[tuple[Index, Callable[[slice], Influence]]] = []
     parts.append((averaged, lambda some: Influence((loadings @ baseline[:, some]).T, spread)))

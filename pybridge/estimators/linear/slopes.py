@@ -105,7 +105,10 @@ class Slopes(ABC):
         reader = FitReader(self.data, (share.fit for share in shares))
         influence = partial(_influence, reader, shares, len(scale), level, spreads)
         found = jackknife(self.data.sample, influence, width=len(scale) + len(self.data.spread))
-        return Uncertainty(found.covariance * scale * scale[:, None], found.df, found.clusters)
+        df = found.df
+        if self.data.sample.source.sampling:  # as in svyglm, unless that leaves none
+            df = np.where((rest := np.asarray(df) + 1 - self.parameters) > 0, rest, np.asarray(df))
+        return Uncertainty(found.covariance * scale * scale[:, None], df, found.clusters)
 
     def _level_terms(self, loadings: Array, shares: Sequence[Share]) -> _Level | None:
         if (panel := self._level_panel) is None:
