@@ -15,6 +15,7 @@ from pybridge.graph.names import quoted
 from pybridge.identification.implications import Implication
 from pybridge.io.opening import open_source
 from pybridge.models.panels import LinearData
+from pybridge.progress import steps
 from pybridge.remedies import Code
 
 Tested = list[tuple[Implication, Tests]]
@@ -30,11 +31,17 @@ def run_tests(data: Any, claims: list[Implication], options: RowOptions) -> tupl
             remedy = Code("Covariance(frame, n=...)", "covariance(matrix, n = ...)")
             raise DataError("Tests need the number of rows. Pass ", remedy, ".")
         linear, place = LinearData(data, [names], options), {name: i for i, name in enumerate(names)}
-        tested = [(claim, covariance_tests(linear.panels[0].correlation, place, data.n, claim)) for claim in claims]
+        tested = [
+            (claim, covariance_tests(linear.panels[0].correlation, place, data.n, claim))
+            for claim in steps(claims, "set of tests")
+        ]
         return tested, {"n": data.n, "variables": {}, "dropped_rows": 0}
     sample = Sample(open_source(data), names, options)
     rows = RowTests(sample)
-    return [(claim, tests) for claim in claims for tests in rows.run(claim)], {"n": sample.n, **sample.diagnostics()}
+    return [(claim, tests) for claim in steps(claims, "set of tests") for tests in rows.run(claim)], {
+        "n": sample.n,
+        **sample.diagnostics(),
+    }
 
 
 def misfit_table(tested: Tested, alpha: float) -> pd.DataFrame:

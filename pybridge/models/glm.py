@@ -19,6 +19,7 @@ from pybridge.models.design import with_intercept
 from pybridge.models.families import BINOMIAL, NORMAL, Family, Multinomial, Normal
 from pybridge.models.information import Information, information
 from pybridge.models.least_squares import invert
+from pybridge.progress import tick
 
 _MAX_STEPS = 100
 _NEVER = 1e-12
@@ -99,6 +100,7 @@ def _newton(
         return GlmFit(coefficients, Information(np.zeros((0, 0)), *np.zeros((2, 0, 0, 0))), pure, intercepts)
     mean, reached = evaluate(coefficients, intercepts)
     for _ in range(_MAX_STEPS):
+        tick("fitting a model")
         residuals = (targets - mean) * w[:, None]
         score = (residuals.T @ x - ridge * total * coefficients.T).ravel()
         by_level = intercepts if levels is None else sum_by(levels, residuals, len(intercepts))

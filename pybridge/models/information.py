@@ -10,6 +10,7 @@ from pybridge.arrays import Array, Index
 from pybridge.inference.group_sums import sum_by
 from pybridge.models.design import products
 from pybridge.models.families import Family
+from pybridge.progress import steps
 
 _CELLS_AT_ONCE = 500_000
 
@@ -60,7 +61,7 @@ def _of_classes(x: Array, p: Array, w: Array) -> Array:
     count, width = p.shape[1], x.shape[1]
     matrix, diagonal = np.zeros((count * width,) * 2), np.zeros((count * width, width))
     step = max(_CELLS_AT_ONCE // max(count * width, 1), 256)
-    for start in range(0, len(x), step):
+    for start in steps(range(0, len(x), step), "block of rows"):
         rows = slice(start, start + step)
         root = x[rows] * np.sqrt(w[rows])[:, None]
         both = products(p[rows], root)

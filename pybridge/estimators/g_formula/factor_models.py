@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pybridge import progress
 from pybridge.arrays import Array, Index, Mask
 from pybridge.data.rows import take_rows
 from pybridge.data.sample import Sample
@@ -141,7 +142,7 @@ class FactorModels:
         root = seed_sequence(seed)
         steps = self._plan(settings, root)
         if all(step.ways for step in steps):
-            exact = [self._round(steps, self._averaged, setting, root) for setting in settings]
+            exact = [self._round(steps, self._averaged, setting, root) for setting in progress.steps(settings, "mean")]
             return self._means(exact) + self._origin, partial(self._uncertainty, exact, None), None
 
         # All settings share a round's random numbers, so that their differences are precise.
@@ -150,7 +151,7 @@ class FactorModels:
         ratios: list[list[float]] = []
         wanted, weights = _FIRST_ROUNDS, self.rows.full_weights[self._averaged]
         while True:
-            for child in root.spawn(wanted - len(ratios)):
+            for child in progress.steps(root.spawn(wanted - len(ratios)), "Monte Carlo round"):
                 latest = [self._round(steps, self._averaged, setting, child, copies) for setting in settings]
                 ratios.append([float(np.divide(*(t.by_row @ weights))) for t in latest])
                 total = list(map(_add, total, latest)) if total else latest
@@ -184,7 +185,7 @@ class FactorModels:
         rng = np.random.default_rng(seed)
         size = max(_CHUNK // (copies * prod(step.ways or 1 for step in steps)), 1)
         by_row, gradients = [], [np.zeros(())] * len(steps)
-        for first in range(0, len(chosen), size):
+        for first in progress.steps(range(0, len(chosen), size), "block of rows"):
             rows = self.rows.take(np.tile(chosen[first : first + size], copies))
             start = {Copy(name): np.full(rows.size, float(value)) for name, value in setting.items()}
             start |= {copy: rows.values[:, self._sample.column[copy.name]] for copy in self._observed}

@@ -16,6 +16,7 @@ from pybridge.estimators.linear.terms import SlopeTerm
 from pybridge.inference.jackknife import Influence, jackknife, variances
 from pybridge.inference.uncertainty import Uncertainty
 from pybridge.models.panels import LinearData
+from pybridge.progress import steps
 
 _CLUSTER_CELLS = 10_000_000  # the most sums, of one estimate in one cluster, that a pass holds
 
@@ -63,7 +64,7 @@ def _variances(data: LinearData, flows: Sequence[Flow | Backflow], se: str | Non
 
 def _influences(reader: FitReader, flows: Sequence[Flow | Backflow], rows: Rows) -> Iterator[Influence]:
     fits = reader.read(rows)
-    return (influence for flow in flows for influence in flow.influences(fits))
+    return (influence for flow in steps(flows, "set of effects") for influence in flow.influences(fits))
 
 
 def _clustered(sample: Sample, reader: FitReader, flows: Sequence[Flow | Backflow]) -> Uncertainty:
@@ -72,7 +73,7 @@ def _clustered(sample: Sample, reader: FitReader, flows: Sequence[Flow | Backflo
     ends = np.cumsum([len(flow.slopes) for flow in flows]).tolist()
     starts = [0, *ends[:-1]]
     diagonals, dfs = [], []
-    for first in range(0, ends[-1], at_once):
+    for first in steps(range(0, ends[-1], at_once), "pass"):
         parts = [
             (flow, range(first - start, first - start + at_once))
             for flow, start, end in zip(flows, starts, ends)

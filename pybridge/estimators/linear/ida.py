@@ -23,6 +23,7 @@ from pybridge.identification.mpdag import Bucket
 from pybridge.inference.bootstrap import bootstrap
 from pybridge.models.least_squares import block, least_squares, require_rows
 from pybridge.models.panels import LinearData
+from pybridge.progress import steps
 
 
 def recursive_regression(
@@ -109,7 +110,7 @@ def joint_ida(task: IdaTask) -> Draft:
 def _by_case(task: IdaTask, data: LinearData, cases: Sequence[Case], correlation: Array) -> Array:
     """A row of standardised estimates for each case, from the columns that it uses."""
     design, outcome, found = data.design, task.query.only_outcome, []
-    for case in cases:
+    for case in steps(cases, "case"):
         treatments = design.columns(bucket.members[0] for bucket in case.buckets)
         parents = [design.columns(bucket.parents) for bucket in case.buckets]
         if data.n is not None:

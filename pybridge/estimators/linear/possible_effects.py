@@ -19,6 +19,7 @@ from pybridge.identification.enumeration import effect_cases
 from pybridge.identification.mpdag import obstacle_to_regression
 from pybridge.identification.verdict import decide
 from pybridge.models.panels import LinearData
+from pybridge.progress import steps
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +38,7 @@ def possible_effects(task: CasesTask) -> TableDraft:
     data = LinearData(task.data, [b.parents + b.members for b in buckets] or [(outcome,)], task.rows, query.treatment)
     data.design.require_quantity(outcome, "outcome")
     fits = fit_buckets(data, buckets, outcomes)
-    flows = [Flow(data, fits, case.buckets, query.treatment, outcomes) for case in cases]
+    flows = [Flow(data, fits, case.buckets, query.treatment, outcomes) for case in steps(cases, "case")]
 
     terms = slope_terms(data, query.treatment)
     values, errors, uncertainty = tabulate(data, flows, task.se, terms, range(len(cases)), len(cases))

@@ -19,6 +19,7 @@ from pybridge.graph.names import edge_text
 from pybridge.graph.walks import reach
 from pybridge.identification.pairs import Pairs
 from pybridge.models.panels import LinearData
+from pybridge.progress import steps
 
 _TREATMENTS_AT_ONCE = 64  # keeps a flow's influences in cache
 
@@ -86,4 +87,7 @@ def _flows(data: LinearData, pairs: Pairs, se: str | None) -> Sequence[Flow | Ba
             Backflow(data, [fits[b] for b in pairs.buckets(nodes)], sources, y) for y, nodes in zip(targets, leading)
         ]
     batches = (sources[start : start + _TREATMENTS_AT_ONCE] for start in range(0, len(sources), _TREATMENTS_AT_ONCE))
-    return [Flow(data, fits, pairs.buckets(pairs.carriers(some)), some, pairs.outcomes) for some in batches]
+    return [
+        Flow(data, fits, pairs.buckets(pairs.carriers(some)), some, pairs.outcomes)
+        for some in steps(batches, "set of treatments")
+    ]
