@@ -14,6 +14,7 @@ import pybridge as pb
 from benchmarks.harness import Row, cli_seconds, peak_megabytes, r_has, run_r, seconds
 from pybridge.estimators.network.gibbs import LANES, Block, Conditional
 from pybridge.estimators.network.neighbourhoods import Network
+from pybridge.estimators.network.responses import BINARY
 from pybridge.estimators.network.runner import Runner
 from pybridge.identification.program import Copy
 from pybridge.simulate import MEDIATOR_GRAPH, auto_logistic, mediator_study, random_network
@@ -25,6 +26,10 @@ ties <- matrix(0, nrow(units), nrow(units)); ties[edges] <- 1; ties <- ties + t(
 fit <- autognet::agcParam(units, "A", "Y", ties, B = 10, R = 5)
 time <- system.time(effects <- autognet::agcEffect(fit, burnin = 9, thin = 1, R = 50, burnin_R = 10))
 list(draw = time[["elapsed"]] / nrow(effects))
+"""
+TARGET = """
+units <- read.csv(input$units); edges <- read.csv(input$edges)
+list(target = seconds(pybridge::target(units, edges, "A", "Y", 0.05, covariates = c("C1", "C2"), unit = "id")))
 """
 
 
@@ -45,6 +50,12 @@ def analysis(data: pd.DataFrame, ties: object, outcome: str = "Y", **keywords: o
         return seconds(partial(pb.auto_g, data, ties, "A", outcome, threads=1, progress=False, seed=0, **model))
 
 
+def choice(data: pd.DataFrame, ties: object, outcome: str) -> float:
+    options = {"covariates": ["C1", "C2"], "threads": 1, "progress": False, "seed": 0}
+    with warnings.catch_warnings(action="ignore", category=pb.PybridgeWarning):
+        return seconds(partial(pb.target, data, ties, "A", outcome, 0.05, **options))
+
+
 def product(ties: sparse.csr_array) -> float:
     return seconds(partial(ties.__matmul__, np.ones(ties.shape[0])), 0.2)
 
@@ -52,8 +63,9 @@ def product(ties: sparse.csr_array) -> float:
 def sweep(ties: sparse.csr_array) -> float:
     """One sweep of a binary block on one thread, divided by the chains that it advances."""
     field = np.random.default_rng(0).standard_normal((1, ties.shape[0], LANES), np.float32)
-    model = Conditional(Copy("Y"), field, {}, np.full((1, LANES), -0.3, np.float32), None, np.ones(1, np.uint64))
-    block = Block([model], Network(ties), Runner())
+    network, ones = Network(ties), np.ones((1, LANES), np.float32)
+    model = Conditional(Copy("Y"), BINARY, field, [], network.mutual, -0.3 * ones, ones, np.ones(1, np.uint64))
+    block = Block([model], network, Runner())
     return seconds(partial(block.sweep, block.start(), 0, {}), 0.2) / LANES
 
 
@@ -69,6 +81,11 @@ def run(folder: Path) -> Iterator[Row]:
         yield Row("auto_g", "Python", f"{size:,} units", analysis(data, pairs), *beside, peer and 50)
         options = ["--unit", "id", "-t", "A", "-o", "Y", "-c", "C1", "-c", "C2", "--allocation", "0.5", "--seed", "0"]
         yield Row("auto-g", "CLI", f"{size:,} units", cli_seconds("auto-g", units, edges, *options), *beside)
+        yield Row("target", "Python", f"{size:,} units", choice(data, pairs, "Y"))
+        options[-4:-2] = "--budget", "0.05"
+        yield Row("target", "CLI", f"{size:,} units", cli_seconds("target", units, edges, *options))
+        if r_has("pybridge"):
+            yield Row("target", "R", f"{size:,} units", run_r(TARGET, units=units, edges=edges)["target"])
 
     times = {}
     for size in 20_000, 200_000:
@@ -83,7 +100,7 @@ def run(folder: Path) -> Iterator[Row]:
             workload = f"{size:,} units, {name}"
             yield Row("auto_g", "Python", workload, ours, "5,000 CSR products", 5_000 * one, 1 if large else None)
             if large:
-                yield Row("auto_g", "Python", workload, ours, "14 times its time at 20,000", 14 * times[name], 1)
+                yield Row("auto_g", "Python", workload, ours, "13 times its time at 20,000", 13 * times[name], 1)
             times[name] = ours
 
     for name, ties in {
@@ -94,16 +111,19 @@ def run(folder: Path) -> Iterator[Row]:
         workload, data = f"{ties.shape[0]:,} units, {name}", usual_study(ties)
         yield Row("sweep, per chain", "Python", workload, sweep(ties), "a CSR product", product(ties), 2)
         yield Row("auto_g", "Python", workload, analysis(data, ties), "5,000 CSR products", 5_000 * product(ties))
+    for hubs in False, True:
+        ties = random_network(100_000, 4, hubs=hubs, seed=0)
+        data = usual_study(ties)
+        for outcome, name in ("Y", "binary"), ("Z", "continuous"):
+            workload = f"100,000 units{' with hubs' * hubs}, {name} outcome"
+            five = 5 * analysis(data, ties, outcome)
+            yield Row("target", "Python", workload, choice(data, ties, outcome), "five analyses", five, 1)
+
     ties = random_network(20_000, seed=0)
-    wide = usual_study(ties).assign(C2=np.random.default_rng(1).integers(50, size=20_000).astype(str))
-    yield Row(
-        "auto_g",
-        "Python",
-        "20,000 units, 50 categories",
-        analysis(wide, ties),
-        "5,000 CSR products",
-        5_000 * product(ties),
-    )
+    data, sites = usual_study(ties), np.random.default_rng(1).integers(800, size=20_000)
+    for outcome, name in ("Y", "binary"), ("Z", "continuous"):
+        few, many = (analysis(data.assign(C2=pd.Categorical(sites % count)), ties, outcome) for count in (8, 800))
+        yield Row("auto_g", "Python", f"20,000 units, 800 levels, {name} outcome", many, "4 times 8 levels", 4 * few, 1)
 
     code = """
 import pybridge as pb

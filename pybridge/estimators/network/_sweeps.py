@@ -22,6 +22,7 @@ turn a unit's sum into its `nb` and into its share."""
 
 _AHEAD = 24  # ties
 _LARGE_MEAN = 20
+_SHORT_SUM = 64  # terms that are added in single precision
 POOL_BITS = 16
 
 
@@ -178,14 +179,28 @@ def relax(ties: TieArrays, field: Values, coupling: Values, state: Values, facto
         store(moved, (1, b, 0), squares)
 
 
+@inlined
+def _flush(recent: Values, waiting: Values, row: int, totals: Values, b: int) -> None:
+    for lane in range(LANES):
+        totals[row, b, lane] += recent[row, lane]
+    store(recent, (row, 0), each(0))
+    waiting[row] = 0
+
+
 @compiled
 def add_totals(values: Values, factor: Values, member: Values, totals: Values) -> None:
     """Add each unit's value, times its `factor`, to the row of `totals` of which it is a `member`; −1 is none."""
+    recent, waiting = np.zeros((len(totals), LANES), np.float32), np.zeros(len(totals), np.int64)
     for b in range(values.shape[0]):
         for i in range(values.shape[1]):
-            if member[i] >= 0:
-                for lane in range(LANES):
-                    totals[member[i], b, lane] += values[b, i, lane] * factor[i]
+            row = member[i]
+            if row >= 0:
+                store(recent, (row, 0), load(recent, (row, 0)) + load(values, (b, i, 0)) * each(factor[i]))
+                waiting[row] += 1
+                if waiting[row] == _SHORT_SUM:
+                    _flush(recent, waiting, row, totals, b)
+        for row in range(len(totals)):
+            _flush(recent, waiting, row, totals, b)
 
 
 @compiled

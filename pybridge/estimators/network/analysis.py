@@ -22,6 +22,8 @@ _STEP = 0.35  # at most how far a finite difference moves a linear predictor
 _ERROR_NOISE = 0.3  # times the precision: the relative Monte Carlo error that a standard error may have
 _MAX_UNIT_CHAINS = 400_000_000
 _SAMPLED_UNITS = 2_000
+_MANY_UNITS = 50_000
+_FEWEST_CHAINS = 12
 
 
 class Averages(NamedTuple):
@@ -55,7 +57,8 @@ class Analysis:
         size = simulator.network.size
         reuse_freed_memory()
         self._task = LANES * int(np.clip(_TASK_UNITS // size, 1, 256))
-        self._first = 2 * LANES if size < 10_000 else LANES
+        self._first = 2 * LANES if size < 10_000 and not simulator.linear else LANES
+        self._runs: list[Array] = []  # at the fitted parameters
         self._most = int(np.clip(_MAX_UNIT_CHAINS // size, 512, 2_000 / precision**2))
 
         simulator.runner.phase = "auto-g: checking convergence"
@@ -70,8 +73,31 @@ class Analysis:
         Returns the covariance, and the terms' slopes along each column.
         """
         steps = self._steps(root)
+        if self.simulator.averaging.sizes.min() >= _MANY_UNITS and (found := self._from_one_run(root, steps)):
+            return found
         change = root.T * steps[:, None]
         return self._covariance(self.simulator.theta + change, self.simulator.theta - change, np.diag(0.5 / steps))
+
+    def _from_one_run(self, root: Array, steps: Array) -> tuple[Array, Array] | None:
+        """Among many units a step dwarfs the noise, so one run holds both its sides, and chains that are not moved.
+
+        Linear models need only one side, at a shorter step. Returns None if the noise is not small after all.
+        """
+        self.simulator.runner.phase = "auto-g: standard errors"
+        sides, count = ([0.1] if self.simulator.linear else [1, -1]), len(steps)
+        moved = np.vstack([side * root.T * steps[:, None] for side in sides])
+        theta = self.simulator.theta + np.pad(
+            moved, [(0, _whole_batches(len(moved) + _FEWEST_CHAINS) - len(moved)), (0, 0)]
+        )
+        found = self._run(theta, self._seeds(theta), 3)
+        self._runs.append(found[:, len(moved) :])
+        terms = self._terms(found)
+        still, lengths = terms[len(moved) :], np.ptp([0, *sides]) * steps
+        lower = terms[count : 2 * count] if len(sides) > 1 else still.mean(axis=0)
+        slopes = (terms[:count] - lower) / lengths[:, None]
+        variance, noise = (slopes**2).sum(axis=0), 2 * still.var(axis=0, ddof=1) * np.sum(lengths**-2)
+        quiet = (noise <= 0.4 * self.precision * np.maximum(variance, self._lenience**2 * variance.max())).all()
+        return (slopes.T @ slopes, slopes) if quiet else None
 
     def bootstrap_covariance(self, refits: Array) -> Array:
         """The covariance of the terms over refitted parameters."""
@@ -92,10 +118,11 @@ class Analysis:
         """Add chains until each term's Monte Carlo error is under `precision` times its standard error."""
         self.simulator.runner.phase = "auto-g: effects"
         allowed = self.precision * np.maximum(errors, self._lenience * errors.max()) + 1e-6 * self._scale
-        runs, count, wanted = [], 0, self._first
+        runs, count, wanted = self._runs, 0, 0 if self._runs else self._first
         while True:
-            theta = np.tile(self.simulator.theta, (_whole_batches(wanted - count), 1))
-            runs.append(self._run(theta, self._seeds(theta), 3))
+            if wanted > count:
+                theta = np.tile(self.simulator.theta, (_whole_batches(wanted - count), 1))
+                runs.append(self._run(theta, self._seeds(theta), 3))
             found = np.concatenate(runs, axis=1)
             count = found.shape[1]
             if self._narrow_groups(found[:, :, 0, ERROR], allowed):
@@ -153,11 +180,13 @@ class Analysis:
             own = root[self.simulator.places[copy]]
             slopes = own[: fit.width]
             for products in self._typical_products(fit):
-                moves = np.maximum(moves, 2 * np.sqrt(np.abs(np.einsum("ik,ik->k", slopes, products @ slopes))))
+                moves = np.maximum(moves, np.sqrt(np.abs(np.einsum("ik,ik->k", slopes, products @ slopes))))
             for term, slope in zip(fit.regressors.terms, np.abs(slopes)):
                 for x in term.exposures:
                     if x.copy != self.simulator.plan.treatment:
-                        moves = np.maximum(moves, slope * (np.sqrt(np.mean(x.ties.reach**2)) if x.ties else 1))
+                        source = self.simulator.fits[x.copy]  # counts feed back in proportion to their mean
+                        gain = 1 if source.response.linear else max(4 * source.response.variance(source.mean).mean(), 1)
+                        moves = np.maximum(moves, slope * gain * (np.sqrt(np.mean(x.ties.reach**2)) if x.ties else 1))
             if fit.response.linear:
                 moves = np.maximum(moves, np.abs(own[-1]))
                 if (coupled := fit.regressors.coupled) is not None:  # stay well inside the positive definite region

@@ -153,8 +153,9 @@ class Search:
         usual_value = truth.values(usual)[0]
         for _ in range(self._effort // 2):
             error, pair = self._root @ self._rng.standard_normal(len(self.theta)), []
-            while not (self._stable(self.theta + error) and self._stable(self.theta - error)):
-                error = error / 2
+            for _ in range(10):
+                if not (self._stable(self.theta + error) and self._stable(self.theta - error)):
+                    error = error / 2
             for theta in self.theta + error, self.theta - error:
                 chosen, field = self._greedy(self.field(self._steadied(theta)), rounds)[:, None], self.field(theta)
                 pair.append(field.values(chosen)[0] - field.values(usual)[0] - truth.values(chosen)[0] + usual_value)
@@ -162,5 +163,9 @@ class Search:
         return max(float(np.mean(found)), 0), float(np.std(found, ddof=1) / np.sqrt(len(found)))
 
     def _stable(self, theta: Array) -> bool:
-        fits, places = self._simulator.fits, self._simulator.places
-        return all(fit.feedback(theta[places[of]]) <= (1 + fit.feedback(fit.theta)) / 2 for of, fit in fits.items())
+        """Whether no block is much nearer to running away than in the fit."""
+        for of, fit in self._simulator.fits.items():
+            fitted = fit.feedback(fit.theta)
+            if fit.feedback(theta[self._simulator.places[of]]) > fitted + abs(1 - fitted) / 2:
+                return False
+        return True

@@ -153,6 +153,9 @@ def auto_g(task: NetworkTask) -> Draft:
         )
         contrasts = five_terms(allocations, baseline.policy, fitted.simulator.crossings, arms, fitted.subgroups)
         draft, df, _ = fitted.estimate(contrasts)
+    if any(model.never_treated for model in fitted.models):
+        unknown = np.array([name.startswith(("direct", "total")) for name in contrasts.names])
+        draft.values[unknown] = draft.covariance[unknown] = draft.covariance[:, unknown] = np.nan
     if task.curve:
         draft.tables["curve"] = report.curve_table(contrasts, draft.values, np.sqrt(draft.covariance.diagonal()), df)
     _keep_first(draft, contrasts.names)

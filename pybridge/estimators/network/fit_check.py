@@ -17,7 +17,7 @@ from pybridge.estimators.network.simulation import UNSCALED, Simulator
 from pybridge.identification.program import Copy
 
 _MOST_ROWS = 8
-_TOLERANCE = 2e-3
+_TOLERANCE = 0.01
 
 
 def check_table(

@@ -217,13 +217,15 @@ class Fit:
         )
 
     def feedback(self, theta: Array) -> float:
-        """How much of a change comes back through a normal block, at most. A joint distribution needs it under 1."""
+        """About how much of a change comes back through a block of unbounded values. From 1 on, they run away."""
         coupled = self.regressors.coupled
         exposure = None if coupled is None else self.regressors.terms[coupled].others
-        return exposure.ties.feedback(theta[coupled]) if self.response.linear and exposure and exposure.ties else 0.0
+        if exposure is None or exposure.ties is None or self.response.name == BINARY.name:
+            return 0.0
+        return exposure.ties.feedback(theta[coupled] * (1 if self.response.linear else self.mean.mean()))
 
     def require_joint(self, theta: Array) -> None:
-        if (feedback := self.feedback(theta)) >= 1:
+        if self.response.linear and (feedback := self.feedback(theta)) >= 1:
             coupling = theta[self.regressors.coupled]
             raise DataError(
                 f"The normal block of {self.regressors.of.name!r} is not positive definite: its neighbours' "

@@ -7,7 +7,7 @@ sampler's kernels add those. Any other column is evaluated afresh in each chain.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -29,10 +29,10 @@ _CALL = re.compile(r"`[^`]*`|(?<![\w.])(nb|nb_out|nb_in)\s*\(")
 _WORDS = {"degree", "TRUE", "FALSE", "T", "F", "True", "False", "None", "pi", "in", "and", "or", "not"}
 
 
-def names_in(formula: str) -> list[str]:
+def names_in(formula: str, known: Container[str] = ()) -> list[str]:
     """The columns that a formula seems to use."""
     found = (match["ticked"] or match["bare"] for match in _NAME.finditer(formula))
-    return list(dict.fromkeys(name.rstrip("'") for name in found if name and name not in _WORDS))
+    return list(dict.fromkeys(name.rstrip("'") for name in found if name and (name in known or name not in _WORDS)))
 
 
 class _Slot(NamedTuple):
@@ -64,9 +64,8 @@ class UserModel:
         products = self._products(trials)
         self._labels = labels = [label.replace("`", "") for label in self._formula.labels]
         terms = [self._term(j, tried[j], products) for j, label in enumerate(labels) if label.lower() != "intercept"]
-        self.terms = [term for term in reach_terms(self._ties) if term.label not in labels]
-        self.terms[1:1] = [term for term in terms if term.label == "degree"]
-        self.terms += [term for term in terms if term.label != "degree"]
+        degrees = reach_terms(self._ties)
+        self.terms = degrees + [term for term in terms if term.label not in {degree.label for degree in degrees}]
         self.opaque = None
         if any(term.opaque is not None for term in terms):
             peers = {m.of for block in inputs.plan.blocks if model in block for m in block}
@@ -105,6 +104,7 @@ class UserModel:
             if name.rstrip("'") not in self._inputs.coded and name == "degree":
                 ties = self._inputs.network.nearest
                 self._slots[name] = _Slot(Variable(name), lambda frame: ties.count if ties.by_mean else ties.reach)
+                self._ties += [] if ties.by_mean else [ties]
             elif name.rstrip("'") in self._inputs.coded:
                 x = self._input(name, False)
                 name = x.copy.name + "'" * x.copy.scope
@@ -133,7 +133,7 @@ class UserModel:
     def _neighbor_slots(self, call: str, inner: str) -> Iterator[_Slot]:
         inputs, model = self._inputs, self._model
         bare = inner.strip("`") in inputs.coded
-        names = [inner.strip("`")] if bare else [name for name in names_in(inner) if name in inputs.coded]
+        names = [inner.strip("`")] if bare else [name for name in names_in(inner, inputs.coded) if name in inputs.coded]
         used = [self._input(name, True) for name in names or [inner]]
         ways = [ties for ties in inputs.ties(model, used[0]) if ties and call in ("nb", ties.name)]
         if not ways:
@@ -240,7 +240,6 @@ class UserModel:
         label, size = self._labels[j], float(np.abs(tried).max())
         centre, scale = float(tried[0].mean()), float(tried[0].std()) or 1.0
         if (tried == tried[0]).all():
-            centre, scale = (0.0, 1.0) if label == "degree" else (centre, scale)
             return Term(
                 label, lambda frame: (frame.once(self._as_observed)[j] - centre) / scale, scale=scale, centre=centre
             )

@@ -24,6 +24,7 @@ _LIKELY, _UNLIKELY = 0.01, 0.001  # the p-values under which a candidate joins
 _FEW_VALUES = 8
 _MOST_PAIRED = 12
 _TESTED_UNITS = 100_000
+_KNOT_UNITS = 4_000
 _KNOTS = [0.05, 0.275, 0.5, 0.725, 0.95], [0.01, 0.15, 0.38, 0.62, 0.85, 0.99]
 
 
@@ -118,7 +119,9 @@ def candidates(inputs: Inputs, model: Model, terms: Sequence[Term]) -> Iterator[
 
 def _curve(inputs: Inputs, term: Term, fineness: int) -> _Curve:
     assert term.fixed is not None
-    return _Curve(term.fixed, np.sort(term.fixed(inputs.frame)), _KNOTS[fineness])
+    return _Curve(
+        term.fixed, np.sort(term.fixed(inputs.frame)[:: -(-inputs.frame.size // _KNOT_UNITS)]), _KNOTS[fineness]
+    )
 
 
 def called_for(fit: Fit, offered: Sequence[Candidate], frame: Frame) -> list[Candidate]:
@@ -130,7 +133,7 @@ def called_for(fit: Fit, offered: Sequence[Candidate], frame: Frame) -> list[Can
     offered = [candidate for candidate in offered if 0 < len(candidate.terms) <= room]
     if not offered:
         return []
-    # Between rows, the test on a large network takes every so many, with their residuals made orthogonal again.
+    # On a large network the test takes every so many rows, with their residuals made orthogonal again.
     rows = slice(None, None, -(-len(fit.y) // _TESTED_UNITS))
     x, slope = np.asfortranarray(fit.regressors.x[rows]), fit.slope[rows]
     information = fit.basis.T @ (weighted_products(x, slope) + np.diag(fit.penalty)) @ fit.basis

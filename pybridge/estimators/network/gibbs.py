@@ -121,6 +121,10 @@ class Block:
         """
         if self.independent:
             return Mixing(1, 0.0)
+        if self.solvable and (ties := self.members[0].ties):  # from the mean, each sweep keeps at most this share
+            feedback = float(np.clip(ties.feedback(float(np.median(self.members[0].coupling))), 0.01, 0.999))
+            sweeps = int(np.ceil(np.log(tolerance) / np.log(feedback)))
+            return Mixing(sweeps, feedback**sweeps)
         low, rng = self.start(), np.random.default_rng(0)
         high = {source: values.copy() for source, values in low.items()}
         for m in self.members:

@@ -166,27 +166,26 @@ class MeanField:
             links = [
                 (of, x, slope * slopes[of]) for of in peers for x, slope in self._drawn_terms(of) if x.copy in peers
             ]
-            share, last = 1.0, np.inf
-            for _ in range(_MAX_STEPS):
-                new = {
-                    of: direct[of] + sum(_back(x, s * self._worths[v]) for v, x, s in links if x.copy == of)
-                    for of in peers
-                }
-                moved = sum(
-                    np.sum((new[of] - self._worths[of]) ** 2) / max(np.sum(new[of] ** 2), 1e-300) for of in peers
-                )
-                self._worths |= {
-                    of: new[of] if share == 1 else share * new[of] + (1 - share) * self._worths[of] for of in peers
-                }
-                if not links or not 1e-7 < moved < np.inf:
-                    break
-                share, last = 0.6 if moved > 0.5 * last else share, moved
+            self._worths |= self._with_echoes({of: direct[of] for of in peers}, links)
             for of in peers:
                 for x, values in solved[of].read.items():
                     if x.copy != self._treatment:
                         slope = self._change(of, solved[of], {x: values + _STEP}) / _STEP
                         direct[x.copy] = direct[x.copy] + _back(x, slope * self._worths[of])
         return self._worths
+
+    def _with_echoes(self, direct: dict[Copy, Array], links: list[tuple[Copy, Exposure, Array]]) -> dict[Copy, Array]:
+        """Add what comes back through a block, starting from the last solution. Stop early if it grows without end."""
+        worths, share, last = {of: self._worths[of] for of in direct}, 1.0, np.inf
+        least = sum(np.vdot(values, values) for values in direct.values())
+        for _ in range(_MAX_STEPS):
+            new = {of: direct[of] + sum(_back(x, s * worths[v]) for v, x, s in links if x.copy == of) for of in direct}
+            size, moved = (sum(np.sum((new[of] - k * worths[of]) ** 2) for of in new) for k in (0, 1))
+            if not links or moved <= 1e-7 * size or size > 1e6 * least:
+                return new if size <= 1e6 * least else direct
+            share, last = 0.6 if moved > 0.5 * last else share, moved
+            worths = {of: worths[of] + share * (new[of] - worths[of]) for of in new}
+        return worths
 
 
 def _back(exposure: Exposure, values: Array) -> Array:

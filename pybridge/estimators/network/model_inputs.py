@@ -30,6 +30,8 @@ class Inputs:
 
     def __init__(self, study: Study, rng: np.random.Generator, likeliest: bool = False) -> None:
         self.study, self.plan, self.network = study, study.plan, study.network()
+        for ties in self.network.mutual, *self.network.followed:
+            ties.reach_name = "network " * (ties.reach_name in self.plan.columns) + ties.reach_name
         drawn = {model.of.name for model in self.plan.models}
         self.coded = {
             name: _code(study.variables[name], study.values[name], name in drawn, name == self.plan.treatment.name)

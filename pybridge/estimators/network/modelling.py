@@ -23,6 +23,7 @@ from pybridge.remedies import Option, say
 
 _ROUNDS = 6
 _LARGE_CLUSTER = 10
+_FEW_UNITS = 200
 
 
 class Modelled(NamedTuple):
@@ -33,11 +34,12 @@ class Modelled(NamedTuple):
     omitted: list[Input]
     notes: list[str]
     warnings: list[str]
+    never_treated: bool
 
 
 def fit_model(inputs: Inputs, model: Model, runner: Runner) -> Modelled:
     runner.phase = "auto-g: fitting"
-    notes, warnings = list[str](), list[str]()
+    notes, warnings, never_treated = list[str](), list[str](), False
     if (text := inputs.study.formulas.get(model.of.name)) is not None:
         written = UserModel(inputs, model, text)
         used, regressors = written.used, Regressors(model.of, written.terms, inputs.frame, written.opaque)
@@ -45,7 +47,14 @@ def fit_model(inputs: Inputs, model: Model, runner: Runner) -> Modelled:
     else:
         model, derived = _without_derived_columns(inputs, model, notes, warnings)
         used = list(model.inputs)
+        model = _without_constant_treatment(inputs, model, warnings)
+        never_treated = len(model.inputs) < len(used)
         fit = _fit_default(inputs, model, derived, runner)
+        if fit.rows.sum() < _FEW_UNITS and fit.feedback(fit.theta) > 0.9:
+            used.remove(echo := Input(model.of, True))
+            model = model._replace(varying=tuple(x for x in model.varying if x != echo))
+            fit = _fit_default(inputs, model, derived, runner)
+            warnings.append(f"So few units gave no stable coefficient for nb({model.of.name}), and it was left out.")
         if (
             inputs.study.clusters is not None
             and (excess := _beyond_shocks(fit, inputs.study.clusters.member)) is not None
@@ -54,7 +63,7 @@ def fit_model(inputs: Inputs, model: Model, runner: Runner) -> Modelled:
     _require_varied_degrees(fit)
     fit.require_joint(fit.theta)
     settled = inputs.known(model, (x for x in used if x in model.fixed)) & ~fit.beyond
-    return Modelled(fit, settled, [x for x in model.inputs if x not in used], notes, warnings)
+    return Modelled(fit, settled, [x for x in model.inputs if x not in used], notes, warnings, never_treated)
 
 
 def _observed(inputs: Inputs, model: Model, used: Sequence[Input]) -> Observed:
@@ -140,6 +149,19 @@ def _require_varied_degrees(fit: Fit) -> None:
             Option("neighbors", "mean"),
             ", or fill in missing values.",
         )
+
+
+def _without_constant_treatment(inputs: Inputs, model: Model, warnings: list[str]) -> Model:
+    """Where only units without an outcome were treated, as in a first round, the spillover can still be found."""
+    own, name = Input(inputs.plan.treatment, False), model.of.name
+    given = inputs.coded[own.copy.name].values[inputs.coded[name].known]
+    if own not in model.varying or own._replace(neighbors=True) not in model.varying or (given > 0).any():
+        return model
+    warnings.append(
+        f"No unit with a value of {name!r} was treated, so its direct effect is unknown. The other terms count only "
+        "the neighbours' treatments."
+    )
+    return model._replace(varying=tuple(x for x in model.varying if x != own))
 
 
 def _without_derived_columns(

@@ -26,14 +26,20 @@ class Opaque(NamedTuple):
     columns: Callable[[Frame, Reader, Any], Array]
 
 
+class _Reach(NamedTuple):
+    ties: Ties
+
+    def __call__(self, frame: Frame) -> Array:
+        return 1 - self.ties.reach if self.ties.by_mean else self.ties.reach
+
+
 def reach_terms(used: Iterable[Ties | None]) -> list[Term]:
     """The intercept, and each degree that varies. Without it, sums would make the answer depend on where zero is."""
     distinct: list[Ties] = []
     for ties in dict.fromkeys(used):
         if ties and np.ptp(ties.reach) > 0 and not any(np.array_equal(ties.reach, seen.reach) for seen in distinct):
             distinct.append(ties)
-    degrees = [constant_term(ties.reach_name, 1 - ties.reach if ties.by_mean else ties.reach) for ties in distinct]
-    return [Term("intercept"), *degrees]
+    return [Term("intercept"), *(Term(ties.reach_name, _Reach(ties)) for ties in distinct)]
 
 
 def constant_term(label: str, column: Array, **more: Any) -> Term:
@@ -114,7 +120,9 @@ class Regressors:
     def to_user(self) -> Array:
         """The matrix that turns coefficients on `x` into coefficients on the user's columns."""
         matrix = np.diag([1 / term.scale for term in self.terms])
-        leading = self.x[:, : len(reach_terms(term.base for term in self.terms))]
+        leading = self.x[
+            :, : sum(term.fixed is None or isinstance(term.fixed, _Reach) for term in self.terms[: self.fixed_count])
+        ]
         for base in dict.fromkeys(term.base for term in self.terms):
             parts = np.linalg.lstsq(leading.T @ leading, leading.T @ base.reach, rcond=None)[0] if base else np.ones(1)
             shifts = [term.centre / term.scale * (term.base is base) for term in self.terms]

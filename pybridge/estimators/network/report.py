@@ -114,7 +114,7 @@ def network_notes(inputs: Inputs, models: Sequence[Modelled], clusters: int | No
 def model_notes(inputs: Inputs, models: Sequence[Modelled], simulator: Simulator) -> tuple[dict[str, Any], list[str]]:
     """Each model, how many units its fit and the average used, and sentences that say so."""
     fitted, written, notes = {}, {}, []
-    for fit, _, omitted, remarks, _ in models:
+    for fit, _, omitted, remarks, *_ in models:
         name = fit.regressors.of.name
         fitted[name] = int(fit.rows.sum())
         written[name] = " + ".join(dict.fromkeys(t.group or t.label for t in fit.regressors.terms[1:])) or "1"

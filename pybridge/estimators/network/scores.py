@@ -182,7 +182,6 @@ def _expected_cross_terms(fit: Fit, clusters: Index | None) -> Array:
         plain, with_both = -both * (pull_i + pull_j) / 2, both * fit.dispersion
     starts = np.append(0, np.bincount(i, minlength=size).cumsum())
     pairs = sparse.csr_array((plain, j, starts), shape=(size, size))
-    for start in range(0, fit.width, 8):
-        half[:, start : start + 8] += x.T @ (pairs @ x[:, start : start + 8])
+    half += x.T @ np.array([pairs @ column for column in x.T]).T
     half[at, at] += with_both @ (w_i * w_j)
     return half + half.T

@@ -84,6 +84,12 @@ class Study:
         from scipy.sparse.csgraph import connected_components
 
         member = connected_components(self.ties.adjacency, connection="strong")[1].astype(np.intp)
+        for name in (x.copy.name for model in self.plan.models for x in model.fixed):
+            if len(self.variables[name].levels) > _ENOUGH_COMPONENTS and not np.isnan(self.values[name]).any():
+                level, first = self.values[name].astype(np.intp), np.zeros(member.max() + 1, np.intp)
+                first[member] = level
+                if (first[member] == level).all():  # a covariate such as the village, which holds whole components
+                    return replace(self, clusters=Groups(name, [], level))
         sizes = np.bincount(member, ~np.isnan(self.values[self.plan.outcome.name]))
         enough = sizes.sum() ** 2 >= _ENOUGH_COMPONENTS * (sizes @ sizes)
         return replace(self, clusters=Groups("", [], member)) if enough else self

@@ -19,6 +19,7 @@ from pybridge.arrays import Array
 from pybridge.estimators.network._lanes import LANES
 from pybridge.estimators.network._sweeps import Values, add_input
 from pybridge.estimators.network.gibbs import Mixing
+from pybridge.estimators.network.neighbourhoods import Ties
 from pybridge.estimators.network.policies import Policy
 from pybridge.estimators.network.simulation import UNSCALED, Chains, Simulator
 from pybridge.identification.program import Copy
@@ -26,6 +27,7 @@ from pybridge.identification.program import Copy
 MEAN, OWN, DIRECT, ERROR = 0, 1, slice(2, -1), -1
 _SHIFT = 0.12  # the log odds by which switching one group may move the other units
 _NUDGE = 1 / 64
+_NUDGES = (np.unpackbits(np.arange(256, dtype=np.uint8)).reshape(256, 8) * 2 * _NUDGE - _NUDGE).astype(np.float32)
 _LEAST_CHANCE = 0.1
 
 
@@ -36,8 +38,6 @@ class Setting(NamedTuple):
     mixing: dict[Copy, Mixing]
     effects: Callable[[Run], list[Array]]
     group_size: int = 0
-    series: tuple[tuple[float, float], ...] = ()
-    """Where all models are linear, about how outcomes respond to each arm one and two ties away."""
 
 
 class Run(NamedTuple):
@@ -57,16 +57,17 @@ def prepare(
 ) -> Setting:
     """Choose how to find the effects, and find how long each block takes to forget its start under this policy."""
     setting = Setting(policy, {}, _mean_alone)
-    if simulator.linear and not direct:
-        return setting
-    run = _start(simulator, setting, np.tile(simulator.theta, (chains, 1)), seed)
-    outcomes = simulator.outcomes(run.chains, run.treated, setting.mixing, tolerance=tolerance)
+    if not simulator.linear:
+        run = _start(simulator, setting, np.tile(simulator.theta, (chains, 1)), seed)
+        simulator.outcomes(
+            run.chains, run.treated, setting.mixing, np.zeros((1, chains // LANES, LANES), int), tolerance
+        )
     if not direct:
         return setting
     if not any(simulator.crossings):
         return setting._replace(effects=_all_at_once)
     if simulator.linear:
-        return setting._replace(effects=_probed, series=_series(run, outcomes))
+        return setting._replace(effects=_probed)
     if policy.all_chances.min() >= _LEAST_CHANCE - 1e-9:
         return setting._replace(effects=_weighted)
     return setting._replace(effects=_switched, group_size=_group_size(run))
@@ -130,41 +131,36 @@ def _probed(run: Run) -> list[Array]:
     """In linear models a direct effect is a trace: known for a power series, probed for the rest (Hutchinson 1989)."""
     average, before, own, direct = run.simulator.averaging, run.outcomes(), [], []
     near, far = run.simulator.network.nearest, run.simulator.network.mutual
-    for arm, chance, (first, second) in zip(run.treated, run.setting.policy.chances, run.setting.series):
-        signs, change = _probe(run, arm, before)
-        slopes = np.zeros((2, len(signs), 2, 2, LANES), np.float32)
+    for arm, chance in zip(run.treated, run.setting.policy.chances):
+        nudges, change = _probe(run, arm, before)
+        first, second = _series(near, far, nudges[0, :, -1].astype(float), change[0, :, -1])
+        slopes = np.zeros((2, len(nudges), 2, 2, LANES), np.float32)
         slopes[0, :, 0, 1], slopes[1, :, 1, 0], slopes[1, :, 0, 1] = 1, -first, -second
-        inner = np.zeros_like(signs)
-        add_input(near.arrays, inner, signs, signs, UNSCALED, slopes[0], inner)
+        inner = np.zeros_like(nudges, np.float32)
+        add_input(near.arrays, inner, nudges, nudges, UNSCALED, slopes[0], inner)
         add_input(far.arrays, change, inner, inner, UNSCALED, slopes[1], change)
-        change *= signs
+        change *= nudges
         known = second * run.simulator.network.return_trips
-        own.append(average(change, chance) + average.of_units(known * chance)[:, None, None])
-        direct.append(average(change) + average.of_units(known)[:, None, None])
+        own.append(average(change, chance) / _NUDGE**2 + average.of_units(known * chance)[:, None, None])
+        direct.append(average(change) / _NUDGE**2 + average.of_units(known)[:, None, None])
     return [average(before), np.sum(own, axis=0), *direct]
 
 
 def _probe(run: Run, arm: Values, before: Values) -> tuple[Values, Values]:
-    """Nudge the chances of one arm up or down at random, and return the signs and the slope of the outcomes."""
-    signs = np.unpackbits(run.rng.integers(256, size=arm.size // 8, dtype=np.uint8)).reshape(arm.shape)
-    signs = signs * np.float32(2 * _NUDGE)
-    signs -= _NUDGE
-    arm += signs
+    """Nudge the chances of one arm up or down at random, and return the nudges and the change in the outcomes."""
+    octets = run.rng.integers(256, size=arm.size // 8, dtype=np.uint8)
+    nudges = _NUDGES.take(octets, axis=0).reshape(arm.shape)
+    arm += nudges
     change = run.outcomes()
-    arm -= signs
-    change -= before
-    change /= _NUDGE
-    return np.divide(signs, _NUDGE, out=signs), change
+    if len(run.treated) > 1:
+        arm -= nudges
+    return nudges, np.subtract(change, before, out=change)
 
 
-def _series(run: Run, before: Values) -> tuple[tuple[float, float], ...]:
-    near, far, found = run.simulator.network.nearest, run.simulator.network.mutual, []
-    for arm in run.treated:
-        signs, change = (values[0, :, 0].astype(float) for values in _probe(run, arm, before))
-        powers = np.array([signs, near.gather(signs), far.gather(near.gather(signs))])
-        _, first, second = np.linalg.lstsq(powers @ powers.T, powers @ change, rcond=1e-10)[0]
-        found.append((first, second))
-    return tuple(found)
+def _series(near: Ties, far: Ties, nudges: Array, change: Values) -> Array:
+    """About how outcomes respond to the treatments one and two ties away."""
+    powers = np.array([nudges, gathered := near.gather(nudges), far.gather(gathered)])
+    return np.linalg.lstsq(powers @ powers.T, powers @ change, rcond=1e-10)[0][1:]
 
 
 def _switched(run: Run) -> list[Array]:

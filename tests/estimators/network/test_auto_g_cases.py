@@ -146,3 +146,21 @@ def test_the_command_line_takes_every_option(tmp_path, capsys):
     assert list(map(int, json.loads(capsys.readouterr().out)["chosen"])) == chosen
     assert main(["target", *files, *options, "--check"]) == 0
     assert "correlation between neighbours" in capsys.readouterr().out
+
+
+def test_a_second_round_that_was_never_treated_still_shows_spillover():
+    ties, first = cases.unequal(2000, 6), np.arange(2000) % 2 == 0
+    case = make(cases.study, ties=ties, mean=lambda own, a, c: c + 0.4 * (ties @ a), chance=lambda c: 0.6 * first)
+    data = case.data.assign(Y=case.data.Y.mask(first), later=~first, offer=first * 1.0)
+    with pytest.warns(pb.PybridgeWarning, match="direct effect is unknown"):
+        e = pb.auto_g(data, ties, "A", "Y", "C", population="later", allocation="offer", seed=0)
+    assert e.estimate[["direct", "total"]].isna().all()
+    assert abs(e.estimate["overall"] - 0.4 * (ties @ first)[~first].mean()) < 3 * e.std_error["overall"]
+
+
+def test_columns_named_like_the_words_of_a_formula():
+    case = make(cases.share_with_unequal_degrees)
+    plain = case.analyse(models="Y ~ A + nb(A * C) + nb(A) + C", seed=0)
+    data = case.data.rename(columns={"A": "T", "C": "degree"})
+    renamed = pb.auto_g(data, case.ties, "T", "Y", "degree", models="Y ~ T + nb(T * degree) + nb(T) + degree", seed=0)
+    assert_allclose(renamed.coefficients.estimate, plain.coefficients.estimate)
