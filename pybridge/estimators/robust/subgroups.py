@@ -102,6 +102,7 @@ def _groups(learning: Learning, name: str) -> tuple[str, tuple[Any, ...], tuple[
     else:
         ends = np.unique(quantiles(values, learning.rows.full_weights, np.array([0.25, 0.5, 0.75])))
         ends = ends[ends < distinct[-1]] if ends[0] < distinct[-1] else distinct[-2:-1]
+        ends = learning.sample.source.agreed(f"quartiles of {name}", ends)
         texts = next(t for digits in range(3, 18) if len(set(t := [_rounded(x, digits) for x in ends])) == len(ends))
         middle = (f"{low} < {name} <= {high}" for low, high in zip(texts, texts[1:]))
         levels = labels = (f"{name} <= {texts[0]}", *middle, f"{name} > {texts[-1]}")

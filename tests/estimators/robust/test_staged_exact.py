@@ -253,7 +253,8 @@ def test_natural_effects_equal_enumerated_counterfactuals_or_have_a_true_witness
             assert_doubly_robust(pb.mediation, units.natural_effects(a, outcome, mediators), *question, mediators)
             seen["equal"] += 1
         except pb.QueryError as error:
-            assert "no causal path" in str(error) or "quotient" in str(error)
+            if "no causal path" not in str(error) and "quotient" not in str(error):
+                raise
         except pb.NotIdentifiedError as error:
             if not pb.identify(graph, a, outcome):
                 continue
