@@ -18,12 +18,14 @@ from pybridge.api.allocations import (
     without_idle_names,
 )
 from pybridge.api.network_studies import column_name, number, read_study, true_in
+from pybridge.api.richer_data import pools_imputations
 from pybridge.data.missing_codes import NaValues
 from pybridge.errors import QueryError, require_option
 from pybridge.estimators.methods import run
 from pybridge.estimators.network.estimator import NetworkTask
 from pybridge.estimators.network.targeting import TargetTask
 from pybridge.graph.names import Names
+from pybridge.progress import watched
 from pybridge.remedies import Option
 from pybridge.results.network_results import NetworkEstimate, Targeting
 
@@ -94,6 +96,8 @@ def _shared(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if name in read_study.__annotations__}
 
 
+@watched
+@pools_imputations
 @_documented
 def auto_g(
     data: Any,
@@ -170,6 +174,7 @@ def auto_g(
     return NetworkEstimate.of(run("auto_g", task))
 
 
+@watched
 @_documented
 def target(
     data: Any,

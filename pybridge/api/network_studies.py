@@ -102,7 +102,7 @@ def read_study(
     if population is not None and not inside.all() and population != plan.treatment.name:
         modifiers.append(_groups(units, population, np.ones_like(inside)))
     ties = read_network(network, units.roster, unknown_ties, tie_weight=tie_weight)
-    if direction == "separate" and not (ties.outgoing != ties.adjacency).nnz:
+    if direction == "separate" and not (ties.outgoing - ties.adjacency).count_nonzero():
         raise DataError(
             "Every tie is mutual, so its two directions cannot be told apart. Use ", Option("direction", "both"), "."
         )
@@ -150,7 +150,7 @@ def true_in(units: Units | Study, keyword: str, name: str) -> Mask:
         )
     if not numbers.any():
         raise DataError(f"The column {name!r}, named by ", Option(keyword), ", is true for no unit.")
-    return numbers == 1
+    return numbers > 0
 
 
 def _plan(

@@ -193,14 +193,14 @@ class Analysis:
                     feedback, coupling = fit.feedback(fit.theta), abs(fit.theta[coupled])
                     rate = feedback / coupling if coupling else self.simulator.network.mutual.reach.max()
                     moves = np.maximum(moves, 7 * np.abs(own[coupled]) * rate / (1 - feedback))
-        return np.minimum(_STEP / moves, 1e6)
+        return np.asarray(np.minimum(_STEP / moves, 1e6))
 
     def _typical_products(self, fit: Fit) -> Iterable[Array]:
         """The mean products of a model's columns in the data, and with everyone in each arm."""
         regressors, treatment, size = fit.regressors, self.simulator.plan.treatment, self.simulator.network.size
         rows = slice(None, None, -(-size // _SAMPLED_UNITS))
         x, ones = regressors.x[rows].copy("F"), np.ones(size)
-        full = {e: e(regressors.frame) if e.copy != treatment else e.of(ones) for e in regressors.exposures}
+        full = {e: e.column(regressors.frame) if e.copy != treatment else e.of(ones) for e in regressors.exposures}
         yield fit.products / fit.rows.sum()
         for arm in range(len(self.settings[0].policy.chances) + 1):
             read = {e: v[rows, None] * (e.copy != treatment or e.level == arm) for e, v in full.items()}
@@ -226,7 +226,7 @@ class Analysis:
         terms = np.empty((found.shape[1], len(averages)))
         for average in range(found.shape[2]):
             here = averages == average
-            terms[:, here] = np.tensordot(found[:, :, average], weights[here], [(0, 2), (1, 2)])
+            terms[:, here] = np.tensordot(found[:, :, average], weights[here], ((0, 2), (1, 2)))
         return terms * self._scale
 
 

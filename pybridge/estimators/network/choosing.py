@@ -60,7 +60,7 @@ class Search:
                 some = [i for i, t in terms if t.others and not t.fixed and t.prior < np.inf and bool(t.own) == crossed]
                 if some:
                     pull = covariance[:, some] @ (inverse := np.linalg.pinv(covariance[np.ix_(some, some)]))
-                    noise = min(1.5 * len(some) / max(theta[some] @ inverse @ theta[some], 1e-300), 1)
+                    noise = min(1.5 * len(some) / max(float(theta[some] @ inverse @ theta[some]), 1e-300), 1)
                     shrunk = theta - noise * pull @ theta[some]
                     theta = shrunk if self._stable(shrunk) else theta
                     covariance = covariance - noise * pull @ covariance[some]
@@ -118,7 +118,7 @@ class Search:
     def _climbed(self, field: MeanField, chosen: Mask) -> Mask:
         """Make the best single exchange until none helps. Return the last set and those one exchange from it."""
         for _ in range(self._effort):
-            worth, inside = field.worth(chosen)[1], set(np.flatnonzero(chosen))
+            worth, inside = field.worth(chosen)[1], set(np.flatnonzero(chosen).tolist())
             leaving, joining = self._top(-worth, chosen, 6), self._top(worth, self._able & ~chosen, 24)
             sets = self._sets([inside, *(inside - {out} | {new} for out in leaving for new in joining)])
             values = field.values(sets)

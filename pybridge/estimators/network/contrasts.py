@@ -46,7 +46,7 @@ def five_terms(
         return found
 
     def mean_and_own(policy: Policy) -> tuple[Array, Array]:
-        return quantity(policy, MEAN), quantity(policy, OWN, crossings != {1} and policy.chances.any())
+        return quantity(policy, MEAN), quantity(policy, OWN, crossings != {1} and bool(policy.chances.any()))
 
     base_mean, base_own = mean_and_own(baseline)
     rows = []

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +24,7 @@ from pybridge.estimators.network.simulation import Simulator
 from pybridge.estimators.network.study import Study
 from pybridge.estimators.network.unit_graph import Input
 from pybridge.inference.uncertainty import LARGE_SAMPLE, Uncertainty
+from pybridge.progress import silence
 
 _IMPUTATIONS = 12
 
@@ -138,21 +138,19 @@ class FittedStudy:
         return Terms(draft, df, noise)
 
 
-@contextmanager
-def fitted_study(study: Study, likeliest: bool = False) -> Iterator[FittedStudy]:
-    with Runner(study.sampling.threads, study.sampling.progress, len(study.ids)) as runner:
-        yield FittedStudy(study.reordered().with_components(), runner, likeliest)
+def fitted_study(study: Study, likeliest: bool = False) -> FittedStudy:
+    if not study.sampling.progress:
+        silence()
+    return FittedStudy(study.reordered().with_components(), Runner(study.sampling.threads, len(study.ids)), likeliest)
 
 
 def auto_g(task: NetworkTask) -> Draft:
     """The terms of the first allocation, and a curve of all."""
-    with fitted_study(task.study) as fitted:
-        study, arms = fitted.study, [fitted.study.arms.label(k) for k in range(1, len(fitted.study.arms.levels))]
-        *allocations, baseline = (
-            a._replace(policy=_in_order(a.policy, study)) for a in [*task.allocations, task.baseline]
-        )
-        contrasts = five_terms(allocations, baseline.policy, fitted.simulator.crossings, arms, fitted.subgroups)
-        draft, df, _ = fitted.estimate(contrasts)
+    fitted = fitted_study(task.study)
+    study, arms = fitted.study, [fitted.study.arms.label(k) for k in range(1, len(fitted.study.arms.levels))]
+    *allocations, baseline = (a._replace(policy=_in_order(a.policy, study)) for a in [*task.allocations, task.baseline])
+    contrasts = five_terms(allocations, baseline.policy, fitted.simulator.crossings, arms, fitted.subgroups)
+    draft, df, _ = fitted.estimate(contrasts)
     if any(model.never_treated for model in fitted.models):
         unknown = np.array([name.startswith(("direct", "total")) for name in contrasts.names])
         draft.values[unknown] = draft.covariance[unknown] = draft.covariance[:, unknown] = np.nan

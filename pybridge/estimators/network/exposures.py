@@ -83,7 +83,7 @@ class Exposure(NamedTuple):
         """The exposure, from a value of its source for each unit, or from several columns of such."""
         return values if self.ties is None else self.summary(self.total(values))
 
-    def __call__(self, frame: Frame) -> Array:
+    def column(self, frame: Frame) -> Array:
         return self.of(frame.source(self.source))
 
 

@@ -75,7 +75,7 @@ def _agreement(inputs: Inputs, simulator: Simulator, outcomes: Values, known: Ma
     around, slopes = np.zeros_like(outcomes), np.zeros((1, 2, 2, LANES), np.float32)
     slopes[0, 1, 1] = 1
     add_input(ties.arrays, around, outcomes, outcomes, UNSCALED, slopes, around)
-    reach = ties.gather(known * 1.0)
+    reach = ties.gather(known.astype(float))
     products, squares = average(around)[0, 0], average(np.square(outcomes, out=outcomes), reach)[0, 0]
     name = "correlation between neighbours" + " within clusters" * within
     return [(name, int((known & (reach > 0)).sum()), products / np.maximum(squares, 1e-300))]

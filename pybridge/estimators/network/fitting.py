@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pybridge.arrays import Array, Mask
 from pybridge.errors import DataError, listing
@@ -32,13 +33,12 @@ class Observed(NamedTuple):
     coding: bool = False
 
 
-def weighted_products(x: Array, weights: Array, z: Array | None = None) -> Array:
-    """Xᵀ diag(weights) Z, in blocks that stay in the cache. Z is X by default."""
-    z = x if z is None else z
-    total = np.zeros((x.shape[1], z.shape[1]))
+def weighted_products(x: Array, weights: NDArray[Any]) -> Array:
+    """Xᵀ diag(weights) X, in blocks that stay in the cache."""
+    total = np.zeros((x.shape[1], x.shape[1]))
     for start in range(0, len(x), _BLOCK_ROWS):
         rows = slice(start, start + _BLOCK_ROWS)
-        total += (x[rows].T * weights[rows]) @ z[rows]
+        total += (x[rows].T * weights[rows]) @ x[rows]
     return total
 
 
@@ -101,7 +101,7 @@ class Fit:
 
     def information(self, x: Array, slope: Array) -> Array:
         """Minus the derivative of the estimating equations."""
-        found = weighted_products(x, slope) + np.diag(self.penalty)
+        found: Array = weighted_products(x, slope) + np.diag(self.penalty)
         if self.excess is not None:
             found[self.regressors.coupled] += (self.excess * slope) @ x
         return found
@@ -182,7 +182,7 @@ class Fit:
             )
         # A category that no fitted unit has gets no coefficient. Its units stay as near the average as they can.
         unseen = regressors.x @ vanishing
-        beyond = (np.abs(unseen) > 1e-4).any(axis=1)
+        beyond = np.abs(unseen).max(axis=1, initial=0) > 1e-4
         if beyond.any():
             fixed = regressors.x[:, : regressors.fixed_count]
             departure = (fixed[beyond] - fixed[rows].mean(axis=0)) @ basis[: regressors.fixed_count]
@@ -222,7 +222,7 @@ class Fit:
         exposure = None if coupled is None else self.regressors.terms[coupled].others
         if exposure is None or exposure.ties is None or self.response.name == BINARY.name:
             return 0.0
-        return exposure.ties.feedback(theta[coupled] * (1 if self.response.linear else self.mean.mean()))
+        return exposure.ties.feedback(float(theta[coupled] * (1 if self.response.linear else self.mean.mean())))
 
     def require_joint(self, theta: Array) -> None:
         if self.response.linear and (feedback := self.feedback(theta)) >= 1:

@@ -93,7 +93,7 @@ class UserModel:
             parts = tuple((level or coded.scale, Exposure(x.copy, level)) for level in inputs.levels(x))
             return _Slot(variable, lambda frame: np.full(frame.size, coded.centre), parts)
         if variable.kind == "binary" and coded.scale != 1:
-            return _Slot(variable, lambda frame: (frame.values[x.copy.name] > 0) * 1.0)
+            return _Slot(variable, lambda frame: (frame.values[x.copy.name] > 0).astype(float))
         return _Slot(variable, lambda frame: frame.values[x.copy.name] * coded.scale + coded.centre)
 
     def _with_own_values(self, code: str) -> str:
@@ -200,7 +200,7 @@ class UserModel:
         """The opaque columns do not depend on the block's own values, so the observed ones will do."""
         assert self.opaque is not None
         upstream = self.opaque.exposures
-        return self._columns(frame, lambda x: read(x) if x in upstream else frame.once(x)[rows, None], rows)
+        return self._columns(frame, lambda x: read(x) if x in upstream else frame.once(x.column)[rows, None], rows)
 
     def _require_plain_block(self, tried: Array) -> None:
         trial = list(self._trials(self._inputs.frame))[-1]
@@ -218,7 +218,7 @@ class UserModel:
         )
         yield frame
         for arm in *range(arms), *[None] * arms:
-            treated = rng.integers(arms, size=frame.size) * 1.0 if arm is None else np.full(frame.size, float(arm))
+            treated = np.full(frame.size, rng.integers(arms, size=frame.size) if arm is None else arm, float)
             drawn = {model.of: rng.permutation(frame.values[model.of.name]) for model in self._inputs.plan.models}
             yield Frame(frame.values, drawn | {treatment: treated})
 
@@ -232,7 +232,7 @@ class UserModel:
         pairs += [(a, b) for a in own for b in others if a.copy == b.copy == treatment]
 
         def values(*pair: Exposure | None) -> Array:
-            return np.prod([[trial.once(x) for trial in trials] for x in pair if x], axis=0)
+            return np.asarray(np.prod([[trial.once(x.column) for trial in trials] for x in pair if x], axis=0))
 
         return [(a, b, partial(values, a, b)) for a, b in pairs]
 
@@ -247,10 +247,9 @@ class UserModel:
             last = others or own
             coded, product = self._inputs.coded[last.copy.name], values()
             product = product * coded.scale + coded.centre * (last.ties.reach if last.ties else 1)
-            factor = float(np.vdot(tried, product) / max(np.vdot(product, product), 1e-300))
+            factor = float(np.vdot(tried, product) / max(float(np.vdot(product, product)), 1e-300))
             if np.abs(tried - factor * product).max() <= 1e-9 * size:
-                units = {"scale": factor * coded.scale, "centre": factor * coded.centre}
-                return Term(label, None, own, others, base=last.ties, **units)
+                return Term(label, None, own, others, None, factor * coded.scale, factor * coded.centre, last.ties)
         for k, (own, others, values) in enumerate(products):
             if (others or own).copy == self._inputs.plan.treatment:
                 product = values()
@@ -281,7 +280,7 @@ def _factors(tried: Array, product: Array) -> Array:
 
 
 def _observed(frame: Frame) -> tuple[Reader, slice]:
-    return lambda exposure: exposure(frame)[:, None], slice(None)
+    return lambda exposure: exposure.column(frame)[:, None], slice(None)
 
 
 def _times(factor: float, column: Array, frame: Frame) -> Array:
@@ -289,4 +288,4 @@ def _times(factor: float, column: Array, frame: Frame) -> Array:
 
 
 def _gathered(exposure: Exposure, scale: float, shift: Column, frame: Frame) -> Array:
-    return exposure(frame) * scale + shift(frame)
+    return exposure.column(frame) * scale + shift(frame)

@@ -129,7 +129,8 @@ def called_for(fit: Fit, offered: Sequence[Candidate], frame: Frame) -> list[Can
     units = int(fit.informative.sum())
     room = units / UNITS_PER_TERM - fit.width
     if fit.response.name == BINARY.name:
-        room = min(room, min(events := fit.y @ fit.informative, units - events) / 3 - fit.width)
+        events = float(fit.y @ fit.informative)
+        room = min(room, min(events, units - events) / 3 - fit.width)
     offered = [candidate for candidate in offered if 0 < len(candidate.terms) <= room]
     if not offered:
         return []
@@ -144,7 +145,7 @@ def called_for(fit: Fit, offered: Sequence[Candidate], frame: Frame) -> list[Can
         for i, term in enumerate(fit.regressors.terms)
         if term.exposures and not term.fixed and len(term.exposures) == 1
     }
-    tested = []
+    tested: list[tuple[float, int, Candidate]] = []
     for candidate in offered:
         z = np.array([frame.once(term.fixed)[rows] for term in candidate.terms if term.fixed])
         for column, term in zip(z, candidate.terms):

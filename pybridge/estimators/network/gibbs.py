@@ -128,8 +128,8 @@ class Block:
         low, rng = self.start(), np.random.default_rng(0)
         high = {source: values.copy() for source, values in low.items()}
         for m in self.members:
-            pattern = np.unpackbits(rng.integers(256, size=m.field.size // 8, dtype=np.uint8) & 85)
-            pattern, step = pattern.reshape(m.field.shape), m.shape[:, None].astype(m.response.dtype)
+            octets = rng.integers(256, size=m.field.size // 8, dtype=np.uint8) & np.uint8(0b01010101)
+            pattern, step = np.unpackbits(octets).reshape(m.field.shape), m.shape[:, None].astype(m.response.dtype)
             low[m.of, 0] += pattern * step
             high[m.of, 0] += (1 - pattern) * step
         cells = sum(values.size for values in low.values())

@@ -80,7 +80,7 @@ def absorb(fit: Fit, sets: Sequence[Levels], frame: Frame) -> tuple[list[Term], 
     spreads = frame.once(columns).std(axis=1)
     terms = [
         Term(f"{HELPER} {k}", partial(_column, columns, k, spreads[k]), group=name, support=1e-6 * rows.sum())
-        for k in np.flatnonzero(spreads > 1e-7)
+        for k in np.flatnonzero(spreads > 1e-7).tolist()
     ]
     leverage = slope * (z.power(2) @ (1 / (z.power(2).T @ slope + ridge)))
     return terms, np.minimum(leverage, 0.9)

@@ -58,7 +58,7 @@ class MeanField:
             for ties in dict.fromkeys(x.ties for x in here):
                 exposures = [x for x in here if x.ties is ties]
                 if ties is None:
-                    found += worth * self._change(of, solved[of], {exposures[0]: 1.0 - treated})
+                    found += np.multiply(worth, self._change(of, solved[of], {exposures[0]: (~treated).astype(float)}))
                 else:
                     found += self._along(ties, of, solved[of], exposures, treated, worth)
         value = self._weight @ solved[self._simulator.plan.outcome].mean[:, 0]
@@ -74,14 +74,14 @@ class MeanField:
             counted = np.clip(count[rows] + step, 0, ties.count[rows, None])
             summed = total[rows] + step * strength if ties.weighted else counted
             read = {x: x.summary(counted if KINDS[x.kind].counted else summed, rows) for x in exposures}
-            return worth[rows] * self._change(of, solved, read, rows)
+            return np.asarray(worth[rows] * self._change(of, solved, read, rows))
 
         if ties.weighted:
             heads, tails = ties.ends
             changes = change(heads, 1.0 - 2 * treated[tails], ties.matrix.data[:, None])
-            return np.bincount(tails, changes[:, 0], ties.size)[:, None]
+            return np.bincount(tails, changes[:, 0], ties.size).astype(float)[:, None]
         down, up = (ties.matrix.T @ change(slice(None), step, 1) for step in (-1, 1))
-        return np.where(treated, down, up)
+        return np.asarray(np.where(treated, down, up))
 
     def _change(self, of: Copy, solved: _Solved, changed: Mapping[Exposure, Array], rows: Any = slice(None)) -> Array:
         """The change in a variable's mean when only these exposures change."""
@@ -124,7 +124,7 @@ class MeanField:
     def _solve(self, treated: Mask) -> dict[Copy, _Solved]:
         simulator, solved = self._simulator, {}
         simulator.runner.tick()
-        means, arms = dict(self._means), {True: treated * 1.0, False: np.zeros(treated.shape)}
+        means, arms = dict(self._means), {True: treated.astype(float), False: np.zeros(treated.shape)}
         for block in simulator.plan.blocks:
             peers = [model.of for model in block]
             for of in peers:
@@ -144,7 +144,7 @@ class MeanField:
                     mean = simulator.fits[of].response.blurred(solved[of].upstream + rest, variance)
                     solved[of], change = solved[of]._replace(rest=rest, variance=variance, mean=mean), mean - means[of]
                     means[of] = mean if share == 1 else means[of] + share * change
-                    moved += float(np.vdot(change, change) / max(np.vdot(mean, mean), 1e-300))
+                    moved += float(np.vdot(change, change) / max(float(np.vdot(mean, mean)), 1e-300))
                 if not coupled or moved < _TOLERANCE**2:
                     break
                 share, last = 0.6 if moved > 0.5 * last else share, moved  # a slow iteration may be swinging

@@ -115,7 +115,7 @@ class Inputs:
             group = f"nb(min({name}, {exposure.cap:g}))"
         term = Term(self.label(exposure), scale=coded.scale, centre=coded.centre, base=ties, group=group)
         if fixed:
-            return term._replace(fixed=exposure)
+            return term._replace(fixed=exposure.column)
         return term._replace(others=exposure) if ties else term._replace(own=exposure)
 
     def own_terms(self, copy: Copy) -> list[Term]:

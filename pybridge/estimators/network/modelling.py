@@ -177,7 +177,7 @@ def _without_derived_columns(
     if len(rows) < 20 or not numbers:
         return model, []
     treated, own = frame.values[treatment.name][rows] == 1, inputs.term(Exposure(treatment, 1), fixed=False)
-    spills = {term: term.exposures[0](frame)[rows] for term in _spillovers(inputs, model)}
+    spills = {term: term.exposures[0].column(frame)[rows] for term in _spillovers(inputs, model)}
     for copy in numbers:
         column = frame.values[copy.name][rows]
         same = [term for term, values in spills.items() if _alike(column, values)]

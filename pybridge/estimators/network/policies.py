@@ -15,15 +15,15 @@ from pybridge.estimators.network._sweeps import Values, add_totals
 class Policy(NamedTuple):
     """`chances` has a row for each arm but the first, and one column, or one for each unit.
 
-    Units are assigned independently, unless `count` says that exactly so many of those with a chance get the one arm.
+    Units are assigned independently, unless `exactly` so many of those with a chance get the one arm.
     """
 
     chances: Array
-    count: int | None = None
+    exactly: int | None = None
 
     @property
     def key(self) -> tuple[bytes, int | None]:
-        return self.chances.tobytes(), self.count
+        return self.chances.tobytes(), self.exactly
 
     @property
     def all_chances(self) -> Array:
@@ -32,21 +32,21 @@ class Policy(NamedTuple):
 
     def expected(self, units: int, batches: int, dtype: type = np.float32) -> Values:
         """The chances, in the shape (arm, batch, unit, lane)."""
-        each = np.broadcast_to(self.chances.astype(dtype)[:, None], (len(self.chances), batches, units))
+        each: Values = np.broadcast_to(self.chances.astype(dtype)[:, None], (len(self.chances), batches, units))
         return np.repeat(each, LANES).reshape(*each.shape, LANES)
 
     def draw(self, units: int, batches: int, rng: np.random.Generator) -> Values:
         """Indicators in the shape (arm, batch, unit, lane)."""
         if np.isin(self.chances, (0, 1)).all():
             return self.expected(units, batches, np.uint8)
-        if self.count is not None:
+        if self.exactly is not None:
             treated, (arm, able) = self.expected(units, batches, np.uint8), np.nonzero(self.chances)
-            hand = np.broadcast_to((np.arange(len(able)) < self.count)[:, None], (batches, len(able), LANES))
+            hand = np.broadcast_to((np.arange(len(able)) < self.exactly)[:, None], (batches, len(able), LANES))
             treated[arm[0]][:, able] = rng.permuted(hand, axis=1)
             return treated
         dice = rng.bit_generator.random_raw(batches * units * LANES // 4).view(np.uint16).reshape(batches, units, LANES)
         bounds = np.round(self.chances.cumsum(axis=0) * 65_536)[:, None, :, None]
-        below = dice < bounds.astype(np.uint16 if bounds.max() < 65_536 else np.uint32)
+        below: Values = dice < bounds.astype(np.uint16 if bounds.max() < 65_536 else np.uint32)
         below[1:] ^= below[:-1].copy()
         return below.view(np.uint8)
 
@@ -93,6 +93,6 @@ class Allocation(NamedTuple):
     suffix: str = ""
 
 
-def in_one_arm(chances: Array | Sequence[float], arm: int, arms: int) -> Array:
+def in_one_arm(chances: Values | Sequence[float], arm: int, arms: int) -> Array:
     """The `Policy.chances` of giving only the arm numbered `arm`."""
     return np.outer(np.arange(1, arms) == arm, chances).astype(float)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -26,7 +27,8 @@ class Opaque(NamedTuple):
     columns: Callable[[Frame, Reader, Any], Array]
 
 
-class _Reach(NamedTuple):
+@dataclass(frozen=True)
+class _Reach:
     ties: Ties
 
     def __call__(self, frame: Frame) -> Array:
@@ -65,7 +67,7 @@ class Regressors:
         self.multipliers = {t.fixed: t.fixed(frame) for t in self.terms if t.varies and t.fixed}
         for column, term in zip(self.x.T, self.terms[: self.fixed_count]):
             column[:] = term.fixed(frame) if term.fixed else 1
-        seen = {exposure: exposure(frame)[:, None] for exposure in self.exposures}
+        seen = {exposure: exposure.column(frame)[:, None] for exposure in self.exposures}
         for place, values in self.varying_columns(seen.__getitem__):
             self.x[:, place] = values[:, 0]
 

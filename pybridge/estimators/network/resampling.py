@@ -55,10 +55,10 @@ def _refit_batch(simulator: Simulator, clusters: Index | None, seed: np.random.S
     thetas: list[Array | None] = [None] * LANES
     for lane in range(LANES):
         simulator.runner.tick()
-        times = np.ones(simulator.network.size)
+        times: Array = np.ones(simulator.network.size)
         if clusters is not None:
             count = int(clusters.max()) + 1
-            times = np.bincount(rng.integers(count, size=count), minlength=count)[clusters] * 1.0
+            times = np.bincount(rng.integers(count, size=count), minlength=count)[clusters].astype(float)
         with suppress(DataError):
             thetas[lane] = np.concatenate([_refit(fit, state, lane, times) for fit, state in zip(fits, states)])
     return thetas

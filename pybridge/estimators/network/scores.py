@@ -145,8 +145,8 @@ def _pairs(ties: Ties, fit: Fit, clusters: Index | None) -> tuple[Index, Index, 
     """The two ends and the strength of each tie between fitted units that no cluster holds."""
     i, j = ties.ends
     kept = i < j if fit.informative.all() else (i < j) & fit.informative[i] & fit.informative[j]
-    kept = np.flatnonzero(kept if clusters is None else kept & (clusters[i] != clusters[j]))
-    return i[kept], j[kept], ties.matrix.data[kept]
+    places = np.flatnonzero(kept if clusters is None else kept & (clusters[i] != clusters[j]))
+    return i[places], j[places], ties.matrix.data[places]
 
 
 def _expected_cross_terms(fit: Fit, clusters: Index | None) -> Array:

@@ -91,7 +91,7 @@ class Simulator:
                 exposure.ties if exposure else None,
                 np.zeros_like(own[0]) if coupled is None else own[coupled],
                 np.exp(own[-1]) if fit.response.linear else np.full_like(own[0], bound),
-                rng.integers(2**64, size=own.shape[1], dtype=np.uint64),
+                rng.integers(2**64, size=len(own[0]), dtype=np.uint64),
             )
         return chains
 

@@ -36,17 +36,15 @@ class TargetTask(NamedTuple):
 def target(task: TargetTask) -> Draft:
     """The mean outcome under the best choice that is found, and its gain over a choice at random."""
     budget, sign = task.budget, 1 if task.goal == "max" else -1
-    with fitted_study(task.study, likeliest=True) as fitted:
-        study, simulator = fitted.study, fitted.simulator
-        able, scale = task.able[study.rows], fitted.inputs.coded[study.plan.outcome.name].scale
-        search = Search(
-            simulator, fitted.sandwich.root, able, budget, task.arm, len(study.arms.levels), sign, fitted.rng()
-        )
-        chosen = search.best()
-        worth = search.field(search.theta).worth(chosen)[1] * scale * len(simulator.averaging.units)
-        optimism, doubt = (scale * x for x in search.optimism())
-        at_random = search.policy(able * budget / able.sum(), budget if len(able) <= _EXACT_COUNT_UNITS else None)
-        draft, _, noise = fitted.estimate(gain_terms(search.policy(chosen), at_random, fitted.subgroups), _LENIENCE)
+    fitted = fitted_study(task.study, likeliest=True)
+    study, simulator = fitted.study, fitted.simulator
+    able, scale = task.able[study.rows], fitted.inputs.coded[study.plan.outcome.name].scale
+    search = Search(simulator, fitted.sandwich.root, able, budget, task.arm, len(study.arms.levels), sign, fitted.rng())
+    chosen = search.best()
+    worth = search.field(search.theta).worth(chosen)[1] * scale * len(simulator.averaging.units)
+    optimism, doubt = (scale * x for x in search.optimism())
+    at_random = search.policy(able * budget / able.sum(), budget if len(able) <= _EXACT_COUNT_UNITS else None)
+    draft, _, noise = fitted.estimate(gain_terms(search.policy(chosen), at_random, fitted.subgroups), _LENIENCE)
     # The correction is an average over data sets, and itself in doubt. It cannot make a gain into a loss.
     doubt, optimism = np.hypot(doubt, optimism / 2), min(optimism, max(sign * draft.values[1], 0))
     draft.values = draft.values - sign * optimism

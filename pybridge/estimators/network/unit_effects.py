@@ -89,7 +89,7 @@ def simulate(
 def _start(simulator: Simulator, setting: Setting, theta: Array, seed: np.random.SeedSequence) -> Run:
     rng, policy, shape = np.random.default_rng(seed), setting.policy, (simulator.network.size, len(theta) // LANES)
     chains = simulator.chains(theta, rng)
-    treated = policy.expected(*shape) if simulator.linear and policy.count is None else policy.draw(*shape, rng)
+    treated = policy.expected(*shape) if simulator.linear and policy.exactly is None else policy.draw(*shape, rng)
     return Run(simulator, setting, chains, treated, rng)
 
 
@@ -160,7 +160,7 @@ def _probe(run: Run, arm: Values, before: Values) -> tuple[Values, Values]:
 def _series(near: Ties, far: Ties, nudges: Array, change: Values) -> Array:
     """About how outcomes respond to the treatments one and two ties away."""
     powers = np.array([nudges, gathered := near.gather(nudges), far.gather(gathered)])
-    return np.linalg.lstsq(powers @ powers.T, powers @ change, rcond=1e-10)[0][1:]
+    return np.asarray(np.linalg.lstsq(powers @ powers.T, powers @ change, rcond=1e-10)[0][1:])
 
 
 def _switched(run: Run) -> list[Array]:

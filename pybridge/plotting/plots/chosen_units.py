@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pybridge.arrays import Array, Index
 from pybridge.plotting.charts import GREY, Axis, Chart, Layer, Panel, series_color
@@ -55,7 +56,7 @@ def _positions(size: int, tails: Index, heads: Index) -> Array:
     return found
 
 
-def _springs(ties: Array) -> Array:
+def _springs(ties: NDArray[np.float32]) -> Array:
     """Positions between −0.5 and 0.5: ties attract and all units repel (Fruchterman and Reingold 1991)."""
     count = len(ties)
     at = np.random.default_rng(0).random((count, 2), np.float32) - 0.5

@@ -134,7 +134,8 @@ def test_a_forked_child_can_run_after_its_parent():
 
 
 def test_a_long_run_shows_progress_and_stops_when_interrupted(monkeypatch, capsys):
-    monkeypatch.setattr(runner, "QUIET_SECONDS", 0)
+    monkeypatch.setattr("pybridge.progress.QUIET_SECONDS", 0)
+    monkeypatch.setattr("pybridge.progress._REDRAW_SECONDS", 0)
     tick, sweeps, threads = runner.Runner.tick, [], threading.active_count()
 
     def interrupt(self):

@@ -85,7 +85,8 @@ def test_the_picture_marks_the_chosen_units():
 
 
 def test_a_long_search_shows_progress_and_stops_when_interrupted(monkeypatch, capsys):
-    monkeypatch.setattr(runner, "QUIET_SECONDS", 0)
+    monkeypatch.setattr("pybridge.progress.QUIET_SECONDS", 0)
+    monkeypatch.setattr("pybridge.progress._REDRAW_SECONDS", 0)
     tick = runner.Runner.tick
 
     def interrupt(self):
