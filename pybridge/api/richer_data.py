@@ -13,7 +13,7 @@ from pybridge.data.parts import Source
 from pybridge.data.surveys import UNIT, WEIGHT, Survey
 from pybridge.errors import DataError, QueryError
 from pybridge.estimators.finish import warn, without_warnings
-from pybridge.io.imputations import tables_in
+from pybridge.io.imputations import doubt_about, tables_in
 from pybridge.io.opening import open_survey
 from pybridge.remedies import Option
 
@@ -43,6 +43,10 @@ def pools_imputations(function: F) -> F:
             except DataError as error:
                 raise DataError(f"In imputed table {len(fits) + 1}: ", error.message) from None
         result = pooled_estimate(fits)
+        first, second = (table.data if isinstance(table, Survey) else table for table in tables[:2])
+        names = [name for name in result.diagnostics["variables"] if name in first and name in second]
+        if doubt := doubt_about(first, second, names):
+            result.diagnostics["warnings"].append(doubt)
         for message in result.diagnostics["warnings"]:
             warn(message)
         return result

@@ -45,7 +45,8 @@ def as_utf8(raw: bytes) -> bytes:
     """Return UTF-8, UTF-16 or Windows-1252 text as UTF-8, without a byte-order mark or Markdown's code fence."""
     from bs4 import UnicodeDammit
 
-    raw = (UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
+    decoded = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"])
+    raw = decoded.markup if decoded.original_encoding == "utf-8" else (decoded.unicode_markup or "").encode()
     if b"\0\0" in raw[:4096]:
         raise Unreadable("It is not a text file. Save it as text in UTF-8.")
     return re.sub(rb"\A```[^\r\n]*+|```\s*+\Z", b"", raw) if raw.startswith(b"```") else raw

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from pybridge.data.columns import Labels
+from pybridge.data.columns import Column, Labels
 from pybridge.data.derived import DerivedSource
 from pybridge.data.parts import Source
 from pybridge.data.sources import MemorySource
@@ -74,6 +75,27 @@ def unstacked(source: Source) -> Sequence[Source]:
     before = (0, "0", "Original data")
     codes = [code for code in np.unique(column.codes).tolist() if code >= 0 and column.levels[code] not in before]
     return [DerivedSource(source, np.flatnonzero(column.codes == code)) for code in codes]
+
+
+def doubt_about(first: Source, second: Source, names: Iterable[str]) -> str | None:
+    """Imputed tables agree, row by row, wherever a value was observed. Return a warning if no column does."""
+    if not (first.in_memory and second.in_memory):
+        return None
+    for name in names:
+        one, other = (_values(source.first({name: False})[name]) for source in (first, second))
+        if len(one) == len(other) and (one != other).mean() < 0.8 * (one != np.roll(other, len(one) // 3)).mean():
+            return None
+    doubt = (
+        "The tables do not hold the same rows in the same order, as imputations of one table would. "
+        "If they are parts of one table, join them into one."
+    )
+    if first.from_file:
+        raise DataError(doubt, " If they are imputations, sort them alike, or read them and pass the tables.")
+    return doubt
+
+
+def _values(column: Column) -> Any:
+    return pd.Series([*column.levels, None]).to_numpy()[column.codes] if isinstance(column, Labels) else column
 
 
 def _in_use(column: Labels) -> list[Any]:

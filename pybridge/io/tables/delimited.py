@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property, reduce
 from typing import Any
@@ -48,10 +49,17 @@ def read_columns(sheet: Sheet, verbatim: Collection[int], decimal: str | None) -
         shown.add(assumed)
     usual = decimal or (shown.pop() if len(shown) == 1 else None)
     varied = set()
-    for i, fitting in marks.items():
+
+    def converted(i: int) -> tuple[Cells, bool]:
+        fitting = marks[i]
         mark = fitting if len(fitting) < 2 else usual or _only_reading(columns[i], sheet.names[i], sheet.separator)
-        columns[i], respelt = (cells.as_numbers(columns[i], mark), False) if mark else cells.as_words(columns[i])
-        varied |= {i} if respelt else set()
+        return (cells.as_numbers(columns[i], mark), False) if mark else cells.as_words(columns[i])
+
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:  # Arrow lets go of Python's lock
+        in_threads = pa.cpu_count() > 1 and len(marks) > 1 and len(columns[0]) > 20_000
+        for i, (column, respelt) in zip(marks, (threads.map if in_threads else map)(converted, marks)):
+            columns[i] = column
+            varied |= {i} if respelt else set()
     return [cells.trimmed(column) if i in verbatim else column for i, column in enumerate(columns)], varied
 
 
@@ -90,7 +98,7 @@ class _Body:
         self._raw = pa.allocate_buffer(len(body))
         memoryview(self._raw).cast("B")[:] = body
         self._has_quotes = text.find(b'"', start) >= 0
-        self._block = min(max(1 << 20, 100 * len(top)), 1 << 30)
+        self._block = min(max(1 << 18, 100 * len(top)), 1 << 30)
 
         # R quotes a category "NA" and not a missing value. That tells nothing in a file that quotes every cell.
         all_quoted = bool(re.fullmatch(rf'(?:"[^"]*+"(?:{separator}|\s*+))*+', top))
@@ -139,14 +147,20 @@ class _Body:
         def attempt(judge: Any, types: Any) -> pa.Table:
             return csv.read_csv(
                 self._raw,
-                csv.ReadOptions(column_names=self._keys, use_threads=not judge, block_size=self._block),
+                csv.ReadOptions(column_names=self._keys, use_threads=threads and not judge, block_size=self._block),
                 csv.ParseOptions(delimiter=separator, newlines_in_values=self._has_quotes, invalid_row_handler=judge),
                 csv.ConvertOptions(
-                    strings_can_be_null=True, true_values=[], false_values=[], column_types=types, **conversion
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                    true_values=[],
+                    false_values=[],
+                    column_types=types,
+                    **conversion,
                 ),
             )
 
         separator = self._sheet.separator
+        threads = pa.cpu_count() > 1 and len(self._raw) > self._block
         with suppress(pa.ArrowInvalid):
             return attempt(None, likely)
         try:
