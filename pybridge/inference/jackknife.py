@@ -78,8 +78,8 @@ def jackknife(
         by_unit, parts = _fold(sample, rows, partial(_weighted, influence, False), _merge_weighted, size)
         table = by_unit.table()
         units = np.flatnonzero(table[:, 0])
-        totals_by_unit = np.split(table[units, 1:], parts, axis=1)[0] / total
-        return design_based(sampling, units, totals_by_unit if gradient is None else totals_by_unit @ gradient.T)
+        values, v, *_ = np.split(table[units, 1:], parts, axis=1)
+        return design_based(sampling, units, *_terms(values / total, np.nan_to_num(v), None, gradient))
     sums = cluster_sums(sample, influence, rows, size)
     changes = sums.values / total
     return from_clusters(

@@ -11,10 +11,11 @@ from pybridge.inference.group_sums import sum_by
 from pybridge.inference.uncertainty import Uncertainty
 
 
-def design_based(sampling: Sampling, units: Index, totals: Array) -> Uncertainty:
+def design_based(sampling: Sampling, units: Index, totals: Array, pull: Array) -> Uncertainty:
     """`totals` has a row for each of the last-stage `units` that have rows; the sample's other units count as zeros.
 
-    The degrees of freedom are the first-stage units that have rows, less their strata.
+    The degrees of freedom are the first-stage units that have rows, less their strata. `pull`, shaped like `totals`, is
+    positive where a unit bears on an estimate: one that rests on few units, as in a subgroup, has fewer.
     """
     covariance = sum(
         _stage_covariance(stage, stage.unit[units], totals, sampling.lonely, first=not k)
@@ -25,7 +26,10 @@ def design_based(sampling: Sampling, units: Index, totals: Array) -> Uncertainty
     df = len(present) - len(np.unique(first.stratum[present]))
     if df < 1:
         raise DataError("No stratum has two sampling units among the rows used, so there is no error. Merge strata.")
-    return Uncertainty(np.asarray(covariance), np.full(totals.shape[1], float(df)), len(present))
+    pull = sum_by(first.unit[units], np.abs(pull), len(first.stratum))
+    bearing = (pull > 1e-14 * pull.sum(axis=0)).sum(axis=0)
+    each = np.select([bearing == 0, bearing == 1], [df, np.nan], np.minimum(df, bearing - 1))
+    return Uncertainty(np.asarray(covariance), each, len(present))
 
 
 def _stage_covariance(stage: Stage, units: Index, totals: Array, lonely: str, first: bool) -> Array:

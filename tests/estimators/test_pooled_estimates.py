@@ -75,10 +75,17 @@ def test_the_quartiles_of_an_imputed_column_are_shared():
 
 
 def test_curves_of_an_imputed_dose_are_pooled():
-    pooled = pb.estimate(imputations(dose=True), GRAPH, "A", "Y", at=[0, 1])
-    curve = pooled.dose_response
-    assert np.interp([0, 1], curve.index, curve.estimate) == pytest.approx(pooled.means.estimate, abs=0.02)
-    assert np.interp([0, 1], curve.index, curve.std_error) == pytest.approx(pooled.means.std_error, rel=0.1)
+    tables = imputations(dose=True)
+    curve, *curves = (pb.estimate(data, GRAPH, "A", "Y", at=[0, 1], seed=0).dose_response for data in (tables, *tables))
+    expected = by_hand(*([np.interp(curve.index, own.index, own[key]) for own in curves] for key in curve.columns[:2]))
+    assert np.allclose(curve[["estimate", "std_error"]].T, expected)
+    assert pb.estimate(tables, GRAPH, "A", "Y").means.index[0] == pytest.approx(pd.concat(tables).A.mean())
+
+
+def test_possible_effects_are_pooled():
+    graph = pb.Graph("C -- A; A -> Y; C -> Y", kind="mpdag")
+    pooled = pb.joint_ida(imputations(dose=True), graph, "A", "Y", se="bootstrap", draws=20)
+    assert np.allclose(pooled.tables["possible_effects"][["A", "std_error_A"]].T, [pooled.values, pooled.std_error])
 
 
 def test_levels_are_matched_by_name():

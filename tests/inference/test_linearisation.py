@@ -44,6 +44,14 @@ def test_the_default_estimator_covers_and_gains_from_the_strata():
     assert unstratified.std_error.item() > 1.5 * fits.std_error.mean()
 
 
+def test_a_subgroup_in_one_unit_has_no_error():
+    data = survey(size=40).assign(G=lambda d: np.digitize(d.index, [40, 160]).astype(str))
+    with pytest.warns(pb.PybridgeWarning, match="single cluster"):
+        fit = pb.estimate(pb.Survey(data, **DESIGN), "C -> A -> Y; C -> Y; G -> Y", "A", "Y", by="G")
+    assert np.isnan(fit.std_error.iloc[0])
+    assert fit.df[1] == 2
+
+
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_the_command_line_takes_a_design(suffix, tmp_path, capsys):
     data, path, graph = survey(), tmp_path / f"data.{suffix}", tmp_path / "graph.txt"

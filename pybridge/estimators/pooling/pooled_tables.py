@@ -20,9 +20,7 @@ def pooled_table(found: Sequence[pd.DataFrame | None], residual_df: float) -> pd
         return None
     if not len(tables[0]):
         return tables[0]
-    if any(str(name).startswith("std_error_") for name in tables[0]):
-        return None
-    tables = _on_common_doses(tables) if _doses_differ(tables) else _on_common_rows(tables)
+    tables = _aligned(tables)
     result = tables[0].copy()
     if not len(result):
         return None
@@ -33,6 +31,9 @@ def pooled_table(found: Sequence[pd.DataFrame | None], residual_df: float) -> pd
     for name in result.select_dtypes(float):
         values = stacked(name)
         result[name] = np.where((values == values[0]).all(axis=0), values[0], values.mean(axis=0))
+    for name in result:
+        if (error := f"std_error_{name}") in result:
+            result[error] = np.sqrt(rubin.pool(stacked(name), stacked(error) ** 2, residual_df).variances)
     if {"estimate", "std_error"} <= set(result):
         values, errors = stacked("estimate"), stacked("std_error")
         df = _df_behind(stacked("conf_high") - values, errors, residual_df) if "conf_high" in result else residual_df
@@ -66,10 +67,15 @@ def _on_common_rows(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
     return [table.iloc[[keys[key] for key in common]] for table, keys in zip(tables, places)]
 
 
-def _doses_differ(tables: list[pd.DataFrame]) -> bool:
-    """Whether these are curves, each on a grid that follows its own table's doses."""
+def _aligned(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Where the dose is imputed, each table has its own: its mean, beside a slope, or the grid of a curve."""
     doses = [table.index.get_level_values(-1) for table in tables]
-    return doses[0].dtype.kind == "f" and doses[0].nunique() > 10 and not all(x.equals(doses[0]) for x in doses)
+    if doses[0].dtype.kind != "f" or all(x.equals(doses[0]) for x in doses):
+        return _on_common_rows(tables)
+    if all(x.nunique() == 1 for x in doses):
+        mean = float(np.mean([x[0] for x in doses]))
+        return _on_common_rows([table.rename({x[0]: mean}, level=x.name) for table, x in zip(tables, doses)])
+    return _on_common_doses(tables) if doses[0].nunique() > 10 else _on_common_rows(tables)
 
 
 def _on_common_doses(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:

@@ -117,10 +117,9 @@ def _frame(sheet: Sheet, text: bool | list[str], decimal: str | None) -> tuple[p
     index, names = None if row_names is None else pd.Index(row_names).rename(None), [sheet.names[i] for i in kept]
     types = {columns[i].type.id for i in kept}
     if types == {pa.float64().id}:  # one block, without the cost that Arrow's conversion has for each column
-        parts = [
-            part.to_numpy(zero_copy_only=False) for i in kept for part in getattr(columns[i], "chunks", [columns[i]])
-        ]
-        frame = pd.DataFrame(np.concatenate([[], *parts]).reshape(len(kept), -1).T, index, names, copy=False)
+        parts = [part for i in kept for part in getattr(columns[i], "chunks", [columns[i]])]
+        values = np.require(pa.chunked_array(parts, pa.float64()).to_numpy(), requirements="W")
+        frame = pd.DataFrame(values.reshape(len(kept), -1).T, index, names, copy=False)
     else:
         frame = pa.table([columns[i] for i in kept], list(map(str, kept))).to_pandas(use_threads=False)
         frame.columns = pd.Index(names)

@@ -36,7 +36,24 @@ test_that("imputed surveys are pooled, and other results are refused", {
   expect_error(check_graph(imputed, "C -> A -> Y"), "5 imputed tables", class = "pybridge_error")
 })
 
-test_that("a fit that was saved without degrees of freedom can be pooled", {
-  fits <- lapply(tables, function(d) replace(adjust(d, CONFOUNDED, "A", "Y"), "df", list(NULL)))
-  expect_equal(mice::pool(fits)$pooled$dfcom, 297)
+test_that("the test of subgroups is mitml's D1", {
+  skip_if_not_installed("mitml")
+  fit <- function(data) estimate_effect(data, "placebo -> Y; g -> Y", "placebo", "Y", by = "g", seed = 1)
+  fits <- lapply(tables, fit)
+  names <- c("a", "b", "c")
+  theirs <- mitml::testConstraints(
+    qhat = lapply(fits, function(x) setNames(coef(x), names)), constraints = c("a - b", "b - c"),
+    uhat = lapply(fits, function(x) matrix(vcov(x), 3, dimnames = list(names, names)))
+  )
+  # mitml takes the complete data's degrees of freedom as infinite here, so ours is a little larger.
+  expect_equal(fit(imputed)$diagnostics$heterogeneity_p, unname(theirs$test[, "P(>F)"]), tolerance = 0.1)
+})
+
+test_that("mice pools what earlier releases saved", {
+  results <- unlist(lapply(Sys.glob(shared_file("stored", "*", "results.rds")), readRDS), recursive = FALSE)
+  for (fit in Filter(function(x) inherits(x, "pybridge_estimate"), results)) {
+    pooled <- summary(mice::pool(list(fit, fit)))
+    expect_equal(pooled$p.value, tidy(fit)$p.value, tolerance = 0.02)
+    expect_gt(min(pooled$df), 10)
+  }
 })
