@@ -14,11 +14,13 @@ from pybridge.errors import QueryError
 from pybridge.estimators.confounded import effect_bounds
 from pybridge.graph.names import Names
 from pybridge.identification.verdict import decide
+from pybridge.progress import watched
 from pybridge.questions.question import Question
 from pybridge.remedies import Option
 from pybridge.results.bounded_effects import Bounds
 
 
+@watched
 @documented
 def bounds(
     data: Any,

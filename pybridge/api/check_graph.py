@@ -14,6 +14,7 @@ from pybridge.diagnostics.graph_fit import misfit_table, run_tests
 from pybridge.errors import QueryError
 from pybridge.graph.names import Names
 from pybridge.identification.implications import bears_on, implications
+from pybridge.progress import watched
 from pybridge.questions.query import observed_graph, observed_nodes
 from pybridge.remedies import Option
 from pybridge.results.frames import annotated
@@ -21,6 +22,7 @@ from pybridge.results.frames import annotated
 MAX_NODES = 3_000
 
 
+@watched
 @documented
 def check_graph(
     data: Any,

@@ -15,8 +15,10 @@ from pybridge.data.sample import RowOptions, Sample
 from pybridge.graph.names import Names
 from pybridge.identification.verdict import decide
 from pybridge.io.opening import open_source
+from pybridge.progress import watched
 
 
+@watched
 @takes_surveys
 def distribution(
     data: Any,

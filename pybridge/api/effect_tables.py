@@ -18,6 +18,7 @@ from pybridge.estimators.methods import tabulate
 from pybridge.estimators.task import Task
 from pybridge.graph.names import Names
 from pybridge.identification.enumeration import MAX_CASES
+from pybridge.progress import watched
 from pybridge.questions.query import Query, observed_graph, observed_nodes
 from pybridge.questions.question import Question
 
@@ -25,6 +26,7 @@ MAX_PAIRS = 10_000_000
 _ERRORS = ("robust", "model", None)
 
 
+@watched
 @takes_surveys
 @documented
 def possible_effects(
@@ -76,6 +78,7 @@ def possible_effects(
     return tabulate("possible_effects", CasesTask(as_data(data), question, rows, se, limit=as_limit(limit)))
 
 
+@watched
 @takes_surveys
 @documented
 def total_effects(

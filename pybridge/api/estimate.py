@@ -16,11 +16,13 @@ from pybridge.estimators.methods import run
 from pybridge.estimators.task import Task
 from pybridge.graph.names import Names
 from pybridge.identification.representative import settled
+from pybridge.progress import watched
 from pybridge.questions.query import make_query
 from pybridge.questions.question import Population, Question
 from pybridge.results.estimates import Estimate
 
 
+@watched
 @pools_imputations
 @takes_surveys
 @documented

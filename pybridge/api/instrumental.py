@@ -11,6 +11,7 @@ from pybridge.errors import NotIdentifiedError, QueryError, require_option
 from pybridge.graph.names import Names, as_names
 from pybridge.identification.instruments import InstrumentSearch
 from pybridge.identification.verdict import decide
+from pybridge.progress import watched
 from pybridge.questions.query import Query, observed_nodes
 from pybridge.remedies import Call, say
 
@@ -45,6 +46,7 @@ def instruments(
     return list(InstrumentSearch(as_query(graph, treatment, outcome)).each())
 
 
+@watched
 @pools_imputations
 @takes_surveys
 @documented

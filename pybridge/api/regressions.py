@@ -17,11 +17,13 @@ from pybridge.estimators.methods import run
 from pybridge.estimators.task import Task
 from pybridge.graph.names import Names, as_names
 from pybridge.identification.enumeration import MAX_CASES
+from pybridge.progress import watched
 from pybridge.questions.query import observed_nodes
 from pybridge.questions.question import Question
 from pybridge.results.estimates import Estimate
 
 
+@watched
 @pools_imputations
 @takes_surveys
 @documented
@@ -74,6 +76,7 @@ def g_regression(
     return run("g_regression", Task(as_data(data), question, rows, as_errors(se, data, rows), draws, seed))
 
 
+@watched
 @pools_imputations
 @takes_surveys
 @documented
@@ -136,6 +139,7 @@ def adjust(
     return run("adjust", AdjustmentTask(as_data(data), question, rows, as_errors(se, data, rows), draws, seed, nodes))
 
 
+@watched
 @pools_imputations
 @documented
 def joint_ida(

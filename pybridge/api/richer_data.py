@@ -15,6 +15,7 @@ from pybridge.errors import DataError, QueryError
 from pybridge.estimators.finish import warn, without_warnings
 from pybridge.io.imputations import doubt_about, tables_in
 from pybridge.io.opening import open_survey
+from pybridge.progress import steps
 from pybridge.remedies import Option
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -34,7 +35,7 @@ def pools_imputations(function: F) -> F:
 
         fits: list[Any] = []
         shared: dict[str, Any] = {}
-        for table in tables:
+        for table in steps(tables, "imputed table"):
             table = _sharing(table, shared)
             table = data._replace(data=table) if hasattr(data, "row_names") else table
             try:

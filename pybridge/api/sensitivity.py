@@ -19,12 +19,14 @@ from pybridge.estimators.robust_choice import adjustment_set
 from pybridge.graph.names import Names
 from pybridge.identification.adjustment import BackDoorGraph
 from pybridge.identification.verdict import decide
+from pybridge.progress import watched
 from pybridge.questions.query import Query, observed_nodes
 from pybridge.questions.question import Question
 from pybridge.remedies import Call, Option
 from pybridge.results.sensitivities import Sensitivity
 
 
+@watched
 @documented
 def sensitivity(
     data: Any,

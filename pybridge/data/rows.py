@@ -15,6 +15,7 @@ from pybridge.arrays import Array
 from pybridge.data.columns import Labels, column_length, mixed_types
 from pybridge.data.parts import Part
 from pybridge.errors import DataError
+from pybridge.progress import steps
 
 _BLOCK_CELLS = 131_072
 
@@ -103,7 +104,7 @@ class Reader:
         ]
         arrays = [column.codes if isinstance(column, Labels) else column for column in columns]
         size = size or max(_BLOCK_CELLS // len(names), 4096 if len(names) < 1000 else 1024)
-        for start in range(0, column_length(columns[0]), size):
+        for start in steps(range(0, column_length(columns[0]), size), "block of rows"):
             values = np.array([array[start : start + size] for array in arrays], dtype=float).T
             for i, recoder in recode:
                 values[:, i] = recoder(values[:, i])

@@ -12,6 +12,7 @@ from pybridge.data.columns import Column, column_length, read_column
 from pybridge.data.parts import Part, Request, Source, T, Wanted, read_part
 from pybridge.data.value_labels import Declared, attached
 from pybridge.errors import DataError
+from pybridge.progress import steps, tick
 
 
 class MemorySource(Source):
@@ -94,11 +95,15 @@ class DaskSource(Source):
 
     def map(self, wanted: Wanted, function: Callable[[Part], T]) -> Iterable[T]:
         import dask
+        from dask.callbacks import Callback
 
         keys = self._keys(wanted)
         summarise = dask.delayed(lambda table: function(read_part(table, keys)), pure=False)
-        partitions = self._select(wanted).to_delayed()
-        summaries: tuple[T, ...] = dask.compute(*map(summarise, partitions))
+        tasks = [*map(summarise, self._select(wanted).to_delayed())]
+        if client := getattr(dask.base.get_scheduler(collections=tasks), "__self__", None):  # a cluster's
+            return [future.result() for future in steps(client.compute(tasks), "partition")]
+        after_task = None, None, None, lambda *_: tick(f"reading {len(tasks):,} partitions"), None
+        summaries: tuple[T, ...] = dask.compute(*tasks, callbacks=[*Callback.active, after_task])
         return summaries
 
     def _select(self, wanted: Wanted) -> Any:

@@ -21,6 +21,7 @@ from pybridge.graph.walks import reach
 from pybridge.identification.formula import Formula
 from pybridge.identification.verdict import Identification
 from pybridge.inference.uncertainty import LARGE_SAMPLE, Uncertainty
+from pybridge.progress import wipe
 from pybridge.questions.query import Query
 from pybridge.results.estimates import Diagnostics, Estimate, inference_columns
 from pybridge.results.frames import annotated
@@ -189,6 +190,7 @@ def warn(message: str) -> None:
     """Raise a `PybridgeWarning` at the user's own line."""
     if _SILENT.get():
         return
+    wipe()
     level = 1
     while sys._getframe(level).f_globals.get("__name__", "").startswith("pybridge.") and sys._getframe(level).f_back:
         level += 1

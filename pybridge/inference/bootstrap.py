@@ -13,6 +13,7 @@ from pybridge.arrays import Array
 from pybridge.data.rows import Rows
 from pybridge.errors import DataError, QueryError
 from pybridge.inference.uncertainty import Uncertainty, require_clusters
+from pybridge.progress import steps
 
 T = TypeVar("T")
 MAX_DRAWS = 1_000_000
@@ -41,9 +42,10 @@ def run_tasks(function: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> l
     tasks = list(tasks)
     if len(tasks) == 1:
         return [function(*tasks[0])]
-    from joblib import Parallel, delayed
+    from joblib.parallel import Parallel, delayed, get_active_backend
 
-    return list(Parallel()(delayed(function)(*task) for task in tasks))
+    parallel = Parallel(return_as="generator" if get_active_backend()[0].supports_return_generator else "list")
+    return list(steps(parallel(delayed(function)(*task) for task in tasks), "batch of resamples", len(tasks)))
 
 
 def bootstrap(rows: Rows, counted: bool, refit: Refit, draws: int, seed: Any) -> Uncertainty:

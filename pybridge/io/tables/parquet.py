@@ -13,6 +13,7 @@ from pybridge.data.parts import Part, Source, T, Wanted, read_part
 from pybridge.errors import DataError
 from pybridge.io.tables.memory import reuse_freed_memory
 from pybridge.io.tables.stored_types import partition_keys, stored_categories, without_accidental_order
+from pybridge.progress import steps
 
 _MOST_THREADS = 8
 
@@ -71,11 +72,11 @@ class ParquetSource(Source):
     def _stretches(self, least_rows: int) -> Iterator[_Stretch]:
         import pyarrow.parquet as pq
 
-        for path in self._files:
+        for path in steps(self._files, "file"):
             with _readable(path):
                 metadata = pq.read_metadata(path)
             groups, rows = [], 0
-            for group in range(metadata.num_row_groups):
+            for group in steps(range(metadata.num_row_groups), "row group"):
                 groups.append(group)
                 rows += metadata.row_group(group).num_rows
                 if rows >= least_rows or group == metadata.num_row_groups - 1:
