@@ -51,7 +51,7 @@ def joint_p_value(values: Array, covariances: Array, complete_df: float) -> floa
     return float(fdtrc(k, _joined_df(1 / df, r / (1 + r), complete_df), mean @ inverse @ mean / k / (1 + r)))
 
 
-def _joined_df(inverse_df: Array, share: Array, complete_df: Array | float) -> Array:
+def _joined_df(inverse_df: Array | float, share: Array | float, complete_df: Array | float) -> Array:
     """Join the degrees of freedom that the number of imputations gives with those of the observed data."""
     observed = (1 - 2 / (complete_df + 3)) * complete_df * np.maximum(1 - share, 1e-12)
     with np.errstate(divide="ignore"):

@@ -113,6 +113,16 @@ def test_one_instrument_keeps_its_test():
     assert width > np.diff(one.conf_int()).item()
 
 
+def test_the_proportion_mediated_comes_from_the_pooled_effects():
+    tables = [table.assign(M=table.A + np.sin(table.index)).eval("Y = Y + M") for table in imputations()]
+    graph = "C -> A -> M -> Y; C -> Y; A -> Y"
+    pooled, one = (pb.mediation(data, graph, "A", "Y", "M", seed=0) for data in (tables, tables[0]))
+    share, own = (fit.tables["proportion_mediated"].iloc[0] for fit in (pooled, one))
+    assert share.estimate == pytest.approx(pooled.estimate["indirect"] / pooled.estimate["total"])
+    assert share.conf_high - share.conf_low > own.conf_high - own.conf_low
+    assert str(pooled).count("Proportion mediated") == 1
+
+
 def test_networks_are_pooled():
     network = pb.simulate.random_network(300, seed=0)
     data = pb.simulate.mediator_study(network, seed=0)

@@ -44,6 +44,14 @@ def test_the_default_estimator_covers_and_gains_from_the_strata():
     assert unstratified.std_error.item() > 1.5 * fits.std_error.mean()
 
 
+@pytest.mark.parametrize("method", ["auto", "parametric"])
+def test_mediation_takes_a_design(method):
+    data = survey().assign(M=lambda d: d.A + np.sin(d.index)).eval("Y = Y + M")
+    design, graph = pb.Survey(data, **DESIGN), "C -> A -> M -> Y; C -> Y; A -> Y"
+    split, whole = pb.mediation(design, graph, "A", "Y", "M", method=method), pb.adjust(design, graph, "A", "Y")
+    assert split.std_error["total"] == pytest.approx(whole.std_error.item(), rel=0.2)
+
+
 def test_a_subgroup_in_one_unit_has_no_error():
     data = survey(size=40).assign(G=lambda d: np.digitize(d.index, [40, 160]).astype(str))
     with pytest.warns(pb.PybridgeWarning, match="single cluster"):

@@ -11,15 +11,17 @@ import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.errors import DataError, listing
-from pybridge.estimators.finish import shown_df
+from pybridge.estimators.finish import Draft, shown_df
 from pybridge.estimators.pooling.pooled_remarks import merged, merged_remarks
 from pybridge.estimators.pooling.pooled_tables import pooled_table
 from pybridge.inference import rubin
 from pybridge.inference.anderson_rubin import AndersonRubin
+from pybridge.inference.uncertainty import Uncertainty
 from pybridge.remedies import Option
 from pybridge.results.estimates import Estimate
 
 _WEAK = 10  # the customary first-stage F
+_PROPORTION = "proportion_mediated"
 
 
 def pooled_estimate(fits: Sequence[Estimate]) -> Estimate:
@@ -47,13 +49,13 @@ def pooled_estimate(fits: Sequence[Estimate]) -> Estimate:
     if "first_stage_f" in said:
         _pool_reduced_forms(fits, said)
     tables = {}
-    for name in first.tables:
+    for name in [name for name in first.tables if name != _PROPORTION]:
         if (table := pooled_table([fit.tables.get(name) for fit in fits], residual_df(first))) is not None:
             tables[name] = table
         else:
             said["notes"].append(f"The table {name!r} cannot be pooled. Analyse one imputed table to see it.")
     said["notes"].insert(0, _summary(len(fits), ratio, said["missing_information"]))
-    return replace(
+    pooled = replace(
         first,
         terms=terms,
         values=centre,
@@ -64,6 +66,23 @@ def pooled_estimate(fits: Sequence[Estimate]) -> Estimate:
         df=shown_df(found.df.tolist()) if said["se"] else None,
         tables=tables,
     )
+    return _with_proportions(pooled, found.df) if any(map(_of_proportion, said["notes"])) else pooled
+
+
+def _of_proportion(note: str) -> bool:
+    return "proportion mediated" in note.lower()
+
+
+def _with_proportions(pooled: Estimate, df: Array) -> Estimate:
+    """A proportion mediated is worked out anew, from the pooled effects."""
+    from pybridge.estimators.robust.mediated import add_proportions
+
+    fields = "n", "method", "treatment", "outcome", "terms", "values", "covariance", "scale"
+    same = {key: getattr(pooled, key) for key in fields}
+    draft = Draft(**same, se=pooled.diagnostics["se"], uncertainty=Uncertainty(pooled.covariance, df))
+    add_proportions(draft)
+    notes = [note for note in pooled.diagnostics["notes"] if not _of_proportion(note)] + draft.notes
+    return replace(pooled, tables={**pooled.tables, **draft.tables}, diagnostics=pooled.diagnostics | {"notes": notes})
 
 
 def residual_df(fit: Estimate) -> float:
@@ -72,7 +91,7 @@ def residual_df(fit: Estimate) -> float:
 
 
 def _complete_df(fit: Estimate) -> Array:
-    return np.minimum(np.broadcast_to(fit.df or math.inf, len(fit.terms)), fit.n if fit.df else residual_df(fit))
+    return np.minimum(np.broadcast_to(fit.df or residual_df(fit), len(fit.terms)), fit.n or math.inf)
 
 
 def _common_terms(fits: Sequence[Estimate]) -> tuple[str, ...]:
@@ -96,10 +115,10 @@ def _common_terms(fits: Sequence[Estimate]) -> tuple[str, ...]:
 
 
 def _heterogeneity_p(first: Estimate, values: Array, covariances: Array, complete_df: Array) -> float:
-    """The terms stand group by group, and the groups are the first level of the means."""
-    groups = len(first.tables["means"].index.unique(0))
+    """The terms stand group by group, and end in their group's name."""
+    groups = len({term.rpartition(" | ")[2] for term in first.terms})
     differences = np.kron(np.diff(np.eye(groups), axis=0), np.eye(values.shape[1] // groups))
-    spreads = differences @ covariances @ differences.T
+    spreads = differences @ np.nan_to_num(covariances) @ differences.T
     return rubin.joint_p_value(values @ differences.T, spreads, float(1 / np.mean(1 / complete_df)))
 
 

@@ -18,6 +18,8 @@ def pooled_table(found: Sequence[pd.DataFrame | None], residual_df: float) -> pd
     tables = [table for table in found if table is not None]
     if len(tables) < len(found) or any(not table.columns.equals(tables[0].columns) for table in tables):
         return None
+    if "conf_low" in tables[0] and "estimate" in tables[0] and "std_error" not in tables[0]:
+        return None  # an average of intervals would be too narrow
     if not len(tables[0]):
         return tables[0]
     tables = _aligned(tables)
@@ -81,7 +83,9 @@ def _aligned(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
 def _on_common_doses(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
     """Interpolate each curve to the first one's doses, within the range that all have."""
     doses = [table.index.get_level_values(-1).to_numpy() for table in tables]
-    groups = [table.index.droplevel(-1) if table.index.nlevels > 1 else pd.Index([0] * len(table)) for table in tables]
+    groups = [
+        table.index.get_level_values(0) if table.index.nlevels > 1 else pd.Index([0] * len(table)) for table in tables
+    ]
     kept = (doses[0] >= max(x.min() for x in doses)) & (doses[0] <= min(x.max() for x in doses))
     kept &= np.all([groups[0].isin(own) for own in groups], axis=0)
     moved = []
