@@ -14,6 +14,7 @@ from pybridge.models.learners.folds import Folds
 from pybridge.models.learners.leave_out import LeftOut, RidgeModel
 from pybridge.models.learners.ridge import Training
 from pybridge.models.learners.threads import no_openmp_threads
+from pybridge.progress import steps
 
 _MAX_TREES = 200
 _LEAST_GAIN = 0.03
@@ -84,4 +85,9 @@ def boost(start: LeftOut, rows: Training, features: Sequence[Feature], folds: Fo
         if min(losses) >= (1 - _LEAST_GAIN) * (weights @ errors**2):
             return None
         count = int(np.argmin(losses)) + 1
-        return Boosted(start, rows, terms, [(np.flatnonzero(s), s[s > 0] / folds.splits, grown(s)) for s in shares])
+        return Boosted(
+            start,
+            rows,
+            terms,
+            [(np.flatnonzero(s), s[s > 0] / folds.splits, grown(s)) for s in steps(shares, "boosting, fold")],
+        )

@@ -14,6 +14,7 @@ from pybridge.arrays import Array, Index
 from pybridge.models.learners.features import Grouping, Table, Term, width
 from pybridge.models.learners.links import Link, Logit
 from pybridge.models.learners.normal_equations import NO_LEVELS, Equations, Levels, Solution
+from pybridge.progress import tick
 
 _MAX_STEPS = 25
 _NEGLIGIBLE = 0.2  # a change in the fit, in units of one coefficient's sampling variance
@@ -170,6 +171,7 @@ class Ridge:
             coefficients[0] = rows.link.start(float(np.average(rows.target, weights=rows.weights)))
         self._move(self.x @ coefficients + rows.levels.spread(effects) + rows.offset)
         for step in range(_MAX_STEPS):
+            tick("learning a model")
             if not (linear and (step or fixed)):
                 self._linearise()
             self.solution = self.solve(self.equations)

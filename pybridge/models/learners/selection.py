@@ -11,6 +11,7 @@ from pybridge.models.learners.features import Table, Term, width
 from pybridge.models.learners.links import Logit
 from pybridge.models.learners.proposals import Proposal, Proposer
 from pybridge.models.learners.ridge import EXACT, Penalised, Ridge
+from pybridge.progress import tick
 
 _ROUNDS = 15
 _MAX_ADDED_COLUMNS = 300
@@ -30,6 +31,7 @@ def grow(fit: Ridge, table: Table, propose: Proposer) -> tuple[Ridge, bool]:
         proposals = [p for p in propose(fit) if fit.dispersion < 0.6 * hopeless.get(p.term, np.inf)]
         margins = {}
         for batch in _batches([p for p in proposals if width(p.term) <= room]):
+            tick("choosing a model's terms")
             candidates = _Candidates(fit, table, batch)
             for proposal, span in zip(batch, candidates.spans):
                 gain = _evidence(candidates.scores[span], candidates.information(span), fit.dispersion)[0]

@@ -18,6 +18,7 @@ from pybridge.models.families import BINOMIAL, NORMAL, Family, Multinomial
 from pybridge.models.glm import GLM
 from pybridge.models.learners.problem import Learned, Problem
 from pybridge.models.learners.threads import safe_after_fork
+from pybridge.progress import steps
 from pybridge.remedies import Option
 
 
@@ -83,8 +84,8 @@ def learn_estimator(problem: Problem, estimator: Any) -> Learned:
     design, folds = Design(problem.variables), problem.folds
     x = design.expand(problem.values)
     fits: list[tuple[Index, Array, _Copy]] = []
-    for split in range(folds.splits):
-        for share in folds.held_out(split):
+    for split in steps(range(folds.splits), "split"):
+        for share in steps(folds.held_out(split), "fitting the learner, fold"):
             weights = problem.weights * (1 - share)
             held = np.flatnonzero(share)
             copy = _Copy(estimator, x, problem, weights if weights.any() else problem.weights)
