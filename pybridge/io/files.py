@@ -46,7 +46,8 @@ def as_utf8(raw: bytes) -> bytes:
     from bs4 import UnicodeDammit
 
     decoded = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"])
-    raw = decoded.markup if decoded.original_encoding == "utf-8" else (decoded.unicode_markup or "").encode()
+    unchanged = decoded.original_encoding == "utf-8" and not decoded.contains_replacement_characters
+    raw = decoded.markup if unchanged else (decoded.unicode_markup or "").encode()
     if b"\0\0" in raw[:4096]:
         raise Unreadable("It is not a text file. Save it as text in UTF-8.")
     return re.sub(rb"\A```[^\r\n]*+|```\s*+\Z", b"", raw) if raw.startswith(b"```") else raw
