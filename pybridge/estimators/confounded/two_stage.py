@@ -110,6 +110,8 @@ class _Stages:
             variance = units.mean(residual**2) / self.strength / (units.n - self.left.parameters - 1)
             return Uncertainty(np.full((1, 1), variance))
         covariance, clusters = self._sandwich((residual * (self.z @ self.slopes[1]) / self.strength)[:, None])
+        if units.sample.source.sampling:
+            return Uncertainty(covariance, None, clusters)
         return Uncertainty(covariance * (clusters / (clusters - 1) if clusters else 1), None, clusters)
 
     def first_stage_f(self, equal_variances: bool) -> float:
@@ -148,6 +150,9 @@ class _Stages:
     def _sandwich(self, influence: Array) -> tuple[Array, int | None]:
         """The plain covariance of the means of `influence`, and the number of clusters."""
         units, weights = self.units, self.units.weights[:, None]
+        if units.sample.source.sampling:
+            found = jackknife(units.sample, lambda _: Influence(influence, influence), units.rows)
+            return found.covariance, found.clusters
         if units.rows.clusters is None:
             scaled = influence * (np.sqrt(weights) if units.sample.counted else weights) / units.n
             return scaled.T @ scaled, None

@@ -1,6 +1,6 @@
 # Networks and their units on their way to pybridge/rbridge/r_ties.py. Python says what they mean.
 
-hand_over_units <- function(x) list(table = encode_data(x), rows = encode_row_names(x))
+hand_over_units <- function(x) list(table = encode_data(x), rows = encode_row_names(c(imputed_tables(x), list(x))[[1]]))
 
 # Nothing for rows that are only counted.
 encode_row_names <- function(x) {
