@@ -54,9 +54,17 @@ TABLES = {
     "weights": (EDGES.assign(Weight=WEIGHTS), "weight"),
     "other weights": (EDGES.assign(hours=WEIGHTS, kind="kin"), "hours"),
     "named ends": (EDGES.assign(wave=1)[["wave", "alter", "ego"]], None),
+    "numbered ends": (EDGES.set_axis(["id1", "id2"], axis=1).assign(edge=EDGES.index + 101).iloc[:, [2, 0, 1]], None),
     "nominations": (WIDE, None),
     "nominations before the id": (WIDE.iloc[:, ::-1], None),
     "nominations beside traits": (WIDE.assign(sex="F")[["id", "sex", "friend1", "friend2", "friend3"]], None),
+    "nominations after a school": (WIDE.assign(school=np.arange(N) % 3).iloc[:, [4, 0, 1, 2, 3]], None),
+    "nominations beside an age": (WIDE.assign(age=112 + np.arange(N) % 4), None),
+    "nominations filled with 0": (WIDE.fillna(0), None),
+    "nominations filled with -9": (WIDE.fillna(-9), None),
+    "nominations by letter": (WIDE.set_axis(["id", "friend_a", "friend_b", "friend_c"], axis=1), None),
+    "nominations by ordinal": (WIDE.set_axis(["id", "first_friend", "second_friend", "Third_Friend"], axis=1), None),
+    "nominations with a plain first": (WIDE.set_axis(["id", "peer", "peer_1", "peer_2"], axis=1), None),
     "weighed nominations": (
         WIDE.assign(**{f"close{k + 1}": TRUTH[range(N), FRIENDS[:, k]] for k in range(3)}),
         "close",
@@ -93,6 +101,24 @@ def test_objects_and_files_without_headers(tmp_path):
     objects = [graph, graph.edges(data=True), nx.to_dict_of_dicts(graph), WITH_ZERO.to_numpy(), MATRIX, TRUTH]
     for network in *objects, WITH_ZERO.to_numpy().tolist(), sparse.csr_array(TRUTH), *tmp_path.iterdir():
         assert_true_ties(network, "weight")
+
+
+def test_what_numpy_pandas_and_networkx_give(tmp_path):
+    nx.write_edgelist(nx.DiGraph(EDGES.to_numpy().tolist()), tmp_path / "empty_attributes.txt")
+    EDGES.assign(kind="kin").to_csv(tmp_path / "kinds.csv", index=False, header=False)
+    for network in EDGES.to_numpy().T, (IDS[TAILS], IDS[HEADS]), EDGES.to_dict("records"), *tmp_path.iterdir():
+        assert_true_ties(network)
+    assert_true_ties(MATRIX.stack(), "weight")
+    assert_true_ties(pd.DataFrame(TRUTH, IDS - 100), "weight", ids=IDS - 100)
+
+
+def test_half_a_matrix_has_no_direction():
+    both = np.maximum(TRUTH, TRUTH.T)
+    half = pd.DataFrame(both, IDS, IDS).where(np.tri(N, k=-1, dtype=bool))
+    assert_array_equal(read(half, tie_weight="weight").outgoing.toarray(), both)
+    half.iloc[5, 0] = np.nan
+    with pytest.raises(pb.DataError, match="missing or negative"):
+        read(half)
 
 
 @pytest.mark.parametrize("labels", [IDS, np.array([f"Zoë no {i}" for i in IDS]), IDS - 101])
@@ -193,6 +219,8 @@ def test_an_offset_is_named_and_dropping_is_not_advised(unknown_ties):
         with pytest.raises(pb.DataError, match="offset by 1") as caught:
             read(network, ids, unknown_ties)
         assert "unknown_ties" not in str(caught.value)
+    with pytest.raises(pb.DataError, match="counts from 0"):
+        read(np.c_[TAILS, HEADS], np.arange(1, 30))
     with pytest.raises(pb.DataError, match="offset by 1"):
         read(pd.concat([EDGES - 101, outsider]), IDS - 100, unknown_ties)
 

@@ -57,11 +57,15 @@ def from_matrix(matrix: Any, rows: Any = None, columns: Any = None) -> NodeTies:
         raise DataError(f"The matrix has the shape {entries.shape}. Give it one row and one column for each unit.")
     elif rows is not None or columns is not None:
         labels = {"name": pd.Series(list(columns if rows is None else rows))}
-    kept = (tails != heads) | ~np.isnan(entries.data)  # a diagonal is often left blank
+    gaps = np.isnan(entries.data) & (tails != heads)
+    sides_blank = (gaps & (entries.row < entries.col)).sum(), (gaps & (entries.row > entries.col)).sum()
+    is_half = size > 2 and sorted(sides_blank) == [0, size * (size - 1) // 2]
+    kept = ~np.isnan(entries.data) | (gaps & (not is_half))  # the diagonal, or one triangle, is often left blank
     if not (entries.data[kept] >= 0).all():
         raise DataError("The matrix has missing or negative entries. Give 1 for a tie and 0 for none.")
     kept &= entries.data != 0
-    return NodeTies(tails[kept], heads[kept], {UNNAMED: pd.Series(entries.data[kept])}, size, labels, is_matrix=True)
+    further = {UNNAMED: pd.Series(entries.data[kept])}
+    return NodeTies(tails[kept], heads[kept], further, size, labels, directed=not is_half, is_matrix=True)
 
 
 def require_distinct(names: pd.Series[Any]) -> None:

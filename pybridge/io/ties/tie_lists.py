@@ -17,7 +17,7 @@ from pybridge.io.ties import ids as matching
 from pybridge.io.ties.forms import UNNAMED, NodeTies, TieList, from_igraph, from_matrix, from_networkx, require_distinct
 from pybridge.io.ties.ids import Positions, Roster, find
 from pybridge.io.ties.tie_tables import read_tie_table
-from pybridge.io.ties.weights import weigh
+from pybridge.io.ties.weights import is_all_words, weigh
 from pybridge.remedies import Option, say
 
 
@@ -51,7 +51,9 @@ def read_network(
         rows = np.arange(ties.size) if names is None else _node_rows(names, roster, unknown_ties)
         tails, heads, directed = rows[ties.tails], rows[ties.heads], ties.directed
         ends = [names.take(end) for end in (ties.tails, ties.heads)] if names is not None else []
-    further = {tie_weight or "weight": ties.further[UNNAMED]} if list(ties.further) == [UNNAMED] else ties.further
+    further = ties.further
+    if list(further) == [UNNAMED] and (tie_weight or not is_all_words(further[UNNAMED])):
+        further = {tie_weight or "weight": further[UNNAMED]}
     weights, remarks = weigh(further, tie_weight, tails, heads)
     tied, unknown = weights > 0, (tails < 0) | (heads < 0)
     if unknown.any():
@@ -96,21 +98,30 @@ def _as_table(network: Any, ids: pd.Index[Any]) -> pd.DataFrame:
             network = pd.DataFrame({name: pd.Series(column) for name, column in network.items()})
     if isinstance(network, pd.DataFrame):
         return network
+    if isinstance(network, pd.Series) and network.index.nlevels == 2:  # a stacked matrix, or counts by pair
+        return network.rename(network.name or "weight").rename_axis(["from", "to"]).reset_index()
     if hasattr(network, "to_pandas"):
         return pd.DataFrame(network.to_pandas())
     if isinstance(network, np.ndarray) and network.ndim == 2:
-        return pd.DataFrame(network)
+        return _upright(pd.DataFrame(network))
     if not isinstance(network, Iterable):
         raise DataError(
             f"The network is a {type(network).__name__}. Pass a networkx graph, a table whose first two columns "
             "are unit ids, or a sparse matrix; the arguments come in the order data, network, treatment, outcome."
         )
     ties = list(network)
+    if ties and all(isinstance(tie, Mapping) for tie in ties):
+        return pd.DataFrame(ties)
     if not all(isinstance(tie, list | tuple | np.ndarray) and len(tie) >= 2 for tie in ties):
         raise DataError("A list of ties must hold pairs of ids, such as [(1, 2), (2, 3)].")
     if ties and all(isinstance(tie[-1], Mapping) for tie in ties):  # as networkx lists edges with their data
         return pd.DataFrame([{**tie[-1], "from": tie[0], "to": tie[1]} for tie in ties])
-    return pd.DataFrame([tuple(tie) for tie in ties]) if ties else pd.DataFrame(columns=["from", "to"])
+    return _upright(pd.DataFrame([tuple(tie) for tie in ties])) if ties else pd.DataFrame(columns=["from", "to"])
+
+
+def _upright(table: pd.DataFrame) -> pd.DataFrame:
+    """Two long rows hold the two ends, as `numpy.nonzero` gives them."""
+    return table.T if len(table) == 2 and table.shape[1] > 3 else table
 
 
 def _node_ids(ties: NodeTies, roster: Roster) -> tuple[pd.Series[Any] | None, list[str]]:
@@ -172,12 +183,14 @@ def _check_strangers(
 
 def _strangers_error(subject: str, strangers: pd.Series[Any], ids: pd.Index[Any], is_hopeless: bool) -> DataError:
     matching.check_no_misspelling(strangers, ids)
+    from_zero = "0" in map(matching.spelling, strangers.tolist()) and find(pd.Series([1]), ids)[0] >= 0
     drop = say(" If they are outside the study, pass ", Option("unknown_ties", "drop"), " to drop their ties.")
     return DataError(
         f"{subject} that are not in the table, such as {listing(strangers.head(5).tolist())}; "
         f"the table's ids begin {listing(ids[:3].tolist())}. Check that ",
         Option("unit"),
         " names the column of ids.",
+        " If the network counts from 0 and the table from 1, add 1 to the network's ids." * bool(from_zero),
         "" if is_hopeless else drop,
     )
 

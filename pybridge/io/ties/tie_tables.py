@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,8 @@ from pybridge.remedies import Option
 _ENDS = ("from", "to"), ("source", "target"), ("ego", "alter"), ("sender", "receiver"), ("tail", "head")
 _NO_NAME = re.compile(r"(V|X|column_?|\.\.\.)?\d+")  # what R, pandas and polars call a column without a header
 _OF_PAIRS = ("id", "node", "unit", "person", "vertex", "actor", "end", "v", "x", "var", "column")  # as in id1, id2
-_FEW = 12  # so few numbers are a rating or a count, though they may also be ids
+_FEW = 12  # so few numbers are a rating, a count or an age, though they may also be ids
+_RANK = re.compile(r"\d+(?:st|nd|rd|th)?(?![a-z])|(?<![a-z])(?:first|second|third|fourth|fifth)|\d+|(?<=\w[\W_])[a-j]$")
 
 
 def read_tie_table(table: pd.DataFrame, ids: pd.Index[Any], tie_weight: str | None) -> TieList | NodeTies:
@@ -54,7 +54,7 @@ def _is_list(cell: Any) -> bool:
 
 def _has_egos_in_index(table: pd.DataFrame, ids: pd.Index[Any]) -> bool:
     """Whether the rows are labelled by ids, rather than counted, and the columns are only nominations."""
-    index, stems = table.index, {_stem(str(name)) for name in table.columns}
+    index, stems = table.index, set(_stems([str(name) for name in table.columns]))
     if index.nlevels > 1 or len(stems) != 1 or (stems == {""} and table.shape[1] > 1) or stems & set(_OF_PAIRS):
         return False
     if table.shape[1] == 2 and index.name is None and numbering(index) is not None:
@@ -67,8 +67,16 @@ def _has_egos_in_index(table: pd.DataFrame, ids: pd.Index[Any]) -> bool:
 
 
 def _stem(name: str) -> str:
-    """What friend1 and Friend_2 share."""
-    return re.sub(r"[\W\d_]+", "", name.casefold()) if re.search(r"\d", name) and name[:7] != "column " else ""
+    """What friend1, Friend_2, friend_c and "4th friend" share; or "" for a name without a rank."""
+    rest, ranks = _RANK.subn("", name.casefold())
+    return re.sub(r"[\W_]+", "", rest) if ranks and name[:7] != "column " else ""
+
+
+def _stems(names: list[str]) -> list[str]:
+    """After the first column, a plain friend goes with friend2 and friend3, but not with a lone friend2020."""
+    ranked = [*map(_stem, names)]
+    plain = ["", *(re.sub(r"[\W_]+", "", name.casefold()) for name in names[1:])]
+    return [stem or (word if ranked.count(word) > 1 else "") for stem, word in zip(ranked, plain)]
 
 
 def _ends(
@@ -83,47 +91,69 @@ def _ends(
             break
     if len(names) == 2:
         return ego, alters
-    alike = [i for i, name in enumerate(names) if _stem(name) and _stem(name) == _stem(names[ego])]
+    stems = _stems(names)
+    respondents = [i for i, column in enumerate(columns) if _names_each_once(column, ids)]
+    alike = [i for i, stem in enumerate(stems) if stem and stem == stems[ego]]
     if len(alike) > 2 or (len(alike) == 2 and any(blank(columns[i], ids).any() for i in alike)):
         # The table begins with the nominations, so the respondent's id stands further right.
-        own = [i for i, column in enumerate(columns) if i not in alike and (find(column, ids) >= 0).all()]
-        if len(own := [i for i in own if columns[i].is_unique]) == 1:
+        if len(own := [i for i in respondents if i not in alike]) == 1:
             return own[0], alike
         if len(alike) > 2:
             raise DataError(f"Put the id of the unit that names others before {listing(names[i] for i in alike)}.")
     others = [i for i, name in enumerate(names) if i != ego and name != tie_weight and not is_weight_name(name)]
     id_like = {i: count for i in others if (count := _distinct_ids(columns[i], ids))}
-    stems = Counter(_stem(names[i]) for i in others)
-    first = next((i for i in (*alters, *id_like) if _stem(names[i]) and stems[_stem(names[i])] > 1), None)
-    if first is not None and (first in alters or alters[0] not in id_like):
-        alters = [i for i in others if _stem(names[i]) == _stem(names[first])]
+    groups = [[i for i in others if stems[i] == stems[first]] for first in (*alters, *id_like) if stems[first]]
+    group = next((group for group in groups if len(group) > 1), [])
+    if len(group) == 2 and stems[group[0]] in _OF_PAIRS and id_like.keys() >= {*group}:  # as in wave, id1, id2
+        if ego in respondents:
+            raise _doubt([names[i] for i in group], [names[ego]])
+        return group[0], group[1:]
+    if group and not _distinct_ids(columns[ego], ids) and ego not in respondents:  # a school or a wave comes first
+        if len(own := [i for i in respondents if i not in group]) != 1:
+            raise _doubt([names[i] for i in group], [names[ego]])
+        ego, alters = own[0], group
+        id_like.pop(ego, None)
+    elif group and (alters[0] in group or alters[0] not in id_like):
+        alters = group
     elif plain[ego] in dict(_ENDS) and not columns[ego].is_unique:
         return ego, alters
     egos = columns[ego].nunique()
     is_wide = egos == columns[ego].count() and egos > 2
     least = min(egos, max(columns[i].nunique() for i in alters))
-    doubtful = [names[i] for i, count in id_like.items() if (is_wide and i not in alters) or count > 4 * least]
-    if doubtful:
-        raise DataError(
-            f"In the table of ties, {listing(doubtful)} may hold units' ids, beside "
-            f"{listing(names[i] for i in (ego, *alters) if names[i] not in doubtful)}. If they are further "
-            "nominations, name all such columns alike, as in id, friend1, friend2. If one is a weight, pass ",
-            Option("tie_weight"),
-            ". Otherwise keep only the two columns with the ends of the ties.",
-        )
+    if doubtful := [i for i, count in id_like.items() if (is_wide and i not in alters) or count > 4 * least]:
+        raise _doubt([names[i] for i in doubtful], [names[i] for i in (ego, *alters) if i not in doubtful])
     return ego, alters
+
+
+def _doubt(doubtful: list[str], ends: list[str]) -> DataError:
+    return DataError(
+        f"In the table of ties, {listing(doubtful)} may hold units' ids, beside {listing(ends)}. If they are further "
+        "nominations, name all such columns alike, as in id, friend1, friend2. If one is a weight, pass ",
+        Option("tie_weight"),
+        ". Otherwise keep only the columns that say who names whom, in that order.",
+    )
+
+
+def _names_each_once(column: pd.Series[Any], ids: pd.Index[Any]) -> bool:
+    return _is_plain(column) and column.is_unique and bool((find(column, ids) >= 0).all())
+
+
+def _is_plain(column: pd.Series[Any]) -> bool:
+    return column.dtype.kind not in "bmM" and (column.dtype != object or column.map(pd.api.types.is_hashable).all())
 
 
 def _distinct_ids(column: pd.Series[Any], ids: pd.Index[Any]) -> int:
     """How many units the column names, if it seems to hold ids, and else 0."""
-    if column.dtype.kind in "bmM" or (column.dtype == object and not column.map(pd.api.types.is_hashable).all()):
+    if not _is_plain(column):
         return 0
     values = pd.Series(column.unique())
     values = values[~blank(values, ids)]
     known = values[find(values, ids) >= 0]
     numbers = as_numbers(known)
-    is_rating = numbers is not None and numbers.max(initial=0) <= min(_FEW, len(ids) / 2)
-    return 0 if is_rating or 2 * len(known) <= len(values) else len(known)
+    if 2 * len(known) <= len(values):
+        return 0
+    start = numbers.min() if numbers is not None and column.count() > 5 * len(known) > 5 else 0
+    return 0 if numbers is not None and numbers.max() - start <= min(_FEW, len(ids) / 2) else len(known)
 
 
 def _nominations(
@@ -136,7 +166,8 @@ def _nominations(
     """Stack friend1, friend2 and so on, with strength1, strength2 and so on if these are the weights."""
     heads = pd.concat([column.astype(object) for _, column in alters], ignore_index=True).infer_objects()
     tails = pd.concat([egos] * len(alters), ignore_index=True)
-    named = ~blank(heads, ids)
+    fillers = _fillers(egos, heads, ids)
+    named = ~blank(heads, ids) & ~heads.isin(fillers).to_numpy()
     further = {}
     for stem in dict.fromkeys(map(_stem, rest)):
         group = [name for name in rest if _stem(name) == stem]
@@ -147,8 +178,16 @@ def _nominations(
             stacked = pd.concat([numbered[number].astype(object) for number in order], ignore_index=True)
             further[tie_weight if tie_weight and not is_weight_name(stem) else stem] = stacked[named]
     notes = [f"The ties are the nominations in {listing(name for name, _ in alters)}."]
+    notes += [f"There, {listing(map(spelling, fillers))} names nobody."] * bool(fillers)
     notes += [f"Not used from the table of ties: {listing(rest)}."] * bool(rest)
     return TieList(tails[named], heads[named], further, tuple(notes))
+
+
+def _fillers(egos: pd.Series[Any], heads: pd.Series[Any], ids: pd.Index[Any]) -> list[Any]:
+    """Codes such as 0 or -9 that are nobody's id, and that one respondent gives twice."""
+    cells = pd.DataFrame({"row": np.arange(len(heads)) % max(len(egos), 1), "value": heads})[find(heads, ids) < 0]
+    twice = cells["value"][cells.duplicated()].dropna().unique()
+    return [code for code in twice if re.fullmatch(r"0|-\d+", spelling(code)) and not (egos == code).any()]
 
 
 def _as_matrix(table: pd.DataFrame, ids: pd.Index[Any]) -> NodeTies | None:
@@ -167,6 +206,8 @@ def _as_matrix(table: pd.DataFrame, ids: pd.Index[Any]) -> NodeTies | None:
         # R's read.csv turns the header 1001 into X1001, and "Ann Lee" into Ann.Lee.
         as_read = {re.sub(r"^(?=[\d_])", "X", re.sub(r"[^\w.]", ".", label)): label for label in labels}
         respelt = [name if name in labels else as_read.get(name, name) for name in columns]
+        if is_square and has_labels and columns == [*map(str, range(height))] and set(labels) != set(columns):
+            return from_matrix(_entries(body), labels)  # pandas has only counted the columns
         if has_labels and 2 * len(set(labels) & set(respelt)) > max(len(columns), 4):
             return from_matrix(_entries(body), labels, respelt)
         if not is_square or (rows is not table.index and not has_labels):

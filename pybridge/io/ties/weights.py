@@ -58,6 +58,14 @@ def as_numbers(column: pd.Series[Any]) -> Array | None:
     return numbers[codes]
 
 
+def is_all_words(column: pd.Series[Any]) -> bool:
+    """Whether it says what kind each tie is, rather than how strong: no cell is a number, a yes or a no."""
+    if column.dtype.kind in "biuf":
+        return False
+    words = column.astype(str).str.strip().str.casefold().drop_duplicates()
+    return not (words.isin([*_ANSWERS, *_BLANKS]) | words.str.contains(r"\d")).any()
+
+
 def weigh(further: Mapping[str, pd.Series[Any]], tie_weight: str | None, tails: Positions, heads: Positions) -> Weights:
     """Use, report or ask about each further column. `tails` and `heads` are rows of the units, or -1."""
     chosen = [name for name in further if is_weight_name(name)][:1]
