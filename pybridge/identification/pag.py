@@ -14,6 +14,7 @@ from dataclasses import replace
 from pybridge.errors import UndecidedError
 from pybridge.graph.ancestral import Marks
 from pybridge.graph.core import Graph
+from pybridge.graph.forced_tails import with_forced_tails
 from pybridge.graph.names import quoted
 from pybridge.graph.walks import components, reach, shortest_path
 from pybridge.identification import segregated
@@ -64,7 +65,17 @@ class _Induced:
 
 
 def find_witness(query: Query) -> PossibleConfounding | None:
-    """IDP: why the joint effect on the outcome and `given` is not identified, or None if it is."""
+    """Why the joint effect on the outcome and `given` is not identified, or None if it is."""
+    witness = _idp(query)
+    return witness if not witness or (finished := _finished(query)).graph is query.graph else _idp(finished)
+
+
+def _finished(query: Query) -> Query:
+    """A "no" must not rest on a circle that can only be a tail."""
+    return replace(query, graph=with_forced_tails(query.graph, [*query.treatment, *query.outcome, *query.given]))
+
+
+def _idp(query: Query) -> PossibleConfounding | None:
     graph, treatment, targets = query.graph, set(query.treatment), {*query.outcome, *query.given}
     marks = graph.end_marks
     leading = reach(targets, marks.possible_parents, avoid=treatment)
@@ -172,6 +183,7 @@ def _stuck(graph: Graph, treatment: set[str], wanted: set[str], known: set[str])
 
 def find_conditional_witness(query: Query) -> PossibleConfounding | None:
     """CIDP: exchange doing for seeing and back, where rule 2 allows, and then ask for the joint effect."""
+    query = _finished(query)
     graph, marks = query.graph, query.graph.end_marks
     treatment, outcome, given = set(query.treatment), set(query.outcome), set(query.given)
     while True:
@@ -187,7 +199,7 @@ def find_conditional_witness(query: Query) -> PossibleConfounding | None:
         groups = (reach([node], marks.in_bucket) & given for node in sorted(given))
         moved = next((part for part in groups if _exchangeable(marks, part, outcome, given - part, treatment)), set())
         if not moved:
-            return find_witness(replace(query, treatment=tuple(sorted(treatment)), given=tuple(sorted(given))))
+            return _idp(replace(query, treatment=tuple(sorted(treatment)), given=tuple(sorted(given))))
         treatment, given = treatment | moved, given - moved
 
 

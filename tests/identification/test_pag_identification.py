@@ -8,6 +8,7 @@ from oracles import DiscreteModel, random_arrows, random_query
 
 import pybridge as pb
 from benchmarks.pag_workloads import as_graph, mag_marks, pag_marks, true_pag
+from pybridge.graph.forced_tails import with_forced_tails
 
 GRAPHS, SEED = 100, 1
 
@@ -163,3 +164,19 @@ def test_check_graph_tests_what_the_class_implies(rows):
 def test_methods_that_assume_nothing_hidden_refuse(rows, graph, name):
     with pytest.raises(pb.QueryError, match="allows for"):
         getattr(pb, name)(rows, graph, "X", "Y")
+
+
+def test_a_search_without_the_last_rules_gets_the_same_verdicts(monkeypatch):
+    rng, unfinished = np.random.default_rng(SEED), 0
+    for _ in range(300):
+        mag = mag_marks(*random_admg(rng, 7, 2))
+        whole = as_graph(pag_marks(mag), "pag")
+        with monkeypatch.context() as patch:
+            patch.setattr("benchmarks.pag_workloads._tail_rules", lambda *_: False)
+            early = as_graph(pag_marks(mag), "pag")
+        assert with_forced_tails(early, early.nodes) == whole
+        unfinished += early != whole
+        for pair in itertools.permutations(whole.nodes, 2) if early != whole else ():
+            assert pb.identify(early, *pair).estimand == pb.identify(whole, *pair).estimand
+            assert pb.adjustment_set(early, *pair) == pb.adjustment_set(whole, *pair)
+    assert unfinished > 20
