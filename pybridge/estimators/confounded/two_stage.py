@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,7 @@ class InstrumentTask(Task):
 
 
 def instrumental(task: InstrumentTask) -> Draft:
+    task = replace(task, instruments=_as_recorded(task))
     names, _, given = task.instruments
     sample = sample_of(task, [task.query.only_outcome, *task.query.treatment, *names, *given])
     outcome, treatment = (sample.variables[name] for name in sample.names[:2])
@@ -81,6 +82,23 @@ def instrumental(task: InstrumentTask) -> Draft:
             _describe_set(draft, pieces, first_stage)
     draft.facts = facts
     return draft
+
+
+def _as_recorded(task: InstrumentTask) -> Instruments:
+    """Leave out what would only add precision, if its column is absent or has gaps: dropping rows for it may bias."""
+    found, dropping = task.instruments, replace(task, rows=replace(task.rows, missing="drop"))
+    needed = [task.query.only_outcome, *task.query.treatment, *found.nodes, *found.given]
+    if len(found.nearest) == len(found.given):
+        return found
+    sample = sample_of(dropping, needed)
+    spare = [name for name in found.nearest if name not in found.given and name in sample.source]
+
+    def costs_rows(names: list[str]) -> bool:
+        return len(sample_of(dropping, [*needed, *names]).collect().values) < len(sample.collect().values)
+
+    if spare and costs_rows(spare):
+        spare = [name for name in spare if not costs_rows([name])]
+    return found._replace(nearest=sorted([*found.given, *spare]))
 
 
 class _Stages:
@@ -220,6 +238,6 @@ def _describe_set(draft: Draft, pieces: list[list[float]], first_stage: float) -
         shown = " and ".join(f"[{number(low)}, {number(high)}]" for low, high in pieces)
         draft.warnings.append(f"The 95% set is in pieces, {shown}: the data say little. The interval spans them.")
     elif not np.isfinite(pieces).all():
-        draft.warnings.append("The data rule out no effect: the instrument is too weak, or too few units carry it.")
+        draft.warnings.append("The data allow an effect of any size: the instrument is too weak, or too few carry it.")
     elif first_stage < _WEAK:
         draft.warnings.append("The instrument is weak. Trust the interval, not the estimate and its standard error.")
