@@ -42,6 +42,9 @@ _TYPE_OF_SETTING = {
 }
 _HIDDEN = ("hidden", "latent", "unobserved", "unmeasured")
 _HINT = re.compile(r"confound|latent|hidden|unobserv|unmeasur|bi-?direct|common.?cause|^(?:cov|covariance)$")
+_UNMEASURED = re.compile(  # but not "latent tuberculosis" or "hidden costs"
+    r"unobs|unmeas|not (?:observed|measured)|(?:latent|hidden)[\s_-]*(?:$|[)\]]|conf|var|factor|cause|common|node|\w\b)"
+)
 _PROSE = ("name", "id", "label", "xlabel", "title", "text", "comment", "comments", "note", "notes", "tooltip", "url")
 _EMPTY = ("", "na", "nan", "none", "null")
 _MARKS = {
@@ -161,31 +164,38 @@ def add_edges(said: Statements, ends: Iterable[Edge], types: Iterable[str | None
 
 
 def add_marks(said: Statements, node: str, attributes: Mapping[Any, Any]) -> None:
-    """Mark `node` as its attributes say, such as latent=true, observed=no or status=latent."""
-    doubts, hidden = [], False
+    """Mark `node` as its attributes say, such as latent=true, observed=no or status=latent.
+
+    A node that only looks hidden is taken as hidden, since that can cost an answer but never gives a wrong one.
+    """
+    stated, signs = list[bool](), list[str]()
     for name, written in attributes.items():
         key, value = plain_key(str(name)).removeprefix("is"), as_text(written).lower()
         if key in (*_HIDDEN, "observed", "measured"):
             if value not in (*_YES, *_NO, *_EMPTY, *_HIDDEN, "observed", "measured"):
                 raise GraphError(f"The node {node[:50]!r} has {name!s:.50}={value[:50]!r}. Write true or false.")
-            hidden |= value in _HIDDEN or value in (_YES if key in _HIDDEN else _NO)
+            stated += [value in (*_HIDDEN, *(_YES if key in _HIDDEN else _NO))] * (value not in _EMPTY)
         elif key in _MARKS:
             said.marks[_MARKS[key]] += [node] * (value in _YES)
         elif value in _HIDDEN and key not in _PROSE:
-            hidden = True
+            stated.append(True)
         elif value != node.lower() and _suggests_hidden(key, value):
-            doubts.append(f"{name!s:.50}={value[:50]!r}")
-    if hidden:
+            signs.append(f"{name!s:.50}={value[:50]!r}")
+    if any(stated):
         said.marks["hidden"].append(node)
-    elif doubts:
+    elif signs and not stated and node not in (*said.marks["treatment"], *said.marks["outcome"]):
+        said.marks["hidden"].append(node)
         report(
-            f"The node {node[:50]!r} has {doubts[0]}, which may mean that it is not measured, but it was read as "
-            "measured. If it is hidden, mark it with latent=true."
+            f"The node {node[:50]!r} has {signs[0]}, so it was read as not measured. To settle it, mark it with "
+            "latent=true or latent=false."
         )
 
 
+def is_dashed(style: str) -> bool:
+    return bool(re.search("(?i)dash|dot", style))
+
+
 def _suggests_hidden(key: str, value: str) -> bool:
-    words = "latent|hidden|unobs|unmeas|not (?:observed|measured)"
-    if key in ("style", "lty"):
-        return bool(re.search("dashed|dotted", value))
-    return bool(re.search(words, value) or (re.search(words, key) and value not in (*_NO, *_EMPTY)))
+    if key in ("style", "lty", "arrows"):
+        return is_dashed(value)
+    return bool(_UNMEASURED.search(value) or (re.search("latent|hidden|unobs|unmeas", key) and value in _YES))

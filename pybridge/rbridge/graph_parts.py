@@ -77,9 +77,9 @@ def _statements(parts: Mapping[str, Any]) -> Statements:
         ends, (form,) = _pairs(parts["ends"]), parts["form"]
         types = (table_types if form == "table" else stated_types)(_columns(parts, "edge", len(ends)), len(ends))
         add_edges(said, ends, types, directed=form != "undirected")
-        for key, cells in _columns(parts, "node", len(said.nodes)):
-            for node, cell in zip(said.nodes, cells):
-                add_marks(said, node, {key: cell})
+        columns = _columns(parts, "node", len(parts["nodes"]))
+        for i, node in enumerate(parts["nodes"] if columns else ()):
+            add_marks(said, node, {key: cells[i] for key, cells in columns})
     return said
 
 

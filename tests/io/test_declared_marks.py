@@ -70,9 +70,7 @@ def test_functions_take_other_programs_text():
     [
         (f"dag {{ U [latnet]; {EDGES} }}", "latnet"),
         (f'dag {{ U [latnet="1"]; {EDGES} }}', "latnet"),
-        (f"digraph {{ U [style=dashed]; {EDGES} }}", "'U' has style"),
-        (f'digraph {{ U [label="Unobserved confounders"]; {EDGES} }}', "'U' has label"),
-        ("digraph { A -> Y [style=dashed] }", "A -> Y"),
+        ("digraph { C -> A; A -> Y [style=dashed] }", "A -> Y"),
         ("digraph { A -> Y [label=confounded] }", "label='confounded'"),
         (TETRAD.format("A --> Y pl\n2. A --- Z"), "A -> Y"),
     ],
@@ -86,6 +84,7 @@ def test_a_hint_is_reported(text, named):
     ("text", "named"),
     [
         ("digraph { U [latent=maybe] }", "maybe"),
+        ("digraph { A -> Y; A -> Y [style=dashed] }", "beside a solid"),
         ("dag { A -> Y [confounded] }", "confounded"),
         ("from,to,relation\nA,Y,causes\nA,Z,common cause\n", "common cause"),
         ("from,to,arrow\nA,Y,<=>\n", "<=>"),
@@ -96,3 +95,41 @@ def test_an_unclear_mark_is_asked_about(tmp_path, text, named):
     (tmp_path / "graph.txt").write_text(text)
     with pytest.raises(pb.GraphError, match=named):
         pb.read_graph(tmp_path / "graph.txt")
+
+
+def yed(border, line):
+    shape = '<data key="d"><ShapeNode><BorderStyle type="{}"/></ShapeNode></data>'.format
+    drawn = '<data key="e"><PolyLineEdge><LineStyle type="{}"/></PolyLineEdge></data>'.format
+    nodes = [f'<node id="{v}">{shape(border if v == "U" else "line")}</node>' for v in "UAY"]
+    edges = [
+        f'<edge source="{a}" target="{b}">{drawn(line if a == "U" else "line")}</edge>' for a, b in ("UA", "UY", "AY")
+    ]
+    return f'<graphml><graph edgedefault="directed">{"".join(nodes + edges)}</graph></graphml>'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f'digraph {{ U [style="filled,dashed"]; {EDGES} }}',
+        f'digraph {{ U [label="Unobserved Confounders"]; {EDGES} }}',
+        f'digraph {{ U [label="Ability (latent)"]; {EDGES} }}',
+        "digraph { A -> Y; U -> {A Y} [style=dotted] }",
+        yed("dashed", "line"),
+        yed("line", "dashed"),
+        'graph [ directed 1 node [ id 0 label "U" graphics [ outlineStyle "dashed" ] ] node [ id 1 label "A" ] '
+        'node [ id 2 label "Y" ] edge [ source 0 target 1 ] edge [ source 0 target 2 ] edge [ source 1 target 2 ] ]',
+    ],
+    ids=range(7),
+)
+def test_a_node_that_looks_hidden_is_hidden(text):
+    with pytest.warns(PybridgeWarning, match="'U' has .* not measured"):
+        assert pb.Graph(text) == pb.Graph("hidden: U; U -> A; U -> Y; A -> Y")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "marks",
+    ["U [style=dashed, latent=false]", "node [style=dashed]", "edge [style=dashed]", 'U [label="latent TB"]'],
+)
+def test_a_node_that_is_only_decorated_is_measured(marks):
+    assert pb.Graph(f"digraph {{ {marks}; {EDGES} }}").hidden == ()

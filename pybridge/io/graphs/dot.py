@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
-from pybridge.graph.attributes import add_edge, as_columns, is_type, report, stated_types
+from pybridge.graph.attributes import as_columns, is_type, stated_types
 from pybridge.graph.core import Graph
-from pybridge.graph.names import edge_text
 from pybridge.graph.text import Statements
 from pybridge.io.graphs.braces import Attributes, Braces
 from pybridge.io.graphs.dagitty import add_flags
+from pybridge.io.graphs.dashes import add_drawing
 from pybridge.io.graphs.meaning import make_graph, type_of_ends
 
 _DIRECTIONS = {"->": "forward", "--": "none", "<-": "back", "<->": "both"}
@@ -20,19 +20,15 @@ def read_dot(text: str, kind: str | None = None) -> Graph:
     found = Braces(text, dot=True)
     name = _names(found.nodes)
     said = Statements(found.settings.get("kind"), list(name.values()))
-    for node, attributes in found.nodes.items():
-        add_flags(said, name[node], attributes)
     edges = [edge for edge in found.edges if "invis" not in edge[3].get("style", "")]
     drawn = [_drawn_type(mark, attributes) for _, mark, _, attributes in edges]
     others = [{key: value for key, value in edge[3].items() if key != "dir"} for edge in edges]
     types = stated_types([("type", drawn), *as_columns(others)], len(edges))
-    for (a, _, b, attributes), written in zip(edges, types):
-        add_edge(said, name[a], written or "->", name[b])
-        if written == "->" and re.search("dashed|dotted", attributes.get("style", "")):
-            report(
-                f"The dashed edge {edge_text((name[a], name[b]))} was read as an ordinary arrow. If it stands for "
-                "hidden confounding, give it dir=both, or mark its hidden node with latent=true."
-            )
+    drawing = [
+        (name[a], written or "->", name[b], attributes.get("style", ""))
+        for (a, _, b, attributes), written in zip(edges, types)
+    ]
+    add_drawing(said, {name[node]: attributes for node, attributes in found.nodes.items()}, drawing, add_flags)
     said.join_opposite_arrows(kind)
     return make_graph(said, kind)
 

@@ -9,9 +9,10 @@ from typing import Any
 import networkx as nx
 
 from pybridge.errors import GraphError, listing
-from pybridge.graph.attributes import add_edges, add_marks, as_columns, as_text, stated_types
+from pybridge.graph.attributes import as_columns, as_text, stated_types
 from pybridge.graph.core import Graph
 from pybridge.graph.text import Statements
+from pybridge.io.graphs.dashes import add_drawing
 from pybridge.io.graphs.meaning import make_graph, type_of_ends
 
 _ARROWS = {"last": "->", "first": "<-", "both": "<->", "none": "--"}
@@ -30,17 +31,22 @@ def read_gml(text: str, kind: str | None = None) -> Graph:
     if repeated := [text for text, count in Counter(name.values()).items() if count > 1]:
         raise GraphError(f"Several nodes are named {listing(repeated)}. Give each its own name.")
     said = Statements(as_text(found.graph.get("kind")) or None, name.values())
-    for node, data in nodes.items():
-        add_marks(said, name[node], data)
     edges = list(found.edges(data=True))
     if any(a not in name or b not in name for a, b, _ in edges):
         raise GraphError("An edge ends at a group. Join it to a node.")
     columns = [("type", [_drawn_type(data.get("graphics")) for *_, data in edges])]
     types = stated_types([*columns, *as_columns([data for *_, data in edges])], len(edges))
     plain = "->" if re.search(r"\bdirected\s+1", text) else "--"
-    add_edges(said, ((name[a], name[b]) for a, b, _ in edges), (mark or plain for mark in types), directed=True)
+    drawing = [(name[a], mark or plain, name[b], _style(data, "style")) for (a, b, data), mark in zip(edges, types)]
+    marks = {name[node]: data | {"style": _style(data, "outlineStyle")} for node, data in nodes.items()}
+    add_drawing(said, marks, drawing)
     said.join_opposite_arrows(kind)
     return make_graph(said, kind)
+
+
+def _style(data: dict[str, Any], key: str) -> str:
+    graphics = data.get("graphics")
+    return as_text(data.get("style") or (graphics.get(key) if isinstance(graphics, dict) else None))
 
 
 def _drawn_type(graphics: Any) -> str:

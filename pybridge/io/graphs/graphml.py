@@ -8,9 +8,10 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from pybridge.errors import GraphError, listing
-from pybridge.graph.attributes import add_edge, add_marks, as_columns, stated_types
+from pybridge.graph.attributes import as_columns, stated_types
 from pybridge.graph.core import Graph
 from pybridge.graph.text import Statements
+from pybridge.io.graphs.dashes import add_drawing
 from pybridge.io.graphs.meaning import make_graph, type_of_ends
 
 
@@ -26,18 +27,20 @@ def read_graphml(text: str, kind: str | None = None) -> Graph:
     nodes = [node for node in graphs[0].iter("node") if node.find("graph") is None]
     name = _names(nodes, attributes)
     said = Statements(attributes.of(graphs[0]).get("kind"), list(name.values()))
-    for node in nodes:
-        add_marks(said, name[node.get("id", "")], attributes.of(node))
     edges = list(graphs[0].iter("edge"))
     styles = _Styles(root)
     drawn = [styles.drawn_type(edge) for edge in edges]
     columns = [("type", drawn), *as_columns([*map(attributes.of, edges)])]
+    drawing = []
     for edge, stated in zip(edges, stated_types(columns, len(edges))):
         a, b = edge.get("source", ""), edge.get("target", "")
         for end in {a, b} - name.keys():
             raise GraphError(f"An edge ends at {end[:50]!r}, which is a group or is not declared. Join it to a node.")
         directed = edge.get("directed", str(graphs[0].get("edgedefault") != "undirected")).lower() in ("true", "1")
-        add_edge(said, name[a], stated or ("->" if directed else "--"), name[b])
+        style = attributes.of(edge).get("style") or _line_style(edge, "LineStyle")
+        drawing.append((name[a], stated or ("->" if directed else "--"), name[b], style))
+    marks = {name[n.get("id", "")]: {"style": _line_style(n, "BorderStyle")} | attributes.of(n) for n in nodes}
+    add_drawing(said, marks, drawing)
     said.join_opposite_arrows(kind)
     return make_graph(said, kind)
 
@@ -52,6 +55,11 @@ def _parse(text: str) -> Element:
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
     return root
+
+
+def _line_style(element: Element, tag: str) -> str:
+    """How yEd draws an edge or a node's border."""
+    return next((line.get("type", "") for line in element.iter(tag)), "")
 
 
 class _Attributes:

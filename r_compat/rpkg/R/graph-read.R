@@ -41,7 +41,7 @@ read_class <- function(x, convention, kind = NULL) {
   if (is_a("EssGraph", "GaussParDAG")) return(read_ges(x))
   if (!isS4(x) && is.list(x) && "essgraph" %in% names(x)) return(read_ges(x[["essgraph"]]))
   if (is.character(x) && is.null(dim(x))) return(list(text = x))
-  if (all(c("from", "to") %in% colnames(x)) && !is.numeric(x) && is.null(convention)) return(read_edge_table(x))
+  if (length(end_columns(x)) && !is.numeric(x) && is.null(convention)) return(read_edge_table(x))
   if (identical(attr(class(x), "package"), "Matrix") || is_a("data.frame")) x <- as.matrix(x)
   if (is.matrix(x)) return(read_matrix(x, convention, kind))
   abort(
@@ -161,11 +161,19 @@ attribute_parts <- function(columns, of) {
   stats::setNames(list(names(columns), replace(cells, is.na(cells), "")), paste0(of, c("_keys", "_cells")))
 }
 
+# The names of an edge list's two ends, in lower case. dagitty::edges() calls them v and w.
+end_columns <- function(x) {
+  pairs <- list(c("from", "to"), c("source", "target"), c("parent", "child"), c("cause", "effect"), c("v", "w"))
+  has_names <- is.character(x) || (is.data.frame(x) && !all(vapply(x, function(v) is.numeric(v) || is.logical(v), NA)))
+  Find(function(pair) all(pair %in% tolower(colnames(x))), if (has_names) pairs else pairs[1])
+}
+
 read_edge_table <- function(x) {
+  pair <- end_columns(x)
   x <- as.list(as.data.frame(x))
-  is_end <- names(x) %in% c("from", "to")
-  if (sum(is_end) > 2) abort("GraphError", "The edge list has several columns 'from' or 'to'. Keep one.")
-  ends <- c(as.character(x[["from"]]), as.character(x[["to"]]))
+  is_end <- tolower(names(x)) %in% pair
+  if (sum(is_end) > 2) abort("GraphError", "The edge list has several columns ", quoted(pair), ". Keep one of each.")
+  ends <- unlist(lapply(x[match(pair, tolower(names(x)))], as.character), use.names = FALSE)
   c(list(nodes = character(), ends = ends, form = "table"), attribute_parts(x[!is_end], "edge"))
 }
 
