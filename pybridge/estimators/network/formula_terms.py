@@ -1,13 +1,9 @@
-"""A model from the user's formula, in which nb(X) stands for the neighbours' X.
-
-The formula is evaluated under a few treatments, to see which of its columns are plain products of exposures. The
-sampler's kernels add those. Any other column is evaluated afresh in each chain.
-"""
+"""A model from the user's formula, in which nb(X) stands for the neighbours' X."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,10 +12,11 @@ import numpy as np
 from pybridge.arrays import Array
 from pybridge.data.variables import Variable
 from pybridge.errors import QueryError, listing
-from pybridge.estimators.network.exposures import KINDS, Column, Exposure, Frame, Reader, Term
-from pybridge.estimators.network.model_inputs import Inputs
+from pybridge.estimators.network.exposures import Column, Exposure, Frame, Reader
+from pybridge.estimators.network.model_inputs import MANY_LEVELS, Inputs
 from pybridge.estimators.network.neighbourhoods import Ties
-from pybridge.estimators.network.regressors import Opaque, reach_terms
+from pybridge.estimators.network.plain_products import Trials
+from pybridge.estimators.network.regressors import Opaque, reach_terms, require_width
 from pybridge.estimators.network.unit_graph import Input, Model
 from pybridge.models.predictors import FormulaTerms
 
@@ -44,7 +41,10 @@ class _Slot(NamedTuple):
 
 
 class UserModel:
-    """The `terms` of a formula, with the `opaque` part if it has one, and the inputs that it `used`."""
+    """The `terms` of a formula, with the `opaque` part if it has one, and the inputs that it `used`.
+
+    The `wide` ones have many levels and no terms yet.
+    """
 
     def __init__(self, inputs: Inputs, model: Model, text: str) -> None:
         self._inputs, self._model, self._text = inputs, model, text
@@ -53,24 +53,23 @@ class UserModel:
         self._ties: list[Ties | None] = []
         if re.search(r"-\s*(degree|1)\s*($|[-+])|(^|\+)\s*0\s*($|\+)", re.sub(r"\([^()]*\)", "()", text)):
             raise self._error("it must keep its intercept and the degree")
-        code = self._with_own_values(self._with_neighbors(text))
+        self.wide: list[Input] = []
+        code = self._with_own_values(self._with_neighbors(self._without_many_levels(text)))
         variables = [slot.variable for slot in self._slots.values()]
         self._formula = FormulaTerms(
             variables, model.of.name, code, self._table(inputs.frame, *_observed(inputs.frame))
         )
         self._exposures = tuple(dict.fromkeys(x for slot in self._slots.values() for _, x in slot.parts))
-        trials = list(self._trials(inputs.frame))
-        tried = np.array([self._columns(inputs.frame, *_observed(trial))[..., 0] for trial in trials]).swapaxes(0, 1)
-        products = self._products(trials)
-        self._labels = labels = [label.replace("`", "") for label in self._formula.labels]
-        terms = [self._term(j, tried[j], products) for j, label in enumerate(labels) if label.lower() != "intercept"]
+        require_width(len(self._formula.labels), inputs.frame.size)
+        trials = Trials(inputs, self._exposures, self._as_observed)
+        terms = trials.terms([label.replace("`", "") for label in self._formula.labels])
         degrees = reach_terms(self._ties)
         self.terms = degrees + [term for term in terms if term.label not in {degree.label for degree in degrees}]
         self.opaque = None
         if any(term.opaque is not None for term in terms):
             peers = {m.of for block in inputs.plan.blocks if model in block for m in block}
             self.opaque = Opaque(tuple(x for x in self._exposures if x.copy not in peers), self._upstream_columns)
-            self._require_plain_block(tried)
+            self._require_plain_block(list(trials.frames(inputs.frame))[-1])
 
     def _error(self, cause: str) -> QueryError:
         return QueryError(f"The model {self._model.of.name} ~ {self._text} cannot be used: {cause}.")
@@ -85,6 +84,19 @@ class UserModel:
             )
         self.used.append(found[0 if name.endswith("'") else -1])
         return self.used[-1]
+
+    def _without_many_levels(self, text: str) -> str:
+        """Take out each such covariate, or its neighbours' levels, that is a term by itself."""
+        for x in self._model.fixed:
+            name = re.escape(x.copy.name)
+            written = rf"nb\(`?{name}`?\)" if x.neighbors else rf"`?{name}`?|(?:C|factor)\(`?{name}`?\)"
+            match = re.search(rf"(?:^|(?<=\+))\s*(?:{written})\s*(?=\+|$)", text)
+            outside = match and text.count("(", 0, match.start()) == text.count(")", 0, match.start())
+            if match and outside and len(self._inputs.coded[x.copy.name].levels) >= MANY_LEVELS:
+                text = f"{text[: match.start()]} 1 {text[match.end() :]}"
+                self.wide.append(self._input(x.copy.name, x.neighbors))
+                self._ties += self._inputs.ties(self._model, x)
+        return text
 
     def _own_slot(self, name: str, x: Input) -> _Slot:
         coded, inputs = self._inputs.coded[x.copy.name], self._inputs
@@ -202,81 +214,15 @@ class UserModel:
         upstream = self.opaque.exposures
         return self._columns(frame, lambda x: read(x) if x in upstream else frame.once(x.column)[rows, None], rows)
 
-    def _require_plain_block(self, tried: Array) -> None:
-        trial = list(self._trials(self._inputs.frame))[-1]
-        upstream = self._upstream_columns(self._inputs.frame, *_observed(trial))[..., 0]
-        for term in self.terms:
-            if term.opaque is not None and not np.allclose(upstream[term.opaque], tried[term.opaque, -1]):
-                raise self._error(f"values that depend on each other must enter as they are, and not as {term.label}")
-
-    def _trials(self, frame: Frame) -> Iterator[Frame]:
-        """The data; each arm for all; and random arms. Whatever is drawn is shuffled."""
-        rng, treatment, arms = (
-            np.random.default_rng(0),
-            self._inputs.plan.treatment,
-            len(self._inputs.study.arms.levels),
-        )
-        yield frame
-        for arm in *range(arms), *[None] * arms:
-            treated = np.full(frame.size, rng.integers(arms, size=frame.size) if arm is None else arm, float)
-            drawn = {model.of: rng.permutation(frame.values[model.of.name]) for model in self._inputs.plan.models}
-            yield Frame(frame.values, drawn | {treatment: treated})
-
-    def _products(self, trials: Sequence[Frame]) -> list[tuple[Exposure | None, Exposure | None, Callable[[], Array]]]:
-        """The products that the kernels know, each with a way to get its values in all trials."""
-        treatment = self._inputs.plan.treatment
-        own = [x for x in self._exposures if x.ties is None]
-        others = [x for x in self._exposures if x.ties]
-        others += [x._replace(kind=kind) for kind in list(KINDS)[1:] for x in others if x.copy == treatment]
-        pairs = [*((x, None) for x in own), *((None, x) for x in others)]
-        pairs += [(a, b) for a in own for b in others if a.copy == b.copy == treatment]
-
-        def values(*pair: Exposure | None) -> Array:
-            return np.asarray(np.prod([[trial.once(x.column) for trial in trials] for x in pair if x], axis=0))
-
-        return [(a, b, partial(values, a, b)) for a, b in pairs]
-
-    def _term(self, j: int, tried: Array, products: Sequence[tuple[Any, Any, Callable[[], Array]]]) -> Term:
-        label, size = self._labels[j], float(np.abs(tried).max())
-        centre, scale = float(tried[0].mean()), float(tried[0].std()) or 1.0
-        if (tried == tried[0]).all():
-            return Term(
-                label, lambda frame: (frame.once(self._as_observed)[j] - centre) / scale, scale=scale, centre=centre
-            )
-        for own, others, values in products:
-            last = others or own
-            coded, product = self._inputs.coded[last.copy.name], values()
-            product = product * coded.scale + coded.centre * (last.ties.reach if last.ties else 1)
-            factor = float(np.vdot(tried, product) / max(float(np.vdot(product, product)), 1e-300))
-            if np.abs(tried - factor * product).max() <= 1e-9 * size:
-                return Term(label, None, own, others, None, factor * coded.scale, factor * coded.centre, last.ties)
-        for k, (own, others, values) in enumerate(products):
-            if (others or own).copy == self._inputs.plan.treatment:
-                product = values()
-                if (
-                    product.any(axis=0).sum() == self._able(own, others)
-                    and np.abs(tried - _factors(tried, product) * product).max() <= 1e-9 * size
-                ):
-                    return Term(label, partial(self._multiplier, j, k, scale), own, others, scale=scale)
-        return Term(label, opaque=j, scale=scale, centre=centre)
-
-    def _able(self, own: Exposure | None, others: Exposure | None) -> int:
-        """How many units can have a product other than 0. The trials must have shown each one's factor."""
-        size = self._inputs.network.size
-        return size if others is None else int(np.count_nonzero(others.of(np.ones(size))))
-
     def _as_observed(self, frame: Frame) -> Array:
         return self._columns(frame, *_observed(frame))[..., 0]
 
-    def _multiplier(self, j: int, k: int, scale: float, frame: Frame) -> Array:
-        trials = list(self._trials(frame))
-        tried = np.array([self._columns(frame, *_observed(trial))[j, :, 0] for trial in trials])
-        return _factors(tried, self._products(trials)[k][2]()) / scale
-
-
-def _factors(tried: Array, product: Array) -> Array:
-    """Each unit's ratio of a column to a product, over the trials."""
-    return np.asarray((tried * product).sum(axis=0) / np.maximum((product * product).sum(axis=0), 1e-300))
+    def _require_plain_block(self, trial: Frame) -> None:
+        whole = self._as_observed(trial)
+        upstream = self._upstream_columns(self._inputs.frame, *_observed(trial))[..., 0]
+        for term in self.terms:
+            if term.opaque is not None and not np.allclose(upstream[term.opaque], whole[term.opaque]):
+                raise self._error(f"values that depend on each other must enter as they are, and not as {term.label}")
 
 
 def _observed(frame: Frame) -> tuple[Reader, slice]:

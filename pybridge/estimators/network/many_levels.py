@@ -40,8 +40,19 @@ def _solver(z: sparse.csr_array, slope: Array, ridge: float) -> Callable[[Array]
         return lambda right: np.asarray(right.T / products.diagonal()).T
     from scipy.linalg import cho_factor, cho_solve
 
-    factor = cho_factor(products.toarray(), overwrite_a=True, check_finite=False)
-    return partial(cho_solve, factor, check_finite=False)
+    # The first set's indicators do not overlap, so only what they leave of the others needs a dense factor.
+    products = sparse.csr_array(products)
+    first = int(np.flatnonzero(np.diff(sparse.tril(products, -1, "csr").indptr))[0])
+    diagonal, shared = products.diagonal()[:first, None], products[:first, first:].toarray()
+    left = products[first:, first:].toarray() - (scaled := shared / np.sqrt(diagonal)).T @ scaled
+    factor = cho_factor(left, overwrite_a=True, check_finite=False)
+
+    def solve(right: Array) -> Array:
+        top, bottom = np.split(right.reshape(len(right), -1), [first])
+        rest = cho_solve(factor, bottom - shared.T @ (top / diagonal), check_finite=False)
+        return np.vstack([(top - shared @ rest) / diagonal, rest]).reshape(right.shape)
+
+    return solve
 
 
 def act_on_neighbors(fit: Fit, levels: Levels, frame: Frame) -> bool:

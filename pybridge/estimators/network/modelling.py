@@ -43,7 +43,7 @@ def fit_model(inputs: Inputs, model: Model, runner: Runner) -> Modelled:
     if (text := inputs.study.formulas.get(model.of.name)) is not None:
         written = UserModel(inputs, model, text)
         used, regressors = written.used, Regressors(model.of, written.terms, inputs.frame, written.opaque)
-        fit = Fit(regressors, _observed(inputs, model, used))
+        fit = _with_levels(Fit(regressors, _observed(inputs, model, used)), _level_sets(inputs, model, written.wide))
     else:
         model, derived = _without_derived_columns(inputs, model, notes, warnings)
         used = list(model.inputs)
@@ -73,10 +73,22 @@ def _observed(inputs: Inputs, model: Model, used: Sequence[Input]) -> Observed:
     return observed
 
 
+def _level_sets(inputs: Inputs, model: Model, wide: Sequence[Input]) -> list[many_levels.Levels]:
+    return [(x.copy.name, len(inputs.coded[x.copy.name].levels) + 1, t) for x in wide for t in inputs.ties(model, x)]
+
+
+def _with_levels(fit: Fit, sets: Sequence[many_levels.Levels]) -> Fit:
+    if not sets:
+        return fit
+    old = fit.regressors
+    helpers, leverage = many_levels.absorb(fit, sets, Frame(old.frame.values))
+    terms = [*(term._replace(support=0) for term in old.terms), *helpers]
+    return Fit(supported(Regressors(old.of, terms, old.frame, old.opaque), fit.rows), fit.observed, None, leverage)
+
+
 def _fit_default(inputs: Inputs, model: Model, derived: Sequence[Term], runner: Runner) -> Fit:
     observed, frame = _observed(inputs, model, model.inputs), Frame(inputs.frame.values)
-    wide = [x for x in model.fixed if has_many_levels(inputs, x)]
-    sets = [(x.copy.name, len(inputs.coded[x.copy.name].levels) + 1, t) for x in wide for t in inputs.ties(model, x)]
+    sets = _level_sets(inputs, model, [x for x in model.fixed if has_many_levels(inputs, x)])
     own = {name for name, _, ties in sets if ties is None}
     absorbed = [levels for levels in sets if levels[2] is None or levels[0] not in own]
 
@@ -84,12 +96,7 @@ def _fit_default(inputs: Inputs, model: Model, derived: Sequence[Term], runner: 
         runner.tick()
         fit = Fit(supported(Regressors(model.of, terms, frame), observed.rows), observed, start)
         kept = [term._replace(support=min(term.support, 1e-3)) for term in fit.regressors.terms]
-        if absorbed:
-            helpers, leverage = many_levels.absorb(fit, absorbed, frame)
-            required = [term._replace(support=0) for term in kept]
-            regressors = supported(Regressors(model.of, [*required, *helpers], frame), observed.rows)
-            fit = Fit(regressors, observed, None, leverage)
-        return kept, fit
+        return kept, _with_levels(fit, absorbed)
 
     terms, fit = fitted([*default_terms(inputs, model), *derived], None)
     if acting := [s for s in sets if s not in absorbed and many_levels.act_on_neighbors(fit, s, frame)]:

@@ -108,6 +108,9 @@ def test_many_levels_give_the_regression_with_all_their_indicators(monkeypatch):
     e = case.analyse(seed=0)
     assert_allclose(list(map(fitted(e, "Y"), ["A", "nb(A)", "nb(Y)"])), peer.params[:3], atol=1e-4)
     assert_allclose(e.coefficients.set_index("term").std_error[["A", "nb(A)"]], peer.bse[:2], rtol=0.05)
+    written = case.analyse(models="Y ~ C + A + log1p(nb(A))", seed=0)
+    peer = sm.OLS(y.to_numpy(), np.column_stack([a, np.log1p(near), sites])).fit()
+    assert_allclose(written.coefficients.estimate[1:3], peer.params[:2], atol=1e-4)
 
 
 def test_reordering_a_large_network_keeps_each_unit_its_own(monkeypatch):
