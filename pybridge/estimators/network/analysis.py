@@ -24,6 +24,9 @@ _MAX_UNIT_CHAINS = 400_000_000
 _SAMPLED_UNITS = 2_000
 _MANY_UNITS = 50_000
 _FEWEST_CHAINS = 12
+_REACH = 2.0  # standard deviations
+_MOST_WIDENING = 1.25
+_SECANT_UNITS = 12_000
 
 
 class Averages(NamedTuple):
@@ -77,6 +80,22 @@ class Analysis:
             return found
         change = root.T * steps[:, None]
         return self._covariance(self.simulator.theta + change, self.simulator.theta - change, np.diag(0.5 / steps))
+
+    def widened(self, covariance: Array, root: Array, slopes: Array) -> Array:
+        """Raise each error to the term's change per standard deviation, out to the steeper end of its interval.
+
+        Where a term flattens, as a probability does near 0 or 1, its slope at the estimate is too small to reach back.
+        """
+        directions = _REACH * (root @ (slopes / np.maximum(np.linalg.norm(slopes, axis=0), 1e-300))).T
+        count, theta = len(directions), self.simulator.theta
+        chains = _whole_batches(2 * count * max(_SECANT_UNITS // self.simulator.network.size, 1))
+        moved = theta + np.resize(np.vstack([directions, -directions]), (chains, len(theta)))
+        seeds, repeats = self._seeds(moved), chains // (2 * count)
+        change = self._terms(self._run(moved, seeds, 2) - self._run(np.tile(theta, (chains, 1)), seeds, 2))
+        sides = change[: repeats * 2 * count].reshape(repeats, 2, count, count).mean(axis=0).diagonal(0, 1, 2)
+        ratios = np.abs(sides).max(axis=0) / _REACH / np.sqrt(np.maximum(covariance.diagonal(), 1e-300))
+        factors = np.clip(ratios, 1, _MOST_WIDENING)
+        return np.asarray(covariance * np.outer(factors, factors))
 
     def _from_one_run(self, root: Array, steps: Array) -> tuple[Array, Array] | None:
         """Among many units a step dwarfs the noise, so one run holds both its sides, and chains that are not moved.

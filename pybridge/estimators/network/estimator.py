@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pybridge.arrays import Array
+from pybridge.errors import DataError
 from pybridge.estimators.finish import Draft
 from pybridge.estimators.network import report
 from pybridge.estimators.network.analysis import Analysis
@@ -80,6 +82,9 @@ class FittedStudy:
             notes.append(f"Bootstrap: {len(thetas):,} of {sampling.draws:,} draws could be fitted.")
         else:
             covariance, slopes = analysis.delta_covariance(self.sandwich.root)
+            if study.method == "coding" and not simulator.linear:  # its fits extrapolate to the units left out
+                with suppress(DataError):
+                    covariance = analysis.widened(covariance, self.sandwich.root, slopes)
             of_parameters = self.sandwich.root @ self.sandwich.root.T
             df = np.minimum(df, self.sandwich.degrees_of_freedom(slopes))
         values, noise, ratio, chains = analysis.averages(np.sqrt(covariance.diagonal()))

@@ -32,13 +32,13 @@ class Influence:
         np.matmul(self.bread, x.T, out=pull.T)
         if fit.excess is not None:
             pull += np.outer(fit.excess, self.bread[:, fit.regressors.coupled])
-        # A hub pulls the fit towards itself, which shrinks its residual. Its leverage says by how much.
+        # A hub pulls the fit towards itself, which shrinks its residual. Its leverage gives the one without it.
         self.leverage = np.clip(fit.slope * np.einsum("ij,ij->i", pull, x) + fit.absorbed, 0, 1 - 1e-4)
         if fit.response.linear:  # a lone treated unit has no residual left, so the common variance makes up the loss
             residual = np.copysign(np.sqrt(fit.residual**2 + self.leverage * fit.dispersion), fit.residual)
             values[:, -1] = (residual**2 / fit.dispersion - 1) * fit.rows / (2 * fit.rows.sum())
         else:
-            residual = fit.residual / np.sqrt(1 - self.leverage)
+            residual = fit.residual / np.maximum(1 - self.leverage, np.sqrt(1 - self.leverage) / 2)
         # Separated units have no residual to speak of, so the model's own variance stands in.
         residual[fit.penalised] = np.copysign(np.sqrt(fit.slope[fit.penalised]), residual[fit.penalised])
         pull *= residual[:, None]
