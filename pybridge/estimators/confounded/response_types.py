@@ -14,6 +14,7 @@ import numpy as np
 from pybridge.arrays import Array, Index, Mask
 from pybridge.errors import DataError
 from pybridge.identification.confounded_parts import ConfoundedPart
+from pybridge.progress import steps
 
 _ROWS_AT_ONCE = 3_000  # HiGHS has a fixed cost for each call, and slows on much more
 
@@ -82,7 +83,10 @@ class Programme:
         problems = np.column_stack([chances.reshape(len(chances), -1), signs * chances.any(axis=(1, 2)), caps])
         distinct, index = np.unique(problems, axis=0, return_inverse=True) if len(signs) > 20 else (problems, ...)
         step = max(1, _ROWS_AT_ONCE // self._cell.size)
-        solved = [self._solve(distinct[start : start + step]) for start in range(0, len(distinct), step)]
+        solved = [
+            self._solve(distinct[start : start + step])
+            for start in steps(range(0, len(distinct), step), "linear programme")
+        ]
         return np.asarray(np.concatenate(solved)[index].reshape(chances.shape))
 
     def _solve(self, problems: Array) -> Array:
