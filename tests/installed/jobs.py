@@ -1,6 +1,7 @@
 """Users' jobs, one in each function, on the installed wheel.
 
 `.ci/installed` runs them outside the checkout, in a folder that holds only the README and the vignettes.
+The examples in the docstrings, which call every public function, run beside them.
 """
 
 import doctest
@@ -52,5 +53,5 @@ def test_a_graph_goes_to_r_and_back(to):
 
 
 def test_an_r_data_frame_gives_rs_own_slope(r):
-    effect = pb.estimate(r("mtcars"), "hp -> wt -> mpg; hp -> mpg", "wt", "mpg")
+    effect = pb.g_regression(r("mtcars"), "hp -> wt -> mpg; hp -> mpg", "wt", "mpg")
     np.testing.assert_allclose(effect.estimate["wt"], r("coef(lm(mpg ~ wt + hp, mtcars))[['wt']]")[0])

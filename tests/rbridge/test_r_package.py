@@ -138,6 +138,10 @@ def test_it_installs_from_a_git_url_and_runs_its_own_python(tmp_path):
       cat(coef(fit), reticulate::import("pybridge")$`__file__`)"""
     effect, source = run("Rscript", "-e", use, library=library, cwd=tmp_path).split(" ", 1)
     assert (effect, source) == ("3", str(library / "pybridge/python/pybridge/__init__.py"))
+    every_kind = "for (topic in commandArgs(TRUE)) example(topic, 'pybridge', character.only = TRUE)"
+    topics = "identify_effect estimate_effect mediation instrumental bounds sensitivity possible_effects auto_g target"
+    printed = run("Rscript", "-e", every_kind, *topics.split(), library=library, cwd=tmp_path)
+    assert [topic for topic in topics.split() if f"{topic}(" not in printed] == []
 
 
 def test_a_python_without_the_requirements_gets_a_remedy(r_library, tmp_path):
