@@ -17,8 +17,7 @@ REQUIREMENTS <- c(
   "rdata>=1.1",
   "scikit-learn>=1.5",
   "scipy>=1.13",
-  "threadpoolctl>=3.1",
-  "tqdm>=4.66"
+  "threadpoolctl>=3.1"
 )
 PYTHON_VERSION <- ">=3.11"
 VIRTUALENV <- "r-pybridge"
