@@ -1,5 +1,6 @@
 """PAGs and MAGs against recorded verdicts, the truth in random models, and every ADMG of a MAG."""
 
+import contextlib
 import itertools
 
 import numpy as np
@@ -180,3 +181,28 @@ def test_a_search_without_the_last_rules_gets_the_same_verdicts(monkeypatch):
             assert pb.identify(early, *pair).estimand == pb.identify(whole, *pair).estimand
             assert pb.adjustment_set(early, *pair) == pb.adjustment_set(whole, *pair)
     assert unfinished > 20
+
+
+def members(at, whole):
+    """Every MAG of the class `whole` that has the marks `at`."""
+    circles = [(a, b) for a in at for b in at[a] if at[a][b] == "o"]
+    for choice in itertools.product("->", repeat=len(circles)):
+        mag = {a: dict(marks) for a, marks in at.items()}
+        for (a, b), mark in zip(circles, choice):
+            mag[a][b] = mark
+        if not any(mag[a][b] == mag[b][a] == "-" for a, b in circles) and pag_marks(mag) == whole:
+            with contextlib.suppress(pb.GraphError):
+                yield as_graph(mag, "mag")
+
+
+def test_with_knowledge_a_no_holds_in_some_mag():
+    rng, checked = np.random.default_rng(SEED), 0
+    for _ in range(GRAPHS):
+        mag = mag_marks(*random_admg(rng, 5, 3))
+        at = pag_marks(mag, [(a, b) for a in mag for b in mag[a] if rng.random() < 0.25])
+        with contextlib.suppress(pb.GraphError, pb.UndecidedError):
+            graph, mags = as_graph(at, "pag"), list(members(at, pag_marks(mag))) if str(at).count("o") < 8 else []
+            for pair in itertools.permutations(graph.nodes, 2) if mags else ():
+                assert bool(pb.identify(graph, *pair)) == all(pb.identify(one, *pair) for one in mags)
+                checked += 1
+    assert checked > 1000

@@ -73,6 +73,7 @@ TABLES = {
     "all pairs in words": (PAIRS.assign(knows=PAIRS.knows.map({0: "No", 1: "Yes"})), None),
     "all pairs and a distance": (PAIRS.assign(km=TRUTH.ravel() + 1 - PAIRS.knows), "km"),
     "matrix": (MATRIX.rename_axis("id").reset_index(), "weight"),
+    "matrix with ids last": (MATRIX.assign(id=MATRIX.index).reset_index(drop=True), "weight"),
     "matrix with blanks": (MATRIX.replace(0, np.nan).rename_axis("id").reset_index(), "weight"),
     "matrix as R reads it": (MATRIX.add_prefix("X").rename_axis("X").reset_index(), "weight"),
     "matrix with headers alone": (pd.DataFrame(TRUTH, columns=IDS), "weight"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -17,6 +17,7 @@ from pybridge.estimators.confounded.bias_limits import Bias
 from pybridge.estimators.confounded.partialling import Units, linear_residuals, sample_of
 from pybridge.estimators.confounded.short_fits import ShortFit, arms_fit, slope_fit
 from pybridge.estimators.finish import warn
+from pybridge.estimators.spare_columns import adjusted_without_gaps
 from pybridge.estimators.task import Task
 from pybridge.graph.names import quoted
 from pybridge.questions.comparison import require_variation
@@ -38,6 +39,7 @@ class SensitivityTask(Task):
 
 
 def sensitivity(task: SensitivityTask) -> Sensitivity:
+    task = replace(task, adjusted=sorted(adjusted_without_gaps(task, task.query, task.adjusted, task.benchmark)))
     sample = sample_of(task, [task.query.only_outcome, *task.query.treatment, *task.adjusted])
     outcome, treatment = (sample.variables[name] for name in sample.names[:2])
     require_variation(outcome, "outcome")

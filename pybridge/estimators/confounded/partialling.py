@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +11,9 @@ from pybridge.arrays import Array
 from pybridge.data.covariance import Covariance
 from pybridge.data.rows import take_rows
 from pybridge.data.sample import Sample
-from pybridge.errors import DataError, QueryError
+from pybridge.errors import QueryError
+from pybridge.estimators import columns_used
 from pybridge.estimators.task import Task
-from pybridge.graph.names import as_names
 from pybridge.inference.group_sums import sum_by
 from pybridge.models.basis import combine, span
 from pybridge.models.design import Design, side_by_side
@@ -24,10 +23,7 @@ from pybridge.models.least_squares import require_rows
 def sample_of(task: Task, names: Sequence[str]) -> Sample:
     if isinstance(task.data, Covariance):
         raise QueryError("This needs the rows, not a covariance matrix. Pass the table.")
-    rows = task.rows
-    if rows.cluster and rows.cluster in names:  # clusters are categories, whatever their ids look like
-        rows = replace(rows, discrete=[*as_names(rows.discrete, DataError), rows.cluster])
-    return Sample(task.data, names, rows)
+    return columns_used.sample_of(task, names)
 
 
 class Units:

@@ -13,6 +13,7 @@ from pybridge.data.variables import Variable
 from pybridge.errors import DataError, QueryError, listing
 from pybridge.estimators.confounded.partialling import Residuals, Units, linear_residuals, sample_of
 from pybridge.estimators.finish import Draft
+from pybridge.estimators.spare_columns import without_gaps
 from pybridge.estimators.task import Task
 from pybridge.graph.names import quoted
 from pybridge.identification.instruments import Instruments
@@ -37,8 +38,9 @@ class InstrumentTask(Task):
 
 
 def instrumental(task: InstrumentTask) -> Draft:
-    task = replace(task, instruments=_as_recorded(task))
-    names, _, given = task.instruments
+    names, least, widest = task.instruments
+    given = sorted(without_gaps(task, widest, set(least).issubset))
+    task = replace(task, instruments=Instruments(names, least, given))
     sample = sample_of(task, [task.query.only_outcome, *task.query.treatment, *names, *given])
     outcome, treatment = (sample.variables[name] for name in sample.names[:2])
     _check(outcome, treatment, [sample.variables[name] for name in names])
@@ -82,23 +84,6 @@ def instrumental(task: InstrumentTask) -> Draft:
             _describe_set(draft, pieces, first_stage)
     draft.facts = facts
     return draft
-
-
-def _as_recorded(task: InstrumentTask) -> Instruments:
-    """Leave out what would only add precision, if its column is absent or has gaps: dropping rows for it may bias."""
-    found, dropping = task.instruments, replace(task, rows=replace(task.rows, missing="drop"))
-    needed = [task.query.only_outcome, *task.query.treatment, *found.nodes, *found.given]
-    if len(found.nearest) == len(found.given):
-        return found
-    sample = sample_of(dropping, needed)
-    spare = [name for name in found.nearest if name not in found.given and name in sample.source]
-
-    def costs_rows(names: list[str]) -> bool:
-        return len(sample_of(dropping, [*needed, *names]).collect().values) < len(sample.collect().values)
-
-    if spare and costs_rows(spare):
-        spare = [name for name in spare if not costs_rows([name])]
-    return found._replace(nearest=sorted([*found.given, *spare]))
 
 
 class _Stages:

@@ -195,17 +195,20 @@ def _as_matrix(table: pd.DataFrame, ids: pd.Index[Any]) -> NodeTies | None:
     height, width = table.shape
     if min(height, width) < 3:
         return None
-    headers = [spelling(name) for name in table.columns]
-    for body, rows in (table, table.index), (table.iloc[:, 1:], table.iloc[:, 0]):
-        columns = headers[width - body.shape[1] :]
+    for body, rows in (
+        (table, table.index),
+        (table.iloc[:, 1:], table.iloc[:, 0]),
+        (table.iloc[:, :-1], table.iloc[:, -1]),
+    ):
+        columns = [spelling(name) for name in body.columns]
         is_square = len(columns) == height
         if not is_square and ((rows is table.index and isinstance(rows, pd.RangeIndex)) or 2 * len(columns) < height):
             continue
         labels = [spelling(label) for label in rows]
         has_labels = not isinstance(rows, pd.RangeIndex) and len(set(labels)) == height
         # R's read.csv turns the header 1001 into X1001, and "Ann Lee" into Ann.Lee.
-        as_read = {re.sub(r"^(?=[\d_])", "X", re.sub(r"[^\w.]", ".", label)): label for label in labels}
-        respelt = [name if name in labels else as_read.get(name, name) for name in columns]
+        as_read = {re.sub(r"^(?=[\d_])", "X", re.sub(r"[^\w.]", ".", label)).lower(): label for label in labels}
+        respelt = [name if name in labels else as_read.get(name.lower(), name) for name in columns]
         if is_square and has_labels and columns == [*map(str, range(height))] and set(labels) != set(columns):
             return from_matrix(_entries(body), labels)  # pandas has only counted the columns
         if has_labels and 2 * len(set(labels) & set(respelt)) > max(len(columns), 4):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -49,7 +50,7 @@ def as_numbers(column: pd.Series[Any]) -> Array | None:
         return column.to_numpy(float, na_value=np.nan)
     try:
         codes, values = pd.factorize(column)
-        words = [str(value).strip().casefold() for value in values]
+        words = [normalize("NFKC", str(value)).strip().casefold() for value in values]
         # A comma before exactly three digits may group thousands, so it is left to fail.
         words = [word if word[-4:-3] == "," and word[:2] != "0," else word.replace(",", ".") for word in words]
         numbers: Array = np.array(["nan" if w in _BLANKS else _ANSWERS.get(w, w) for w in words] + ["nan"], float)
@@ -95,8 +96,9 @@ def weigh(further: Mapping[str, pd.Series[Any]], tie_weight: str | None, tails: 
 
 def _required(column: pd.Series[Any], name: str) -> Array:
     if (numbers := as_numbers(column)) is None:
+        odd = next((cell for cell in column.astype(str).unique() if as_numbers(pd.Series([cell])) is None), "")
         raise DataError(
-            f"The ties' weights in {name!r} are not all numbers: they begin {listing(column.head(3).tolist())}. "
+            f"The ties' weights in {name!r} are not all numbers: one is {odd!r:.50}. "
             "Give 0 for no tie and a positive number for a tie, or remove the weights."
         )
     return numbers

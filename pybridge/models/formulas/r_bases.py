@@ -29,9 +29,11 @@ def scale(state: State, x: Any, center: Any = True, scale: Any = True, *, ddof: 
     return np.asarray((x - state["center"]) / state["scale"])
 
 
-def poly(state: State, x: Any, degree: Any = 1, *, raw: bool = False) -> Array:
+def poly(state: State, x: Any, *more: Any, degree: Any = 1, raw: bool = False) -> Array:
     """Orthogonal polynomials by their three-term recurrence."""
-    x, degree = as_numbers(x), _count(degree, "The degree of poly()")
+    if len(more) > 1 or any(map(np.ndim, more)):
+        raise Refused("poly() takes one variable and its degree. For several, write poly(x, 2) + poly(z, 2) + x:z.")
+    x, degree = as_numbers(x), _count(more[0] if more else degree, "The degree of poly()")
     if raw:
         return np.column_stack([x**power for power in range(1, degree + 1)])
     if not state and len(np.unique(x)) <= degree:

@@ -65,6 +65,9 @@ def _cut(
 def _as_numeric(x: Any) -> Any:
     """A factor gives its codes, and text the numbers that it spells."""
     if isinstance(x, Categories):
+        names = [*map(spelt, x.scale)]
+        if not (x.numbers or x.is_ordered) and names == sorted(names) != sorted(names, key=str.casefold):
+            raise Refused(f"R numbers {listing(names, 5)} by the session's language. Add the numbers as a column.")
         return as_numbers(x) if x.numbers else x.positions() + 1
     return np.asarray(x).astype(float)
 
@@ -129,25 +132,8 @@ def _quantile(state: State, x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm:
     return state.setdefault("value", None if state else np.quantile(as_numbers(x), probs))
 
 
-_AS_IN_NUMPY = [
-    "abs",
-    "sqrt",
-    "exp",
-    "expm1",
-    "log2",
-    "log10",
-    "log1p",
-    "sin",
-    "cos",
-    "tan",
-    "sinh",
-    "cosh",
-    "tanh",
-    "floor",
-    "trunc",
-    "sign",
-    "exp2",
-]
+_AS_IN_NUMPY = ["abs", "sqrt", "exp", "exp2", "expm1", "log2", "log10", "log1p", "floor", "trunc", "sign"]
+_AS_IN_NUMPY += ["sin", "cos", "tan", "sinh", "cosh", "tanh"]
 _RENAMED = {"ceiling": np.ceil, "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan, "asinh": np.arcsinh}
 PLAIN: dict[str, Callable[..., Any]] = {
     **{name: _of_numbers(getattr(np, name)) for name in _AS_IN_NUMPY},

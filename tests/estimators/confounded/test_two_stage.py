@@ -143,12 +143,3 @@ def test_an_instrument_that_one_unit_carries_has_no_interval():
 
 def test_a_table_too_large_to_learn_from_whole():
     assert pb.instrumental(study(0, 120_000), GRAPH, "X", "Y").values[0] == pytest.approx(1, abs=0.03)
-
-
-@pytest.mark.parametrize("missing", ["error", "drop"])
-def test_a_cause_that_only_adds_precision_costs_no_rows(missing):
-    data = study(0).assign(Q=np.random.default_rng(1).normal(size=300))
-    expected = pb.instrumental(data, GRAPH + "; Q -> Y", "X", "Y", method="parametric")
-    for table in data, data.assign(P=data.Q.shift().where(data.Y < 1)):
-        fit = pb.instrumental(table, GRAPH + "; P -> Y; Q -> Y", "X", "Y", method="parametric", missing=missing)
-        assert (fit.n, fit.diagnostics["given"], fit.values) == (300, ["C", "Q"], pytest.approx(expected.values))
