@@ -131,6 +131,13 @@ class Sample:
         """Whether the weights are counts."""
         return self.options.weights is not None and self.options.weight_type == "frequency"
 
+    @property
+    def most_clusters(self) -> int:
+        """How many clusters are numbered. Some may have no rows that count."""
+        name = self._cluster or ""
+        ranks = self._ranked.get(name)
+        return len(self._reader.codes.get(name, ())) if ranks is None else int(np.fmax.reduce(ranks, initial=-1)) + 1
+
     def fold(self, summarise: Callable[[Rows], T], merge: Callable[[T, T], T], size: int | None = None) -> T:
         """Summarise each block of at most `size` rows, and merge the summaries in the order of the rows."""
         total, self.tally = self._fold(self._reader, summarise, merge, size)
