@@ -7,14 +7,14 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from pybridge.arrays import Array
+from pybridge.arrays import Array, Index
 from pybridge.data.rows import Rows
 from pybridge.data.variables import Variable
 from pybridge.diagnostics.thinning import some_rows
 from pybridge.identification.mpdag import Bucket
 from pybridge.inference.group_sums import sum_by
 from pybridge.inference.held_out import Regression
-from pybridge.models.absorbing import MANY_LEVELS, within_levels
+from pybridge.models.absorbing import MANY_LEVELS, with_many_levels, within_levels
 from pybridge.models.b_splines import bends
 from pybridge.models.basis import combine, span
 from pybridge.models.design import Design, products, side_by_side
@@ -28,9 +28,16 @@ _MOST_TERMS = 40
 
 
 def lack_of_fit(
-    regression: Regression, inputs: Sequence[tuple[Variable, Array]], rows: Rows, counted: bool
+    regression: Regression,
+    inputs: Sequence[tuple[Variable, Array]],
+    rows: Rows,
+    counted: bool,
+    second: Index | None = None,
 ) -> float | None:
-    """Return the p-value, or None if the model leaves nothing to test. `regression.x` holds any intercept."""
+    """Return the p-value, or None if the model leaves nothing to test. `regression.x` holds any intercept.
+
+    The levels of a `second` variable have intercepts too.
+    """
     from scipy.special import chdtrc
 
     n = float(rows.full_weights.sum()) if counted else rows.size
@@ -42,7 +49,7 @@ def lack_of_fit(
     weights = weights / weights.sum()
     x, both = regression.x, side_by_side(regression.residuals, extra)
     if regression.levels is not None:
-        x, both = (within_levels(part, regression.levels, weights) for part in (x, both))
+        x, both = np.hsplit(within_levels(side_by_side(x, both), regression.levels, weights, second), [x.shape[1]])
     x = combine(x, span(x, weights, 1e-6).whiten)
     both = both - combine(x, (x.T * weights) @ both)
     extra = combine(both[:, 1:], span(both[:, 1:], weights, 1e-5).whiten)[:, -max(int(units) // 4, 1) :]
@@ -70,11 +77,12 @@ def linear_fit_tests(data: LinearData, buckets: Sequence[Bucket]) -> dict[str, f
     column = dict(zip(names, rows.values.T))
     for members, parents in buckets:
         inputs = [(data.design.variables[name], column[name]) for name in parents if data.design.span[name]]
-        levels = next((column[name].astype(np.intp) for name in parents if not data.design.span[name]), None)
+        many = with_many_levels(data.design.variables[name] for name in parents if not data.design.span[name])
+        levels, second, *_ = *(column[variable.name].astype(np.intp) for variable in many), None, None
         x = side_by_side(np.ones((rows.size, 1)), *(_standardised(*one) for one in inputs))
         for name in members:
             regression = Regression(x, (column[name] - column[name].mean())[:, None], levels)
-            if (p := lack_of_fit(regression, inputs, rows, data.sample.counted)) is not None:
+            if (p := lack_of_fit(regression, inputs, rows, data.sample.counted, second)) is not None:
                 found[name] = min(p, found.get(name, 1.0))
     return found
 

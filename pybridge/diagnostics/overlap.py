@@ -143,7 +143,12 @@ def _model_rows(
 
 def _longest_gap(ordered: Array, has: Mask) -> float:
     """The fraction of the rows in the widest range of a number without the level, if it is evidently unlikely there."""
-    seen = ordered[has]
+    places = np.flatnonzero(has)
+    if (np.append(places, len(has)) - np.append(0, places)).max() * len(places) / len(
+        has
+    ) * _RARE < 2:  # ties only shorten it
+        return 0.0
+    seen = ordered[places]
     gap = (np.append(ordered.searchsorted(seen), len(has)) - np.append(0, ordered.searchsorted(seen, "right"))).max()
     return float(gap / len(has)) if gap * len(seen) / len(has) * _RARE >= 2 else 0.0
 

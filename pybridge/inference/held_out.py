@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from pybridge.inference.group_sums import GroupSums, KeySums
 from pybridge.inference.jackknife import ALONE, inflation
 
 _NEGLIGIBLE = 0.0025  # a cluster's leverage for each coefficient, so that at most 400 clusters are refitted
+_FEW_CLUSTERS = 255
 
 
 class Regression(NamedTuple):
@@ -30,6 +32,8 @@ class Regression(NamedTuple):
     levels: Index | None = None
     precision: Array | None = None
     """A weight beside the user's: a generalised linear model's variance."""
+    further_leverage: Array | None = None
+    """Per unit of a row's share, from the intercepts of a second variable's levels. Not with clusters."""
 
 
 class Bread(NamedTuple):
@@ -83,16 +87,24 @@ class HeldOut:
         if any(bread.level_shares is not None for bread in breads):
             cells = fold(self._cell_sums, partial(_merge_each, KeySums.merge))
             self._cells = {k: self._cell_shifts(k, *sums.table()) for k, sums in cells.items()}
-        sums = fold(self._leverage_sums, GroupSums.merge).table()
-        self._cluster_shares, self.cluster_count = sums[:, 0], len(sums)
-        places = {}
+        self._most_clusters = sample.most_clusters
+        few = self._most_clusters <= _FEW_CLUSTERS
+        if few:  # nearly all will be refitted, and their products give their leverages too
+            every = dict.fromkeys(range(len(breads)), np.arange(self._most_clusters))
+            products = fold(partial(self._products, every), partial(_merge_each, np.add))
+            self._cluster_shares, leverages = products[-1], [_traces(b, products[k]) for k, b in enumerate(breads)]
+        else:
+            self._cluster_shares, *leverages = fold(self._leverage_sums, GroupSums.merge).table().T
+        self.cluster_count, places = len(self._cluster_shares), {}
         for k, bread in enumerate(breads):
-            heavy = sums[:, k + 1] > min(_NEGLIGIBLE * (len(bread.inverse) + 1), 0.5)
+            heavy = leverages[k] > min(_NEGLIGIBLE * (len(bread.inverse) + 1), 0.5)
             if heavy.any():
                 places[k] = np.where(heavy, heavy.cumsum() - 1, -1)
-        if places:
+        if few:
+            products = {k: products[k][place >= 0] for k, place in places.items()}
+        elif places:
             products = fold(partial(self._products, places), partial(_merge_each, np.add))
-            self._refits = {k: _refit(breads[k], place, products[k]) for k, place in places.items()}
+        self._refits = {k: _refit(breads[k], place, products[k]) for k, place in places.items()}
 
     def residuals(self, k: int, regression: Regression, rows: Rows) -> Residuals:
         """Return regression k's residuals in `rows`."""
@@ -132,7 +144,7 @@ class HeldOut:
         """Per unit of a row's share, and without its level's intercept."""
         bread = self._breads[k]
         leverage: Array = np.einsum("ji,ji->i", np.dot(bread.inverse, regression.x.T), x.T)
-        leverage += bread.intercept
+        leverage += bread.intercept if regression.further_leverage is None else regression.further_leverage
         return leverage
 
     def _cell_keys(self, k: int, regression: Regression, rows: Rows) -> Index:
@@ -175,17 +187,21 @@ class HeldOut:
     def _products(
         self, places: dict[int, Index], regressions: Callable[[Rows], Iterable[Regression]], rows: Rows
     ) -> dict[int, Array]:
-        """For each cluster with a place, [1, x] against [1, x, residuals]."""
-        products = {}
+        """For each cluster with a place, [1, x] against [1, x, residuals]. The key -1 has every cluster's share."""
+        assert rows.clusters is not None
+        products, sorted_by = {-1: np.bincount(rows.clusters, rows.weights, self._most_clusters) / self._total}, None
         for k, part in enumerate(regressions(rows)):
-            if k in places:
-                place, one = places[k][rows.clusters], self._breads[k].intercept
-                ends = np.bincount(place + 1, minlength=places[k].max() + 2).cumsum()
-                order, ends = np.argsort(place.astype(np.int16), kind="stable")[ends[0] :], (ends - ends[0]).tolist()
-                x, residuals = self._without_own_cell(k, part, rows)
-                left = (_with_ones(part.x, one).T * self._shares(part, rows)).take(order, axis=1)
-                right = take_rows(_with_ones(x, one, residuals), order)
-                products[k] = np.array([left[:, a:b] @ right[a:b] for a, b in zip(ends, ends[1:])])
+            if k not in places:
+                continue
+            if places[k] is not sorted_by:
+                sorted_by, (order, spans) = places[k], _sorted(places[k], rows.clusters)
+            one = self._breads[k].intercept
+            x, residuals = self._without_own_cell(k, part, rows)
+            right = _with_ones(x, one, residuals).T.take(order, axis=1)
+            left = right[: x.shape[1] + 1] if x is part.x else _with_ones(part.x, one).T.take(order, axis=1)
+            equal = rows.weights is None and part.precision is None
+            left = left * (1 / self._total if equal else self._shares(part, rows).take(order))
+            products[k] = np.array([np.dot(left[:, span], right[:, span].T) for span in spans])
         return products
 
     def _refitted(self, k: int, x: Array, residuals: Array, leverage: Array | float, rows: Rows) -> Residuals:
@@ -206,7 +222,34 @@ class HeldOut:
         return Residuals(values, alone)
 
 
+def _sorted(place: Index, clusters: Index) -> tuple[Index, list[slice]]:
+    """The rows of the clusters that have a place, in the order of those; and each place's stretch of them."""
+    keys = (place + 1).astype(np.min_scalar_type(place.max() + 1)).take(clusters)  # narrow integers sort by radix
+    order = keys.argsort(kind="stable")
+    ends = keys.take(order).searchsorted(np.arange(place.max() + 2, dtype=keys.dtype), "right")
+    return order[ends[0] :], [*starmap(slice, pairwise((ends - ends[0]).tolist()))]
+
+
+def _traces(bread: Bread, products: Array) -> Array:
+    """Each cluster's leverage: the sum of its rows'."""
+    inputs = slice(1, len(bread.inverse) + 1)
+    return np.asarray(products[:, 0, 0] + np.einsum("gij,ij->g", products[:, inputs, inputs], bread.inverse))
+
+
 def _refit(bread: Bread, place: Index, products: Array) -> _Refits:
+    width = len(bread.inverse) + 1
+    if _traces(bread, products).max() < 0.9:  # each cluster leaves enough to fit on
+        whole = np.eye(width)
+        whole[1:, 1:] = bread.inverse
+        scaled = whole @ products
+        changes, alone = np.linalg.solve(np.eye(width) - scaled[:, :, :width], scaled[:, :, width:]), {}
+    else:
+        changes, alone = _refit_where_possible(bread, products)
+    # The place -1, of a cluster that is not refitted, takes the added zeros.
+    return _Refits(place, np.concatenate([changes, np.zeros_like(changes[:1])]).T.copy(), alone, bool(place.min() >= 0))
+
+
+def _refit_where_possible(bread: Bread, products: Array) -> tuple[Array, dict[int, Array]]:
     width = len(bread.inverse) + 1
     root = np.eye(width)
     sizes, directions = np.linalg.eigh(bread.inverse)
@@ -218,8 +261,7 @@ def _refit(bread: Bread, place: Index, products: Array) -> _Refits:
         int(at): (forth[at] * (factors[at] == 0)) @ np.linalg.inv(forth[at])
         for at in np.flatnonzero(~factors.all(axis=1))
     }
-    # The place -1, of a cluster that is not refitted, takes the added zeros.
-    return _Refits(place, np.concatenate([changes, np.zeros_like(changes[:1])]).T.copy(), alone, bool(place.min() >= 0))
+    return changes, alone
 
 
 def _with_ones(x: Array, one: float, *more: Array) -> Array:

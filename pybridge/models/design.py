@@ -35,8 +35,7 @@ class Design:
                     "Convert it to numbers if it is a quantity, or merge levels."
                 )
             if variable.kind == "discrete" and len(variable.levels) > 1:
-                others = range(1, len(variable.levels))
-                self.labels += [f"{name}: {variable.label(i)} vs {variable.label(0)}" for i in others]
+                self.labels += contrast_labels(variable)
             else:
                 self.labels.append(name)
             self.span[name] = range(start, len(self.labels))
@@ -68,6 +67,12 @@ class Design:
                 say("Use ", Call("estimate"), " for a discrete mediator, or ", Call("distribution")),
                 " for a discrete outcome.",
             )
+
+
+def contrast_labels(variable: Variable) -> list[str]:
+    """Name each later level against the first."""
+    first = variable.label(0)
+    return [f"{variable.name}: {variable.label(i)} vs {first}" for i in range(1, len(variable.levels))]
 
 
 def side_by_side(*tables: Array) -> Array:

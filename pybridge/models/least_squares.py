@@ -50,7 +50,7 @@ def invert(correlation: Array, labels: Sequence[str]) -> Array:
     if sizes[0] < -1e-8:
         raise DataError(f"The covariance matrix of {listing(labels)} is not positive definite. Check its entries.")
     null = directions[:, sizes <= max(sizes[0], 1 / _COLLINEAR)]
-    involved = [label for label, size in zip(labels, np.abs(null).max(axis=1)) if size > 1e-5]
+    involved = list(dict.fromkeys(label for label, size in zip(labels, np.abs(null).max(axis=1)) if size > 1e-5))
     raise DataError(
         f"The columns {listing(involved)} are collinear: one is a linear function of the others, so their "
         "effects cannot be told apart. Remove one of them from the graph."

@@ -18,21 +18,12 @@ from pybridge.errors import DataError, listing
 from pybridge.identification.mpdag import Bucket
 from pybridge.inference.group_sums import GroupSums
 from pybridge.inference.jackknife import block_rows
-from pybridge.models.absorbing import with_many_levels, within_levels
-from pybridge.models.design import Design, with_intercept
+from pybridge.models.absorbing import Absorbed, with_many_levels, within_levels
+from pybridge.models.design import MAX_LEVELS, Design, with_intercept
 from pybridge.models.least_squares import block, invert, require_rows
 from pybridge.models.moments import Moments, resampled_covariance
 
 _PANEL_WIDTH = 96
-
-
-class Absorbed(NamedTuple):
-    """A variable with many levels: its column in the rows, and each level's share and standardised means."""
-
-    name: str
-    column: int
-    shares: Array
-    means: Array
 
 
 class Panel(NamedTuple):
@@ -46,24 +37,29 @@ class Panel(NamedTuple):
     far_from_zero: bool
     absorbed: Absorbed | None = None
 
-    def levels(self, rows: Rows) -> Index | None:
-        return None if self.absorbed is None else rows.values[:, self.absorbed.column].astype(np.intp)
+    def levels(self, rows: Rows) -> list[Index]:
+        """The rows' levels of each absorbed variable."""
+        return self.absorbed.levels(rows) if self.absorbed else []
 
-    def standardise(self, x: Array, levels: Index | None) -> Array:
+    def standardise(self, x: Array, levels: Sequence[Index] = ()) -> Array:
         """Return this panel's part of the design's columns, standardised, and centred within any `levels`."""
         own = x if len(self.columns) == x.shape[1] else x[:, self.columns]
         own = own - self.moments.origin - self.moments.offset if self.far_from_zero else own - self.moments.mean
         own *= 1 / self.spread
-        if self.absorbed and levels is not None:
-            own -= take_rows(self.absorbed.means, levels)
+        if self.absorbed and levels:
+            own -= take_rows(self.absorbed.means, levels[0])
+            if self.absorbed.crossed:
+                own -= take_rows(self.absorbed.crossed.effects, levels[1])
         return own
 
-    def resampled(self, x: Array, levels: Index | None, weights: Array) -> Array:
-        """The covariance of the standardised columns under each row of `weights`."""
+    def resampled(self, x: Array, levels: Sequence[Index], weights: Array) -> Array:
+        """The covariance of the standardised columns, within any `levels`, under each row of `weights`."""
         own = self.standardise(x, levels)
-        if levels is None:
+        if not levels:
             return resampled_covariance(own, weights)
-        return np.array([resampled_covariance(within_levels(own, levels, w), w[None])[0] for w in weights])
+        return np.array(
+            [resampled_covariance(within_levels(own, levels[0], w, *levels[1:]), w[None])[0] for w in weights]
+        )
 
 
 class Fit(NamedTuple):
@@ -86,7 +82,7 @@ class LinearData:
 
     Groups are packed into panels, and only moments within a panel are computed. So a long
     chain of small regressions costs its length, not its square. If the variables whose slopes are `wanted`
-    are named, another with many levels is absorbed, one in each group.
+    are named, others with many levels are absorbed: up to `most` in each group. Leaving out a cluster allows for one.
     """
 
     def __init__(
@@ -95,13 +91,15 @@ class LinearData:
         groups: Sequence[Sequence[str]],
         options: RowOptions,
         wanted: Container[str] | None = None,
+        most: int = 2,
     ) -> None:
         names = list(dict.fromkeys(name for group in groups for name in group))
         self.sample = (
             Sample(data, names, options) if isinstance(data, Source) else None if isinstance(data, Covariance) else data
         )
         variables = list(self.sample.variables.values() if self.sample else map(Variable, names))
-        self._absorbed = set() if wanted is None else _to_absorb(variables, groups, wanted)
+        most = 1 if options.cluster else most
+        self._absorbed = set() if wanted is None else _to_absorb(variables, groups, wanted, most)
         self.design, packed = Design(variables, self._absorbed), _pack(groups, self._absorbed)
         layout = [sorted(self.design.columns(panel)) for panel in packed]
         if isinstance(data, Covariance):
@@ -134,21 +132,30 @@ class LinearData:
     def _absorb(self, sample: Sample, packed: list[dict[str, None]]) -> None:
         """Take what lies between the levels out of the covariance of each panel with an absorbed variable."""
         for i, (panel, names) in enumerate(zip(self.panels, packed)):
-            for name in self._absorbed.intersection(names):
-                column = sample.column[name]
-                sums = sample.fold(partial(_level_sums, self.design, panel, column), GroupSums.merge).table()
-                means = sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)
-                shares = sums[:, 0] / sample.tally.weight
-                within = panel.correlation - (means.T * shares) @ means
-                self.panels[i] = panel._replace(correlation=within, absorbed=Absorbed(name, column, shares, means))
+            many = with_many_levels(sample.variables[name] for name in self._absorbed.intersection(names))
+            if not many:
+                continue
+            columns, counts = [sample.column[v.name] for v in many], [len(v.levels) for v in many]
+            found = sample.fold(partial(_level_sums, self.design, panel, columns, counts[-1]), _merge_sums)
+            first, *others = (sums.table() / sample.tally.weight for sums in found)
+            first = first[: counts[0]]
+            absorbed = Absorbed(many[0].name, columns[0], first[:, 0], first[:, 1:] / np.maximum(first[:, :1], 1e-300))
+            within = panel.correlation - first[:, 1:].T @ absorbed.means
+            if others:
+                cells = others[1][: counts[0] * counts[1], 0]
+                cells = np.pad(cells, (0, counts[0] * counts[1] - len(cells))).reshape(counts)
+                absorbed, explained = absorbed.crossed_with(many[1].name, columns[1], cells, others[0][: counts[1], 1:])
+                within -= explained
+            self.panels[i] = panel._replace(correlation=within, absorbed=absorbed)
 
     def panel_of(self, names: Sequence[str]) -> int:
         """Return a panel that holds all of `names`, which must lie within one of the groups."""
         if len(self.panels) == 1:
             return 0
         found = set.intersection(*sorted((self._panels_of[name] for name in names), key=len))
-        if self._absorbed and self._absorbed.isdisjoint(names):
-            return min(i for i in found if self.panels[i].absorbed is None)
+        if self._absorbed:
+            own = self._absorbed.intersection(names)
+            return min(i for i in found if own == set(a.names if (a := self.panels[i].absorbed) else ()))
         return min(found)
 
     def fit(self, bucket: Bucket, correlations: Sequence[Array] | None = None) -> Fit:
@@ -156,7 +163,7 @@ class LinearData:
         index = self.panel_of(bucket.members + bucket.parents)
         panel = self.panels[index]
         inputs, outputs = self.design.columns(bucket.parents), self.design.columns(bucket.members)
-        parameters = len(inputs) + (int(np.count_nonzero(panel.absorbed.shares)) if panel.absorbed else 1)
+        parameters = len(inputs) + (panel.absorbed.intercepts if panel.absorbed else 1)
         if self.n is not None:
             require_rows(self.n, parameters, bucket.members[0])
         correlation = panel.correlation if correlations is None else correlations[index]
@@ -164,9 +171,9 @@ class LinearData:
         both, width = block(correlation, places, places), len(inputs)
         if panel.absorbed and (flat := [a for j, a in enumerate(labels) if both[..., j, j].min() < 1e-12]):
             raise DataError(
-                f"The columns {listing([*flat, panel.absorbed.name])} are collinear: {listing(flat)} does not vary "
-                f"within any level of {panel.absorbed.name!r}, so their effects cannot be told apart. Remove one of "
-                "them from the graph."
+                f"The columns {listing([*flat, *panel.absorbed.names])} are collinear: {listing(flat)} does not vary "
+                f"within any level of {listing(panel.absorbed.names)}, so their effects cannot be told apart. Remove "
+                "one of them from the graph."
             )
         inverse, cross = invert(both[..., :width, :width], labels), both[..., :width, width:]
         coefficients = inverse @ cross
@@ -183,21 +190,24 @@ class LinearData:
         return float(self.mean[column]), float(self.spread[column])
 
 
-def _to_absorb(variables: list[Variable], groups: Sequence[Sequence[str]], wanted: Container[str]) -> set[str]:
+def _to_absorb(
+    variables: list[Variable], groups: Sequence[Sequence[str]], wanted: Container[str], most: int
+) -> set[str]:
     chosen: set[str] = set()
-    for name in (variable.name for variable in with_many_levels(variables)):
-        if name not in wanted and all(chosen.isdisjoint(group) for group in groups if name in group):
-            chosen.add(name)
+    for variable in with_many_levels(v for v in variables if v.levels and v.name not in wanted):
+        room = most if len(variable.levels) <= MAX_LEVELS else 1  # a second one costs the square of its levels
+        if all(len(chosen.intersection(group)) < room for group in groups if variable.name in group):
+            chosen.add(variable.name)
     return chosen
 
 
 def _pack(groups: Sequence[Sequence[str]], absorbed: set[str]) -> list[dict[str, None]]:
-    """Groups share a panel only if they hold the same absorbed variable, or none."""
+    """Groups share a panel only if they hold the same absorbed variables."""
     if not absorbed and sum(map(len, groups)) <= _PANEL_WIDTH:
         return [dict.fromkeys(name for group in groups for name in group)]
-    by_absorbed: dict[str, list[dict[str, None]]] = {}
+    by_absorbed: dict[frozenset[str], list[dict[str, None]]] = {}
     for group in groups:
-        panels = by_absorbed.setdefault(min(absorbed.intersection(group), default="") if absorbed else "", [{}])
+        panels = by_absorbed.setdefault(frozenset(absorbed.intersection(group) if absorbed else ()), [{}])
         new = [name for name in group if name not in panels[-1]]
         if new and panels[-1] and len(panels[-1]) + len(new) > max(_PANEL_WIDTH, 2 * len(group)):
             panels.append({})
@@ -205,9 +215,17 @@ def _pack(groups: Sequence[Sequence[str]], absorbed: set[str]) -> list[dict[str,
     return [panel for panels in by_absorbed.values() for panel in panels]
 
 
-def _level_sums(design: Design, panel: Panel, column: int, rows: Rows) -> GroupSums:
-    x = with_intercept(panel.standardise(design.expand(rows.values), None))
-    return GroupSums(rows.values[:, column].astype(np.intp), x if rows.weights is None else x * rows.weights[:, None])
+def _level_sums(design: Design, panel: Panel, columns: list[int], count: int, rows: Rows) -> list[GroupSums]:
+    """Sums of 1 and the columns by each variable's levels; and of 1 by their pairs, the second having `count`."""
+    x = with_intercept(panel.standardise(design.expand(rows.values)))
+    x = x if rows.weights is None else x * rows.weights[:, None]
+    levels = [rows.values[:, column].astype(np.intp) for column in columns]
+    pairs = [GroupSums(levels[0] * count + second, x[:, :1]) for second in levels[1:]]
+    return [*(GroupSums(own, x) for own in levels), *pairs]
+
+
+def _merge_sums(left: list[GroupSums], right: list[GroupSums]) -> list[GroupSums]:
+    return [*map(GroupSums.merge, left, right)]
 
 
 def _panel_moments(design: Design, layout: list[list[int]], rows: Rows) -> list[Moments]:

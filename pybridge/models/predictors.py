@@ -19,11 +19,12 @@ from pybridge.graph.names import as_name, quoted
 from pybridge.models.design import Design, products, side_by_side, with_intercept
 from pybridge.models.formulas.r_evaluation import Evaluation
 from pybridge.models.formulas.r_functions import factor
-from pybridge.models.formulas.r_syntax import Refused, parse
+from pybridge.models.formulas.r_syntax import Node, Refused, parse
 from pybridge.models.formulas.r_terms import Terms
 from pybridge.models.formulas.r_values import Categories, is_text
 
 MAX_COLUMNS = 10_000
+_AS_CATEGORY = "factor", "as.factor", "C"
 
 
 def read_models(models: Mapping[Any, str] | Sequence[str] | str | None) -> dict[str, str]:
@@ -60,18 +61,44 @@ class MainEffects:
         return with_intercept(self._design.expand(values))
 
 
+def stands_alone(text: str, name: str, names: Sequence[str]) -> bool:
+    """Whether a formula in `names` has an intercept and the category `name` as a term, and uses it in no other way."""
+    try:
+        terms = Terms(parse(text), names)
+    except (Refused, RecursionError):  # `FormulaTerms` explains the fault
+        return False
+    using = [term for term in terms.terms if any(_mentions(terms.expressions[i], name) for i in term)]
+    if not terms.intercept or [*map(len, using)] != [1]:
+        return False
+    node = terms.expressions[min(using[0])]
+    if node.kind == "call" and node.parts[0].value in _AS_CATEGORY and len(node.parts) == 2 and not node.keywords:
+        node = node.parts[1]
+    return node.kind == "name"
+
+
+def _mentions(node: Node, name: str) -> bool:
+    """Text counts too, as in Q("name")."""
+    return node.value == name or any(_mentions(part, name) for part in (*node.parts, *dict(node.keywords).values()))
+
+
 class FormulaTerms:
     """The columns that R's model.matrix() gives for a formula, which may use only `variables`.
 
     A variable may be named like a call, as nb(A) is. Splines, scales and levels are fixed by the rows `values`.
+    An `absorbed` variable, which `stands_alone`, is not among `variables` and gets no columns.
     """
 
-    def __init__(self, variables: Sequence[Variable], response: str, text: str, values: Array) -> None:
+    def __init__(
+        self, variables: Sequence[Variable], response: str, text: str, values: Array, absorbed: str | None = None
+    ) -> None:
         self._variables, self._response, self.text = variables, response, text
         self._names = [variable.name for variable in variables]
+        self._allowed = [*self._names, absorbed] if absorbed else self._names
         self._states: dict[Any, dict[str, Any]] = {}
         with self._explained():
-            self._terms = terms = Terms(parse(text), self._names)
+            self._terms = terms = Terms(parse(text), self._allowed)
+            if absorbed:
+                terms.terms = [term for term in terms.terms if not _mentions(terms.expressions[min(term)], absorbed)]
             found, used = self._evaluate(values)
             levels = {i: value.levels for i, value in found.items() if isinstance(value, Categories)}
             self._coding = terms.coding(levels, [i for i in levels if levels[i] == ("FALSE", "TRUE")])
@@ -143,7 +170,7 @@ class FormulaTerms:
         except Exception as error:  # a formula runs the user's expressions, which can raise anything
             cause = re.sub(r"^[\w.<>]*\(\) (?=got|takes|missing)", "A function ", str(error)).partition("\n")[0]
             advice = (
-                f" By the graph, it may use {listing(self._names) or 'no variable'}; put unusual names in backticks."
+                f" By the graph, it may use {listing(self._allowed) or 'no variable'}; put unusual names in backticks."
             )
             about_names = "none of its variables" in cause or "not understood" in cause
             raise QueryError(

@@ -1,5 +1,7 @@
 """A variable with many levels gives what its indicators would."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,6 +51,81 @@ def test_linear_estimators_equal_those_on_indicators(estimator, options):
         assert_allclose(pb.possible_effects(data, GRAPH, "A", "Y", **options)["std_error_A"], fit.std_error)
 
 
+def with_indicators(data, edges, names):
+    """The data and the graph with each of `names` replaced by its indicators."""
+    indicators = pd.get_dummies(data[list(names)], drop_first=True, dtype=float)
+    pairs = [
+        (column, head)
+        for tail, head in pb.Graph(edges).directed
+        for column in ([tail] if tail not in names else indicators)
+        if column[0] == tail
+    ]
+    return data.join(indicators), pb.Graph(directed=pairs)
+
+
+ROW_OPTIONS = [{}, {"weights": "w"}, {"weights": "g", "weight_type": "frequency"}, {"se": None}]
+
+
+@pytest.mark.parametrize(
+    "options", [*ROW_OPTIONS, {"se": "model"}, {"cluster": "g"}, {"se": "bootstrap", "seed": 1, "draws": 9}]
+)
+@pytest.mark.parametrize("sites", [30, 250])  # of 250, some have one row
+def test_two_crossed_variables_equal_their_indicators(options, sites):
+    if sites == 250 and ("seed" in options or "cluster" in options):
+        sites = 11
+    data, edges = study(sites), GRAPH + "; T -> Y; S -> M"
+    data["S"] = data["S"].where(data["g"] > 0).cat.remove_unused_categories()
+    data = data.dropna()
+    dense = with_indicators(data, edges, "ST")
+    for estimator in pb.g_regression, partial(pb.estimate, method="parametric"):
+        fit, expected = estimator(data, edges, "A", "Y", **options), estimator(*dense, "A", "Y", **options)
+        assert_allclose(fit.tidy().iloc[:, 1:], expected.tidy().iloc[:, 1:], 1e-6, 1e-30)
+
+
+def test_nested_variables_are_refused():
+    data = study(48).assign(T=lambda rows: pd.Categorical(rows["S"].cat.codes // 4))
+    with pytest.raises(pb.DataError, match="levels of 'T' are made of whole levels of 'S'"):
+        pb.g_regression(data, GRAPH + "; T -> Y", "A", "Y")
+
+
+@pytest.mark.parametrize("options", ROW_OPTIONS)
+@pytest.mark.parametrize(("sites", "edges"), [(30, GRAPH), (200, GRAPH), (30, "S -> A -> M -> Y; S -> M; C -> Y")])
+def test_the_table_of_all_effects_has_each_levels_own_estimate(options, sites, edges):
+    data = study(sites).query("g > 0")
+    table = pb.total_effects(data, edges, **options).query("treatment == 'S'")
+    for outcome in "AMY":
+        rows, fit = table[table["outcome"] == outcome], pb.g_regression(data, edges, "S", outcome, **options)
+        assert tuple(rows["term"]) == fit.terms
+        assert_allclose(rows["estimate"], fit.estimate, 1e-7, 1e-10)
+        assert_allclose(rows["std_error"], fit.std_error, 1e-6)
+    if fit.df is not None:
+        known = fit.std_error.notna().to_numpy()
+        assert_allclose(
+            np.array(pb.total_effects(data, edges, "S", "Y", **options).attrs["df"])[known],
+            np.array(fit.df)[known],
+            1e-5,
+        )
+
+
+@pytest.mark.parametrize("variant", ["rrc", "mcd"])
+@pytest.mark.parametrize("options", [{}, {"se": "bootstrap", "seed": 1, "draws": 9}, {"weights": "w"}])
+def test_joint_ida_equals_that_on_indicators(variant, options):
+    data = study()
+    fit = pb.joint_ida(data, GRAPH, ["A", "M"], "Y", variant, **options)
+    expected = pb.joint_ida(*with_indicators(data, GRAPH, "ST"), ["A", "M"], "Y", variant, **options)
+    assert_allclose(fit.tidy().iloc[:, 1:], expected.tidy().iloc[:, 1:], 1e-6, 1e-30)
+
+
+@pytest.mark.parametrize("site", ["S", "factor(S)", "S + S:C"])
+def test_a_formula_with_a_site_term_agrees_with_statsmodels(site):
+    data = study()
+    model = smf.ols(f"Y ~ A * I(C**2) + C + {site.replace('factor(S)', 'S')}", data).fit()
+    fit = pb.estimate(
+        data, "S -> A -> Y; S -> Y; C -> A; C -> Y", "A", "Y", (1, 0), models=f"Y ~ A * I(C^2) + C + {site}"
+    )
+    assert_allclose(fit.means["estimate"].sort_index(), [model.predict(data.assign(A=a)).mean() for a in (0, 1)])
+
+
 def test_a_logistic_model_agrees_with_statsmodels():
     data = study().assign(A=lambda rows: (rows["A"] > 0) * 1)
     data["Y"] = (np.random.default_rng(1).random(900) < expit(data["Y"] / 3)) * 1
@@ -61,7 +138,7 @@ def test_factor_models_equal_those_written_out():
     data = study().assign(M=lambda rows: pd.qcut(rows["M"], 3, list("abc")), Y=lambda rows: (rows["w"] > 1.5) * 1)
     question = data, GRAPH, "A", "Y", (1, 0)
     fit, written = (
-        pb.estimate(*question, models=m, method="parametric") for m in (None, {"M": "A + T", "Y": "M + C + S"})
+        pb.estimate(*question, models=m, method="parametric") for m in (None, {"M": "0 + A + T", "Y": "0 + M + C + S"})
     )
     assert_allclose(fit.tidy().iloc[:, 1:], written.tidy().iloc[:, 1:], 1e-4)
 

@@ -26,7 +26,7 @@ from pybridge.inference.held_out import Regression
 from pybridge.inference.uncertainty import Uncertainty
 from pybridge.models.absorbing import with_many_levels
 from pybridge.models.factors import Factor, LevelFactor, NormalFactor
-from pybridge.models.predictors import FormulaTerms, MainEffects
+from pybridge.models.predictors import FormulaTerms, MainEffects, stands_alone
 
 _JOINT_LEVELS = 8  # a discrete block with no more levels than this is one multinomial model
 _MOST_CLASSES = 12  # of a response whose model absorbs a variable: each level costs their square
@@ -94,14 +94,18 @@ class FactorModels:
         variables = [sample.variables[copy.name] for copy in draw.given]
         text = formula or " + ".join(quoted(variable.name) for variable in variables) or "1"
         classes = prod(len(sample.variables[copy.name].levels) for copy in draw.of)
-        many = with_many_levels(variables) if not formula and classes <= _MOST_CLASSES else []
-        absorbed = many[0].name if many else None
+        many, names = with_many_levels(variables) if classes <= _MOST_CLASSES else [], [v.name for v in variables]
+        absorbed = next((v.name for v in many if not formula or stands_alone(formula, v.name, names)), None)
         draw = draw._replace(given=tuple(sorted(draw.given, key=lambda copy: copy.name == absorbed)))
         parents, response = (
             rows.values[:, [sample.column[c.name] for c in copies]] for copies in (draw.given, draw.of)
         )
         variables = [variable for variable in variables if variable.name != absorbed]
-        terms = FormulaTerms(variables, name, formula, parents) if formula else MainEffects(variables)
+        terms = (
+            FormulaTerms(variables, name, formula, parents[:, : len(variables)], absorbed)
+            if formula
+            else MainEffects(variables)
+        )
         kind: type[Factor] = NormalFactor if sample.variables[draw.of[0].name].continuous else LevelFactor
         n = float(rows.full_weights.sum()) if sample.counted else rows.size
         factor = kind(name, terms, parents, rows.full_weights, n, absorbed).fit(response)
@@ -127,7 +131,7 @@ class FactorModels:
             rows, p_values = self.rows.take(fitted[some]), []
             inputs = [(sample.variables[c.name], rows.values[:, sample.column[c.name]]) for c in step.draw.given]
             for k in range(min(step.factor.residuals.shape[1], _MOST_CLASSES)):
-                x, residuals, levels, precision = step.factor.regression(k)
+                x, residuals, levels, precision, _ = step.factor.regression(k)
                 rest = (None if part is None else part[some] for part in (levels, precision))
                 regression = Regression(take_rows(x, some), residuals[some], *rest)  # type: ignore[arg-type]
                 p_values.append(lack_of_fit(regression, inputs, rows, sample.counted))

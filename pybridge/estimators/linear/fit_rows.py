@@ -62,8 +62,10 @@ def _regressions(design: Design, panels: list[Panel], fits: list[Fit], rows: Row
         panel = panels[fit.panel]
         if fit.panel not in standard:
             levels = panel.levels(rows)
-            standard[fit.panel] = panel.standardise(x, levels).T, levels
-        columns, levels = standard[fit.panel]
+            crossed = panel.absorbed and panel.absorbed.crossed
+            further = crossed.leverage[levels[0], levels[1]] if crossed else None
+            standard[fit.panel] = panel.standardise(x, levels).T, levels[0] if levels else None, further
+        columns, first, further = standard[fit.panel]
         both, width = columns.take(fit.places, axis=0), len(fit.inputs)
         both[width:] -= np.dot(fit.coefficients.T, both[:width])
-        yield Regression(both[:width].T, both[width:].T, levels)
+        yield Regression(both[:width].T, both[width:].T, first, None, further)

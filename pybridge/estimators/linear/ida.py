@@ -79,11 +79,15 @@ def joint_ida(task: IdaTask) -> Draft:
     query, outcome = task.query, task.query.only_outcome
     cases = parent_cases(query, task.limit)
     parents = sorted({node for case in cases for bucket in case.buckets for node in bucket.parents})
-    data = LinearData(task.data, [list(dict.fromkeys((*query.treatment, outcome, *parents)))], task.rows)
+    names = list(dict.fromkeys((*query.treatment, outcome, *parents)))
+    singles = dict.fromkeys((outcome, *b.members, *b.parents) for case in cases for b in case.buckets if task.se)
+    data = LinearData(task.data, [names, *singles], task.rows, [*query.treatment, outcome], most=1)
     for name in (*query.treatment, outcome):
         data.design.require_quantity(name, "outcome" if name == outcome else "treatment")
 
-    standardised = _by_case(task, data, cases, data.panels[0].correlation)
+    panel = data.panels[0]
+    whole = panel.moments.covariance / panel.spread / panel.spread[:, None]
+    standardised = _by_case(task, data, cases, _with_levels(whole, panel.correlation) if panel.absorbed else whole)
     distinct = sorted(np.unique(standardised.round(10) + 0.0, axis=0, return_index=True)[1])
     cases, terms = [cases[i] for i in distinct], slope_terms(data, query.treatment)
     units = data.spread[data.design.span[outcome].start] / data.spread[[term.column for term in terms]]
@@ -107,20 +111,31 @@ def joint_ida(task: IdaTask) -> Draft:
     )
 
 
+def _with_levels(whole: Array, within: Array) -> Array:
+    """Append uncorrelated columns that explain just what the absorbed variable does, and so can stand for it."""
+    sizes, directions = np.linalg.eigh(whole - within)
+    cross = directions * np.sqrt(np.maximum(sizes, 0))[..., None, :]
+    return np.block([[whole, cross], [cross.swapaxes(-1, -2), np.broadcast_to(np.eye(whole.shape[-1]), whole.shape)]])
+
+
 def _by_case(task: IdaTask, data: LinearData, cases: Sequence[Case], correlation: Array) -> Array:
     """A row of standardised estimates for each case, from the columns that it uses."""
     design, outcome, found = data.design, task.query.only_outcome, []
+    absorbed, width = data.panels[0].absorbed, len(design.labels)
+    labels = design.labels + [absorbed.name] * width if absorbed else design.labels
     for case in steps(cases, "case"):
         treatments = design.columns(bucket.members[0] for bucket in case.buckets)
-        parents = [design.columns(bucket.parents) for bucket in case.buckets]
+        parents, coefficients = [design.columns(bucket.parents) for bucket in case.buckets], 2
+        for bucket, own in zip(case.buckets, parents):
+            intercepts = absorbed.intercepts if absorbed and absorbed.name in bucket.parents else 1
+            coefficients = max(coefficients, intercepts + 1 + len(own))
+            own += range(width, 2 * width) if intercepts > 1 else ()
         if data.n is not None:
-            require_rows(data.n, 2 + max(map(len, parents)), outcome)
+            require_rows(data.n, coefficients, outcome)
         used = list(dict.fromkeys((*treatments, *design.span[outcome], *(c for own in parents for c in own))))
         place = {column: i for i, column in enumerate(used)}
         positions = [place[c] for c in treatments], [[place[c] for c in own] for own in parents], len(treatments)
-        found.append(
-            VARIANTS[task.variant](block(correlation, used, used), [design.labels[c] for c in used], *positions)
-        )
+        found.append(VARIANTS[task.variant](block(correlation, used, used), [labels[c] for c in used], *positions))
     return np.stack(found, axis=-2)
 
 
@@ -140,5 +155,8 @@ def _degrees_of_freedom(task: IdaTask, data: LinearData, cases: Sequence[Case]) 
 
 
 def _refit(task: IdaTask, data: LinearData, cases: Sequence[Case], units: Array, rows: Rows, weights: Array) -> Array:
-    stack = data.panels[0].resampled(data.design.expand(rows.values), None, weights)
+    panel, x = data.panels[0], data.design.expand(rows.values)
+    stack = panel.resampled(x, (), weights)
+    if panel.absorbed:
+        stack = _with_levels(stack, panel.resampled(x, panel.levels(rows), weights))
     return (_by_case(task, data, cases, stack) * units).reshape(len(weights), -1)

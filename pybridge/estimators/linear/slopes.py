@@ -143,7 +143,7 @@ def _influence(
 ) -> Influence:
     fits = reader.read(rows)
     values, squares = np.zeros((2, count, rows.size)).swapaxes(1, 2)
-    rest = level.panel.standardise(reader.design.expand(rows.values), None) @ level.weights if level else 0.0
+    rest = level.panel.standardise(reader.design.expand(rows.values)) @ level.weights if level else 0.0
     for fit, left, right, variance, in_level in shares:
         part, spread = fits[fit.bucket], variance**0.5
         left, constant = left * spread, level.loadings * spread if level and in_level else 0.0

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from pybridge.data.variables import Variable
+from pybridge.models.design import contrast_labels
 from pybridge.models.panels import LinearData
 
 
 class SlopeTerm(NamedTuple):
-    """`column` is of the design, or -1 for a treatment that is in no regression, and so has the effect 0."""
+    """`column` is of the design, or -1 for a treatment that is absorbed, or in no regression and so without effect."""
 
     treatment: str
     label: str
@@ -21,6 +22,8 @@ def slope_terms(data: LinearData, treatment: Iterable[str]) -> list[SlopeTerm]:
     design, terms = data.design, []
     for name in treatment:
         found = [SlopeTerm(name, design.labels[c], c) for c in design.span.get(name, ())]
+        if not found and name in design.span:  # it is absorbed
+            found = [SlopeTerm(name, label, -1) for label in contrast_labels(design.variables[name])]
         terms += found or [SlopeTerm(name, name, -1)]
     return terms
 

@@ -9,16 +9,22 @@ import numpy as np
 import pandas as pd
 
 from pybridge.arrays import Array
+from pybridge.data.parts import Source
+from pybridge.data.sample import Sample
 from pybridge.estimators.finish import TableDraft, shown_df
 from pybridge.estimators.linear.flow_errors import tabulate
 from pybridge.estimators.linear.flows import Backflow, Flow, fit_buckets
+from pybridge.estimators.linear.level_effects import level_effects, level_errors
 from pybridge.estimators.linear.regressions import beyond_regression
 from pybridge.estimators.linear.terms import SlopeTerm, findings, slope_terms
 from pybridge.estimators.task import Task
 from pybridge.graph.names import edge_text
 from pybridge.graph.walks import reach
+from pybridge.identification.mpdag import Bucket
 from pybridge.identification.pairs import Pairs
-from pybridge.models.panels import LinearData
+from pybridge.inference.uncertainty import Uncertainty
+from pybridge.models.absorbing import with_many_levels
+from pybridge.models.panels import Fit, LinearData
 from pybridge.progress import steps
 
 _TREATMENTS_AT_ONCE = 64  # keeps a flow's influences in cache
@@ -33,19 +39,38 @@ def total_effects(task: Task) -> TableDraft:
     for node in pairs.bucket_of:
         if graph.siblings[node]:
             raise beyond_regression(edge_text((min(graph.siblings[node]), node), "<->"))
-    groups = [bucket.parents + bucket.members for bucket in pairs.buckets(pairs.bucket_of)]
-    data = LinearData(task.data, groups or [outcomes[:1]], task.rows, pairs.open)
-    flows, terms = _flows(data, pairs, task.se), slope_terms(data, pairs.open)
+    data, by_level = _read(task, pairs)
+    responses = pairs.outcomes.intersection(pairs.bucket_of)
+    fits = fit_buckets(data, pairs.buckets(pairs.bucket_of), pairs.outcomes)
+    flows, terms = _flows(data, pairs, fits, task.se), slope_terms(data, pairs.open)
 
     place = {name: j for j, name in enumerate(outcomes)}
     place_of = np.zeros(len(data.spread), dtype=np.intp)
-    for name in pairs.outcomes.intersection(pairs.bucket_of):
+    for name in responses:
         place_of[data.design.span[name].start] = place[name]
     places = (place_of[flow.targets] for flow in flows)
     values, errors, uncertainty = tabulate(data, flows, task.se, terms, places, len(outcomes))
+    if by_level and (effects := level_effects(data, pairs, fits, by_level)):
+        cells = np.ix_([i for i, term in enumerate(terms) if term.treatment == by_level], [place[y] for y in effects])
+        values[cells] = np.transpose([one.slopes for one in effects.values()])
+        if task.se:
+            uncertainty = uncertainty or Uncertainty(np.zeros((0, 0)), np.full(values.shape, np.inf))
+            errors[cells], np.asarray(uncertainty.df)[cells] = level_errors(data, [*effects.values()])
     lay_out = partial(_pair_table, pairs, terms, place, values)
     said = findings(data, [name for name in outcomes if name in pairs.bucket_of], pybridge="total_effects")
     return TableDraft(errors=errors, lay_out=lay_out, se=task.se, uncertainty=uncertainty, **said)
+
+
+def _read(task: Task, pairs: Pairs) -> tuple[LinearData, str | None]:
+    """Also name the treatment, if any, that is absorbed, because it has many levels for the nodes that it reaches."""
+    groups = [bucket.parents + bucket.members for bucket in pairs.buckets(pairs.bucket_of)] or [task.query.outcome[:1]]
+    if not isinstance(task.data, Source) or task.se == "model" or task.rows.cluster:
+        return LinearData(task.data, groups, task.rows, pairs.open), None
+    sample = Sample(task.data, (name for group in groups for name in group), task.rows)
+    for name, count in ((v.name, len(v.levels)) for v in with_many_levels(sample.variables.values())[:1]):
+        if name in pairs.open and 0 < 8 * len(pairs.carriers([name])) <= count and name not in pairs.bucket_of:
+            return LinearData(sample, groups, task.rows, pairs.open.keys() - {name}, most=1), name
+    return LinearData(sample, groups, task.rows, pairs.open), None
 
 
 def _pair_table(
@@ -57,7 +82,8 @@ def _pair_table(
     """
     identified, listed = np.ones((2, *values.shape), dtype=bool)
     for i, term in enumerate(terms):
-        identified[i, [place[name] for name in pairs.open[term.treatment]]] = False
+        if unidentified := pairs.open[term.treatment]:
+            identified[i, [place[name] for name in unidentified]] = False
         if term.treatment in place:
             listed[i, place[term.treatment]] = False
     values[~identified] = errors[~identified] = np.nan
@@ -76,10 +102,9 @@ def _pair_table(
     return frame
 
 
-def _flows(data: LinearData, pairs: Pairs, se: str | None) -> Sequence[Flow | Backflow]:
+def _flows(data: LinearData, pairs: Pairs, fits: dict[Bucket, Fit], se: str | None) -> Sequence[Flow | Backflow]:
     """Start from the outcomes if they are few, and else from the treatments."""
-    fits = fit_buckets(data, pairs.buckets(pairs.bucket_of), pairs.outcomes)
-    sources = pairs.graph.in_order(source for source in pairs.open if source in data.design.span)
+    sources = pairs.graph.in_order(source for source in pairs.open if data.design.span.get(source))
     targets = sorted(pairs.outcomes.intersection(pairs.bucket_of))
     if se != "model" and 8 * len(targets) < len(sources):
         leading = (reach([target], pairs.graph.parents, within=pairs.bucket_of) for target in targets)

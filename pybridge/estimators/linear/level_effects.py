@@ -1,0 +1,133 @@
+"""The effects of each level of an absorbed variable against its first, at the cost of a few columns.
+
+A row's influence on them all is linear in a few features, apart from one further term for the row's own level. So
+the sums that the jackknife needs come from the features' moments, with a correction that each row makes to one effect.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pybridge.arrays import Array
+from pybridge.data.rows import Rows, take_rows
+from pybridge.estimators.linear.fit_rows import FitReader, FitRows
+from pybridge.estimators.linear.paths import path_variance, squared_paths, trace
+from pybridge.graph.walks import reach
+from pybridge.identification.mpdag import Bucket
+from pybridge.identification.pairs import Pairs
+from pybridge.inference.jackknife import Totals
+from pybridge.models.absorbing import Absorbed
+from pybridge.models.design import products, side_by_side
+from pybridge.models.panels import Fit, LinearData
+
+_MOST_SQUARES = 200  # products of features whose moments are quicker than a column for each level
+
+
+class _Step(NamedTuple):
+    """One regression on the way to the outcome."""
+
+    fit: Fit
+    loadings: Array  # a row for each level; a column for each input, and one for being in the first level
+    direct: bool  # whether the variable is among the parents
+    to_outcome: Array
+    variance: float
+
+
+class LevelEffects:
+    """The effects of the variable `absorbed` on one `outcome`, through `fits` in causal order."""
+
+    def __init__(self, data: LinearData, absorbed: Absorbed, fits: Sequence[Fit], outcome: str) -> None:
+        target = data.design.span[outcome].start
+        to_outcome = trace(fits, [target], len(data.spread), backward=True)[:, 0]
+        squares, count = squared_paths(fits, target), len(absorbed.shares)
+        self.absorbed, self.unit, self.steps = absorbed, data.spread[target], list[_Step]()
+        effects: dict[int, Array] = {}
+        for fit in fits:
+            own, width = data.panels[fit.panel].absorbed, len(fit.inputs)
+            shifts = np.zeros((count, len(fit.places)))
+            direct = absorbed.name in fit.bucket.parents
+            if own and direct:
+                shifts += (own.means - own.means[0])[:, fit.places]
+            u = np.reshape([effects.get(c, np.zeros(count)) for c in fit.inputs], (width, count)).T - shifts[:, :width]
+            effects.update(zip(fit.outputs, (shifts[:, width:] + u @ fit.coefficients).T))
+            loadings = np.column_stack([u @ fit.inverse, np.full(count, -direct / absorbed.shares[0])])
+            self.steps.append(_Step(fit, loadings, direct, to_outcome[fit.outputs], path_variance(fit, squares)))
+        self.slopes = effects[target][1:] * self.unit
+
+    def totals(self, fits: Mapping[Bucket, FitRows], rows: Rows, counted: bool) -> Totals:
+        """The sums over some rows, for each level but the first."""
+        absorbed, count = self.absorbed, len(self.absorbed.shares)
+        levels, weights = absorbed.levels(rows)[0], rows.full_weights
+        once, twice = (weights, weights) if counted else (weights**2, weights**4)
+        features, inputs, alone = [], [], np.zeros(count, bool)
+        values, v = np.zeros((2, 2, rows.size))  # for the row's own level: without its further term, and with it
+        for fit, loadings, direct, to_outcome, variance in self.steps:
+            part = fits[fit.bucket]
+            x, residuals = side_by_side(part.inputs, (levels == 0)[:, None]), part.held_out @ to_outcome
+            own = np.einsum("ij,ij->i", x, take_rows(loadings, levels))
+            own = np.array([own, own + direct / absorbed.shares[levels]])
+            values += own * residuals
+            v += own * own * variance
+            features.append(x * residuals[:, None])
+            inputs.append(x)
+            if part.alone is not None:
+                lone = part.alone.any(axis=1)
+                few = part._replace(alone=part.alone[lone])
+                alone |= np.isnan(few.squared(np.zeros((lone.sum(), count)), loadings[:, :-1].T)).any(axis=0)
+
+        each = [step.loadings for step in self.steps]
+        squares = _squared_sums(side_by_side(*features), side_by_side(*each), once)
+        scaled = [step.loadings * step.variance**0.5 for step in self.steps]
+        sums = sum(_squared_sums(x, loadings, once) for x, loadings in zip(inputs, scaled))
+        totals = [squares, np.where(alone, np.nan, sums), _fourth_power_sums(inputs, scaled, twice)]
+        for total, (without, with_it), weight in zip(totals, (values**2, v, v**2), (once, once, twice)):
+            total += np.bincount(levels, (with_it - without) * weight, count)
+        return Totals(*(total[1:] for total in totals))
+
+
+def _squared_sums(x: Array, loadings: Array, weights: Array) -> Array:
+    """Σ w (x · λ)² for each row λ of `loadings`."""
+    return np.asarray(np.einsum("lj,lj->l", loadings @ ((x.T * weights) @ x), loadings))
+
+
+def _fourth_power_sums(inputs: list[Array], loadings: list[Array], weights: Array) -> Array:
+    """Σ w (Σₖ (xₖ · λₖ)²)² for each level."""
+    if sum(x.shape[1] ** 2 for x in inputs) <= _MOST_SQUARES:
+        squares = (side_by_side(*(products(x, x) for x in side)) for side in (inputs, loadings))
+        return _squared_sums(next(squares), next(squares), weights)
+    some = (slice(start, start + 64) for start in range(0, len(loadings[0]), 64))
+    return np.concatenate([sum((own[s] @ x.T) ** 2 for x, own in zip(inputs, loadings)) ** 2 @ weights for s in some])
+
+
+def level_effects(data: LinearData, pairs: Pairs, fits: Mapping[Bucket, Fit], name: str) -> dict[str, LevelEffects]:
+    """The effects of the absorbed treatment `name` on each outcome that it reaches."""
+    absorbed = next(panel.absorbed for panel in data.panels if panel.absorbed and panel.absorbed.name == name)
+    later, found = pairs.carriers([name]), {}
+    for outcome in sorted((later & pairs.outcomes) - pairs.open[name]):
+        way = pairs.buckets(reach([outcome], pairs.graph.parents, within=later))
+        found[outcome] = LevelEffects(data, absorbed, [fits[bucket] for bucket in way], outcome)
+    return found
+
+
+def level_errors(data: LinearData, effects: Sequence[LevelEffects]) -> tuple[Array, Array]:
+    """Robust errors without clusters, and their degrees of freedom: a column for each of `effects`."""
+    sample = data.sample
+    assert sample is not None
+    reader = FitReader(data, (step.fit for one in effects for step in one.steps))
+    summarise = partial(_all_totals, reader, effects, sample.counted)
+    totals, sizes = sample.fold(summarise, lambda a, b: (a[0].merge(b[0]), a[1] + b[1]))
+    df = np.reshape(np.asarray(totals.uncertainty(float(sample.n), False).df), (len(effects), -1)).T
+    df[(sizes[1:] <= 1) | (sizes[0] <= 1)] = np.nan  # a level's only row carries its effect
+    errors = np.sqrt(np.maximum(totals.products, 0)).reshape(len(effects), -1).T / sample.tally.weight
+    return errors * [one.unit for one in effects], df
+
+
+def _all_totals(reader: FitReader, effects: Sequence[LevelEffects], counted: bool, rows: Rows) -> tuple[Totals, Array]:
+    """Also count each level's observations."""
+    fits, absorbed = reader.read(rows), effects[0].absorbed
+    totals = Totals(*map(np.concatenate, zip(*(one.totals(fits, rows, counted) for one in effects))))
+    return totals, np.bincount(absorbed.levels(rows)[0], rows.weights if counted else None, len(absorbed.shares)) * 1.0
