@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import pybridge
-from pybridge.errors import DataError, GraphError, listing
+from pybridge.arrays import Index, Mask
+from pybridge.errors import DataError, listing
 from pybridge.graph.core import Graph
-from pybridge.graph.kinds import close_pattern
 from pybridge.graph.meek import Pattern
-from pybridge.graph.names import Names, as_names
+from pybridge.graph.names import Edge, Names, as_names
 from pybridge.identification.mpdag import offending_path
 from pybridge.remedies import Code, Option
 
@@ -44,25 +46,65 @@ def quick_verdict(amat: Any, x: float | list[float], y: float | list[float]) -> 
     positions = {position for position in treatment + outcome if position in range(1, size + 1)}
     if not (treatment and outcome and len(positions) == len(treatment + outcome) and len(cells) == size * size):
         return None
-    pattern = _pattern(size, filled.tobytes()) if (cells[filled] == 1).all() else None
-    if pattern is None:
+    marks = _marks(size, filled.tobytes()) if (cells.take(filled) == 1).all() else None
+    if marks is None:
         return None
-    return not offending_path(pattern, {str(int(i) - 1) for i in treatment}, {str(int(i) - 1) for i in outcome})
+    starts, ends = ([int(position) - 1 for position in side] for side in (treatment, outcome))
+    if not marks.has_line.take(starts).any():
+        return True
+    between = _reached(starts, marks.tails, marks.heads, size)
+    if not between.take(ends).any():
+        return True
+    between &= _reached(ends, marks.heads, marks.tails, size)
+    pattern, arrows = marks.pattern(between.take(marks.heads), starts)  # Meek's rules need no other edges
+    pattern.close(arrows)
+    return not offending_path(pattern, {*map(str, starts)}, {*map(str, ends)})
+
+
+class _Marks(NamedTuple):
+    """The ones of a matrix in pcalg's coding. An undirected edge has two, which are `lines`."""
+
+    tails: Index
+    heads: Index
+    lines: Mask
+    has_line: Mask  # for each node
+
+    def pattern(self, kept: Mask, nodes: Sequence[int] = ()) -> tuple[Pattern, list[Edge]]:
+        """The graph of the `kept` marks and any further `nodes`, and its arrows."""
+        tails, heads = ([*map(str, side[kept].tolist())] for side in (self.tails, self.heads))
+        lines = self.lines[kept]
+        arrows = [*compress(zip(tails, heads), (~lines).tolist())]
+        return Pattern(
+            [*{*tails, *heads, *map(str, nodes)}], arrows, compress(zip(tails, heads), lines.tolist())
+        ), arrows
 
 
 @lru_cache(1)
-def _pattern(size: int, filled: bytes) -> Pattern | None:
-    """The closed graph of a matrix in pcalg's coding, from the positions of its ones."""
-    names = [*map(str, range(size))]
-    tails, heads = np.divmod(np.frombuffer(filled, np.intp), size)
+def _marks(size: int, filled: bytes) -> _Marks | None:
+    """From the positions of the ones. None unless they stand for some DAG."""
+    positions = np.frombuffer(filled, np.intp)
+    tails, heads = np.divmod(positions, size)
     if (tails == heads).any():
         return None
-    marks = {(names[tail], names[head]) for tail, head in zip(tails.tolist(), heads.tolist())}
-    lines = marks.intersection([(head, tail) for tail, head in marks])
-    arrows = [*marks - lines]
-    pattern = Pattern(names, arrows, lines)
-    try:
-        close_pattern(pattern, arrows, "mpdag")
-    except GraphError:
-        return None
-    return pattern
+    mirrored = heads * size + tails
+    lines = positions.take(positions.searchsorted(mirrored), mode="clip") == mirrored
+    marks = _Marks(tails, heads, lines, np.bincount(tails, lines, size) > 0)
+
+    # Dor and Tarsi's removal of sinks, at once for all that need no test: those with no neighbour, or with one
+    # neighbour and no parent. A mark's load keeps its tail from being such a sink if the loads add up to 2.
+    loads, left = 2.0 - (lines & (np.bincount(heads, ~lines, size) == 0).take(tails)), -1
+    while left != (left := np.count_nonzero(loads)) and left:
+        stays = np.bincount(tails, loads, size) > 1
+        loads *= stays.take(heads) & stays.take(tails)
+    if not left:
+        return marks
+    core = marks.pattern(loads > 0)[0]
+    return marks if len(core.member_order()) == len(core.parents) else None
+
+
+def _reached(starts: list[int], tails: Index, heads: Index, size: int) -> Mask:
+    seen, count = np.zeros(size, bool), 0
+    seen[starts] = True
+    while count != (count := np.count_nonzero(seen)):
+        seen[heads[seen.take(tails)]] = True
+    return seen

@@ -58,3 +58,11 @@ test_that("a plain matrix gets the verdict and the errors of the named graph", {
   })
   expect_contains(seen, c("TRUE", "FALSE", "pybridge_graph_error"))
 })
+
+test_that("an effect with no path has the covariance 0, as in eff2", {
+  amat <- rbind(c(0, 0, 0, 0), c(1, 0, 0, 0), c(0, 0, 0, 0), c(1, 1, 0, 0))
+  data <- unname(mtcars[c("cyl", "wt", "qsec", "mpg")])
+  expect_identical(estimateEffect(as.matrix(data), 3, 4, amat, TRUE)$se.cov, 0)
+  covariance <- estimateEffect(as.matrix(data), 2:3, 4, amat, TRUE)$se.cov
+  expect_identical(c(covariance) == 0, c(FALSE, TRUE, TRUE, TRUE))
+})
