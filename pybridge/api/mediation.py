@@ -7,6 +7,7 @@ from typing import Any
 
 from pybridge.api.arguments import as_query
 from pybridge.api.docstrings import documented
+from pybridge.api.richer_data import pools_imputations, takes_surveys
 from pybridge.api.tasks import as_contrast, as_data, as_group, as_learners, as_values
 from pybridge.data.missing_codes import NaValues
 from pybridge.data.sample import RowOptions
@@ -15,12 +16,16 @@ from pybridge.estimators.methods import run
 from pybridge.estimators.staged_choice import mediation_task
 from pybridge.estimators.task import Task
 from pybridge.graph.names import Names
+from pybridge.progress import watched
 from pybridge.questions.query import make_query, observed_nodes
 from pybridge.questions.question import Population, Question
 from pybridge.remedies import Option
 from pybridge.results.estimates import Estimate
 
 
+@watched
+@pools_imputations
+@takes_surveys
 @documented
 def mediation(
     data: Any,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -119,15 +119,14 @@ def _witness(query: Query, mediators: Collection[str], routes: Routes, link: lis
     who = f"{quoted(link[0])} acts"
     if len(link) > 1:
         who = f"hidden confounding ({' <-> '.join(map(quoted, link))}) joins nodes that act"
-    controlled = say(
-        "No further mediator helps. The controlled direct effect may still be identified: give ",
-        Call("estimate"),
-        " the treatment and the mediators as a joint treatment.",
-    )
+    hopeless = say("No further mediator helps.")
+    if decide(replace(query, treatment=(treatment, *mediators))).identified:
+        joint = say(Call("estimate"), " the treatment and the mediators as a joint treatment.")
+        hopeless = say(hopeless, " The controlled direct effect is identified: give ", joint)
     reason = say(
         f"{who} both through the mediators ({path_text(graph, through)}) and around them ({path_text(graph, around)}), "
         f"and cannot be seen under two levels of {quoted(treatment)} at once. ",
-        wider if add else controlled,
+        wider if add else hopeless,
     )
     edges += [(a, "<->", b) for a, b in pairwise(link)]
     return Recanting(tuple(link), tuple(edges), reason, tuple(through), tuple(around), tuple(add))

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pybridge.errors import listing
 from pybridge.estimators.finish import Draft
 from pybridge.estimators.robust.analysis import Analysis
 from pybridge.estimators.robust.arms import arm_of, planned_means, require_rows, whom_asked, without_events
@@ -59,8 +58,6 @@ def drawn_draft(
     _check_baseline(analysis, comparison, draft, warn=True)
     check_draws(analysis, parts, draft)
     draft.warnings += warnings
-    between = [name for name in task.groups[-1].history if name not in task.adjusted]
-    draft.notes += [f"through: {listing(between)}"] if between and own_arms else []
     note_losses(analysis, task.gaps, draft)
     return draft
 

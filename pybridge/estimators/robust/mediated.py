@@ -65,7 +65,7 @@ def natural_effects(task: MediationTask) -> Draft:
     draft.notes[:0] = [f"direct: not through {listing(task.mediators)}; indirect: through {_them(task.mediators)}"]
     draft.facts = {**draft.facts, "mediators": list(task.mediators)}
     if task.routes.through and task.routes.around:
-        _add_proportions(draft)
+        add_proportions(draft)
     else:
         _zero_by_graph(task, draft)
     return draft
@@ -97,7 +97,7 @@ def _zero_by_graph(task: MediationTask, draft: Draft) -> None:
     )
 
 
-def _add_proportions(draft: Draft) -> None:
+def add_proportions(draft: Draft) -> None:
     """Indirect over total, with Fieller's interval. Ratios are taken back to differences first."""
     from scipy.special import stdtrit
 

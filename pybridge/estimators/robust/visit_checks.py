@@ -43,8 +43,10 @@ def check_visits(
         imbalance = 0 if own_balance is None else own_balance["after"].abs().max()
         rows.append((round(followers), sizes.min(), (sizes / np.maximum(before, 1e-300)).min(), rare, imbalance))
         if warn and rare > _MANY:
+            staying = " with no loss to follow-up" * (len(step.at) > 1)
             draft.warnings.append(
-                f"Poor overlap at {visit.treatment}: for {rare:.0%} of the rows, {arm_label(analysis, step.at)} is "
+                f"Poor overlap at {visit.treatment}: for {rare:.0%} of the rows, "
+                f"{arm_label(analysis, step.at[:1])}{staying} is "
                 "very unlikely given their past, so the estimate leans on few rows or on extrapolation."
             )
     columns = ["followers", "effective_n", "kept", "unlikely", "imbalance"]
@@ -54,7 +56,7 @@ def check_visits(
     if overlap:
         draft.tables["overlap"] = pd.concat(overlap, names=["visit"]).reset_index(0).reset_index(drop=True)
     weakest, fewest = names[int(table["kept"].argmin())], float(sizes.min())
-    overall = float(len(sizes) ** 2 / (1 / np.maximum(sizes, 1e-300)).sum())
+    overall = float(2 / np.mean(1 / np.maximum(sizes, 1e-300)))  # of two courses that count alike
     draft.facts = {**draft.facts, "weakest_visit": weakest, "effective_n": min(overall, analysis.sample.n)}
     draft.notes.append(
         f"Weakest visit: {weakest}, whose weights keep {table['kept'].min():.0%} of the effective sample. The rarest "
