@@ -14,7 +14,7 @@ from pybridge.identification.instruments import InstrumentSearch, is_fully_known
 from pybridge.identification.mpdag import obstacle_to_regression
 from pybridge.identification.witnesses import Hedge, Witness
 from pybridge.questions.query import Query
-from pybridge.remedies import Call, say
+from pybridge.remedies import Call, Option, say
 
 _EFFORT = 100_000  # nodes and edges visited by each kind of search, so that a large graph's "no" stays quick
 _MOST_TRIES, _MOST_SHOWN = 60, 3
@@ -26,7 +26,8 @@ class NextStep:
     """One way on. `function` is the public function to call.
 
     An "instrument" has it in `nodes`, with what it needs as `given`. To "measure" are all the hidden `nodes` and the
-    confounders behind all the <-> `edges`. The other kinds are "bounds" and "possible_effects".
+    confounders behind all the <-> `edges`. The other kinds are "bounds", "possible_effects" and "everyone".
+    All but "measure" answer the question without its `given`.
     """
 
     kind: str
@@ -45,20 +46,14 @@ def find_next_steps(query: Query, witness: Witness, identifies: Callable[[Query]
     """Yield what can be done with the data at hand, and then what could be measured."""
     graph = query.graph
     tries = max(2, min(_MOST_TRIES, _EFFORT // (len(graph.nodes) + len(graph.directed) + len(graph.bidirected))))
-    if len(query.outcome) == 1 and not query.given:
-        if is_fully_known(graph) and len(query.treatment) == 1:
-            for node, given in islice(InstrumentSearch(query).each(tries), _MOST_SHOWN):
-                found = f"{quoted(node)} is an instrument" + f" given {_names(given)}" * bool(given)
-                text = say(f"{found}: ", Call("instrumental"), " estimates the effect on those whom it moves.")
-                yield NextStep("instrument", "instrumental", text, (node,), tuple(given))
-        if graph.partly_known and not obstacle_to_regression(query):
-            text = say(Call("possible_effects"), " estimates the effect under each direction of the open edges.")
-            yield NextStep("possible_effects", "possible_effects", text)
-        text = say(
-            Call("bounds"),
-            " gives the range of effects that the data allow, for a discrete treatment and a bounded outcome.",
-        )
-        yield NextStep("bounds", "bounds", text)
+    if not query.given:
+        yield from _with_these_data(query, tries)
+    elif identifies(overall := replace(query, given=())):
+        text = say("The effect on everyone is identified: call ", Call("identify"), " without ", Option("given"), ".")
+        yield NextStep("everyone", "identify", text)
+    else:
+        for step in _with_these_data(overall, tries):
+            yield replace(step, text=say("For everyone, not the subgroup: ", step.text))
     if isinstance(witness, Hedge):
         for wanted in islice(_measurements(query, witness, identifies, tries), _MOST_SHOWN):
             nodes = tuple(item for item in wanted if isinstance(item, str))
@@ -66,6 +61,23 @@ def find_next_steps(query: Query, witness: Witness, identifies: Callable[[Query]
             parts = [*map(quoted, nodes), *(f"what lies behind {edge_text(edge, '<->')}" for edge in edges)]
             text = say(f"Measuring {' and '.join(parts)} would identify the effect.")
             yield NextStep("measure", "identify", text, nodes, edges=edges)
+
+
+def _with_these_data(query: Query, tries: int) -> Iterator[NextStep]:
+    graph, single = query.graph, len(query.outcome) == 1
+    if single and is_fully_known(graph) and len(query.treatment) == 1:
+        for node, given in islice(InstrumentSearch(query).each(tries), _MOST_SHOWN):
+            found = f"{quoted(node)} is an instrument" + f" given {_names(given)}" * bool(given)
+            text = say(f"{found}: ", Call("instrumental"), " estimates the effect on those whom it moves.")
+            yield NextStep("instrument", "instrumental", text, (node,), tuple(given))
+    if single and graph.partly_known and not obstacle_to_regression(query):
+        text = say(Call("possible_effects"), " estimates the effect under each direction of the open edges.")
+        yield NextStep("possible_effects", "possible_effects", text)
+    outcome = "a bounded outcome" if single else "one bounded outcome at a time"
+    text = say(
+        Call("bounds"), f" gives the range of effects that the data allow, for a discrete treatment and {outcome}."
+    )
+    yield NextStep("bounds", "bounds", text)
 
 
 def _names(names: Sequence[str]) -> str:

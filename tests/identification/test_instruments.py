@@ -127,3 +127,14 @@ def test_the_steps_are_lazy_data_in_each_spelling():
     with pytest.raises(pb.NotIdentifiedError, match="Z is an instrument") as caught:
         pb.estimate({name: [0, 1] for name in "XYZ"}, *question)
     assert caught.value.next_steps == verdict.next_steps
+
+
+def test_a_subgroup_or_several_outcomes_are_no_dead_end():
+    def kinds(*question):
+        return [step.kind for step in pb.identify(*question).next_steps]
+
+    assert kinds("C o-o X; X o-o Y; C o-o Y", "X", "Y", "C") == kinds("X o-o Y; X o-o W", "X", ["Y", "W"]) == ["bounds"]
+    assert kinds("Z -> X -> Y; X <-> Y; C -> Y", "X", "Y", "C") == ["instrument", "bounds", "measure"]
+    collider = "X -> Y; X <-> C <-> Y"
+    assert kinds(collider, "X", "Y", "C")[0] == "everyone"
+    assert pb.identify(collider, "X", "Y")

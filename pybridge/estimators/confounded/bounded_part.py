@@ -9,6 +9,7 @@ from pybridge.errors import QueryError, listing
 from pybridge.estimators.confounded.coding import QUARTERS, as_levels
 from pybridge.estimators.confounded.partialling import sample_of
 from pybridge.estimators.confounded.response_types import programme_size
+from pybridge.estimators.spare_columns import without_gaps
 from pybridge.estimators.task import Task
 from pybridge.identification.confounded_parts import ConfoundedPart, instrument_part, whole_part
 from pybridge.identification.instruments import Instruments, InstrumentSearch, is_fully_known
@@ -51,6 +52,8 @@ def choose_part(task: Task, notes: list[str]) -> ConfoundedPart | None:
 
     whole = whole_part(query)
     fits = programme_size(whole, dict.fromkeys(whole.names, 2), query.treatment) <= MAX_PROGRAMME
+    inner = whole.parents.keys() - {*query.treatment, *query.outcome}
+    fits = fits and without_gaps(task, inner, lambda _: True) == inner
     fits = fits and all(counts[name] for name in whole.names if name != query.only_outcome)
     fits = (
         fits

@@ -16,6 +16,7 @@ from pybridge.estimators.finish import Draft
 from pybridge.estimators.spare_columns import without_gaps
 from pybridge.estimators.task import Task
 from pybridge.graph.names import quoted
+from pybridge.graph.walks import reach
 from pybridge.identification.instruments import Instruments
 from pybridge.inference.anderson_rubin import AndersonRubin
 from pybridge.inference.group_sums import sum_by
@@ -68,6 +69,8 @@ def instrumental(task: InstrumentTask) -> Draft:
         sample=sample,
         notes=_assumptions(outcome, treatment, task.instruments),
     )
+    if outcome.name not in reach([treatment.name], task.query.graph.children):
+        draft.notes.append("The graph has no causal path, and so gives 0. An estimate far from that contradicts it.")
     reduced_form = stages.reduced_form(task.se == "model")
     unequal = task.rows.cluster or (task.rows.weights and not sample.counted)
     first_stage = stages.first_stage_f(equal_variances=not unequal)

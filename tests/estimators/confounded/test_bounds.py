@@ -155,3 +155,12 @@ def test_an_instrument_with_many_small_levels_does_no_harm():
 def test_a_few_rows_that_agree_leave_doubt():
     found = pb.bounds(dict.fromkeys("ZXY", [0, 1] * 8), TRIAL, "X", "Y")
     assert found.conf_int().iloc[0, 0] < 0.025 ** (1 / 16) * 2 - 1 + 0.1 < found.lower  # near the exact limit
+
+
+def test_a_mediator_that_is_absent_or_has_gaps_costs_no_rows():
+    z, u, e = np.random.default_rng(0).integers(2, size=(3, 400))
+    data = {"Z": z, "X": z | u & e, "Y": (z | u) ^ e}
+    expected = pb.bounds(data, "Z -> X -> Y; X <-> Y", "X", "Y")
+    for table in data, data | {"M": np.where(data["Y"] & u, np.nan, data["X"])}:
+        found = pb.bounds(table, "Z -> X -> M -> Y; X <-> M <-> Y; X <-> Y", "X", "Y", missing="drop")
+        assert (found.n, found.lower, found.upper, found.sharp) == (400, expected.lower, expected.upper, False)

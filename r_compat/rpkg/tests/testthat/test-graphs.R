@@ -4,6 +4,8 @@ test_that("text, edge lists and tables make the same graph", {
   expect_identical(causal_graph(directed = data.frame(from = factor(c("A", "B")), to = c("B", "C"))), graph)
   expect_identical(causal_graph(cbind(to = c("B", "C"), from = c("A", "B"))), graph)
   expect_identical(causal_graph(as.data.frame(causal_graph("A <-> B"))), causal_graph("A <-> B"))
+  expect_identical(causal_graph(data.frame(Target = c("B", "C"), Source = c("A", "B"))), graph)
+  expect_identical(causal_graph(data.frame(v = "A", w = "B", e = "<->", x = NA)), causal_graph("A <-> B"))
   expect_identical(causal_graph(c("A -> B", "B -> C")), graph)
   expect_identical(causal_graph(as.character(graph)), graph)
   expect_equal(edge_set(causal_graph(graph, bidirected = c("A", "C"))), c("A -> B", "A <-> C", "B -> C"))
