@@ -97,10 +97,11 @@ def _far_above(values: list[float], counts: list[int], total: int, sign: int) ->
         rest, rows = values[:cut], sum(counts[cut:])
         gap, span = values[cut] - rest[-1], rest[-1] - rest[0]
         step = float(np.diff(rest[-6:]).max())
+        is_frequent = rows / (len(values) - cut) > 0.75 * total / (cut + 1)
         if cut > 7:  # a quantity: its own tail must not lead up to the code
             apart = gap >= span / (4 if rows >= 3 else 1) and gap > step * (3 if rows >= 10 else 8) and gap >= 3
             apart &= (abs(values[-1]) > 9 or rows >= 3) and _beyond_tail(rest, counts[:cut], values[cut], rows)
-        elif gap <= 10 * span and rows / (len(values) - cut) > 0.75 * total / (cut + 1):
+        elif gap <= 10 * span and is_frequent and not (step == 1 and abs(values[-1]) == 9):
             apart = False  # as frequent as the others, like a dose or a day of follow-up
         elif abs(values[-1]) <= 9:  # a short scale, which unlike a count ends abruptly
             abrupt = counts[cut - 1] >= max(12, total / 20) or rows >= max(10, 3 * counts[cut - 1])

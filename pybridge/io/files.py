@@ -45,6 +45,8 @@ def as_utf8(raw: bytes) -> bytes:
     """Return UTF-8, UTF-16 or Windows-1252 text as UTF-8, without a byte-order mark or Markdown's code fence."""
     from bs4 import UnicodeDammit
 
+    if not raw:
+        return raw
     decoded = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"])
     unchanged = decoded.original_encoding == "utf-8" and not decoded.contains_replacement_characters
     raw = decoded.markup if unchanged else (decoded.unicode_markup or "").encode()

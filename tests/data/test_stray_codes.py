@@ -20,6 +20,8 @@ def check(column, **options):
 
 CODED = {
     "9 among 0 and 1": (lambda g, n: g.integers(0, 2, n), [9], 50),
+    "many 9s among 0 and 1": (lambda g, n: g.integers(0, 2, n), [9], 600),
+    "many 9s on a scale": (lambda g, n: g.integers(1, 6, n), [9], 400),
     "a lone 9": (lambda g, n: g.integers(0, 2, n), [9], 1),
     "a lone 9 in a rare outcome": (lambda g, n: g.random(n) < 0.03, [9], 1),
     "a lone 0.5": (lambda g, n: g.integers(0, 2, n), [0.5], 1),
