@@ -89,6 +89,8 @@ def _open_table(data: Any, text: list[str]) -> Source:
         return MemorySource(without_accidental_order(data), data.column_names)
     if library == "polars" and hasattr(data, "get_column"):
         return MemorySource(data, data.columns)
+    if library == "polars" and hasattr(data, "collect"):
+        raise DataError("The data are a lazy polars query. Pass data.collect().")
     if library in ("dask", "dask_expr") and hasattr(data, "columns"):
         return DaskSource(data)
     if library == "rpy2":

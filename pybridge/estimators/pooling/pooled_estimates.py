@@ -91,7 +91,8 @@ def residual_df(fit: Estimate) -> float:
 
 
 def _complete_df(fit: Estimate) -> Array:
-    return np.minimum(np.broadcast_to(fit.df or residual_df(fit), len(fit.terms)), fit.n or math.inf)
+    each = np.broadcast_to(fit.df or residual_df(fit), len(fit.terms))
+    return np.asarray(np.minimum(each, fit.n or math.inf))
 
 
 def _common_terms(fits: Sequence[Estimate]) -> tuple[str, ...]:

@@ -86,6 +86,7 @@ encode_column <- function(x) {
     if (anyNA(codes)) codes[is.na(codes)] <- 0L
     list(kind = kind, values = as_numpy(codes), levels = strings(levels))
   }
+  if (inherits(x, "POSIXlt")) x <- as.POSIXct(x)
   if (!is.atomic(x) || is.null(x) || is.complex(x) || is.raw(x)) return(list(kind = paste(typeof(x), "column")))
   if (length(x) != NROW(x)) return(list(kind = "matrix"))
   if (is.factor(x)) {
