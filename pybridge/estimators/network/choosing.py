@@ -80,9 +80,19 @@ class Search:
         chosen = self._exchanged(field, self._greedy(field, 2 * self._effort))
         if not self._small:
             return chosen
-        count = int(np.clip(25_000 // (len(self._able) * self._budget), 1, 12))
-        starts = self._sets(self._rng.choice(units, self._budget, replace=False) for _ in range(count))
-        return self._confirmed(field, np.hstack([self._climbed(field, start) for start in (chosen, *starts.T)]))
+        count = int(np.clip(12_000 // (len(self._able) * self._budget), 1, 6))
+        starts = [chosen, *self._sets(self._rng.choice(units, self._budget, replace=False) for _ in range(count)).T]
+        if (width := min(_ALL_SETS_CELLS // (self._budget * len(units) * len(self._able)), 100)) >= 5:
+            starts.append(self._from_beam(field, units.tolist(), width))
+        return self._confirmed(field, np.hstack([self._climbed(field, start) for start in starts]))
+
+    def _from_beam(self, field: MeanField, units: list[int], width: int) -> Mask:
+        """Grow the `width` best sets unit by unit, which finds units that are useful only together."""
+        beam = [frozenset[int]()]
+        for _ in range(self._budget):
+            grown = list(dict.fromkeys(some | {unit} for some in beam for unit in units if unit not in some))
+            beam = [grown[i] for i in _ranked(field, self._sets(grown))[:width]]
+        return self._sets(beam[:1])[:, 0]
 
     def _top(self, worth: Array, among: Mask, count: int) -> Index:
         units = np.flatnonzero(among)
@@ -129,9 +139,7 @@ class Search:
 
     def _confirmed(self, field: MeanField, sets: Mask) -> Mask:
         """The best of the `sets`. Unless the approximation is exact, the sampler decides among its favourites."""
-        batches = np.array_split(sets, -(-sets.size // _BATCH_CELLS), axis=1)
-        values = np.concatenate([field.values(batch) for batch in batches])
-        simulator, order = self._simulator, np.argsort(-values, kind="stable")
+        simulator, order = self._simulator, _ranked(field, sets)
         if simulator.linear:
             return sets[:, order[0]]
         finalists = list({sets[:, i].tobytes(): sets[:, i] for i in order[: 4 * _FINALISTS]}.values())[:_FINALISTS]
@@ -169,3 +177,8 @@ class Search:
             if fit.feedback(theta[self._simulator.places[of]]) > fitted + abs(1 - fitted) / 2:
                 return False
         return True
+
+
+def _ranked(field: MeanField, sets: Mask) -> Index:
+    batches = np.array_split(sets, -(-sets.size // _BATCH_CELLS), axis=1)
+    return np.argsort(-np.concatenate([field.values(batch) for batch in batches]), kind="stable")

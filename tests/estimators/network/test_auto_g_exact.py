@@ -200,8 +200,9 @@ def test_direct_effect_near_a_hub(allocation):
     assert abs(e.estimate["direct"] - exact) < 0.3 * e.std_error["direct"]
 
 
-def test_standard_errors_are_the_delta_method():
+def test_standard_errors_are_the_delta_method(monkeypatch):
     """Under coding, the parameters' covariance is that of a plain regression on the independent set."""
+    monkeypatch.setattr("pybridge.estimators.network.analysis._MOST_WIDENING", 1)
     rng, a = start(10)
     y = pick(block(SMALL, -1.5 + a + 0.4 * a @ SMALL, 0.6), rng)
     e = analyse(frame(A=a, Y=y), (0.7, 0.2), method="coding", models="Y ~ A + nb(A) + nb(Y)")
@@ -217,5 +218,7 @@ def test_standard_errors_are_the_delta_method():
         return five_terms(lambda a: block(SMALL, predictor(b, SMALL, A=a), b("nb(Y)")) @ S, N, 0.7, 0.2)
 
     slopes = np.array([(terms(peer.params + step) - terms(peer.params - step)) / 2e-5 for step in 1e-5 * np.eye(5)])
-    ratios = e.std_error / np.sqrt(np.diag(slopes.T @ peer.cov_params() @ slopes))
-    assert ratios.between(0.97, 1.12).all()  # coding's errors follow the steeper side of the interval
+    assert_allclose(e.std_error, np.sqrt(np.diag(slopes.T @ peer.cov_params() @ slopes)), rtol=0.05)
+    monkeypatch.undo()
+    wider = analyse(frame(A=a, Y=y), (0.7, 0.2), method="coding", models="Y ~ A + nb(A) + nb(Y)")
+    assert 1.05 < wider.std_error["overall"] / e.std_error["overall"] <= 1.25
