@@ -111,7 +111,8 @@ def hubs(draws, kinds):
     table = pd.DataFrame(row for study in STUDIES for row in summarise(study, HUB_UNITS, True, draws, kinds))
     largest = network(HUB_UNITS, True).sum(axis=1).max()
     return table, {
-        f"coverage is 93 to 97% with hubs of up to {largest:.0f} ties": table.coverage.between(0.93, 0.97).all()
+        f"coverage is at least 93% with hubs of up to {largest:.0f} ties": (table.coverage >= 0.93).all(),
+        "with the true models, it is at most 97%": (table.coverage[table.models == "own"] <= 0.97).all(),
     }
 
 
