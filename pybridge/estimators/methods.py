@@ -12,7 +12,7 @@ from pybridge.estimators.finish import finish
 from pybridge.results.estimates import Estimate
 
 METHODS = {
-    "doubly_robust": "robust.estimator:doubly_robust",
+    "doubly_robust": "robust.back_door:doubly_robust",
     "flexible_paths": "robust.flexible_paths:flexible_paths",
     "front_door": "robust.front_door:front_door",
     "sequential": "robust.sequential:sequential",

@@ -34,8 +34,8 @@ def front_door_task(task: Task, identification: Identification, query: Query, le
     drawn = DrawnTask(**_drawn_fields(task, identification, query, groups, learners))
     variables = drawn.variables
     if task.question.contrast.names_values and any(variables[name].continuous for name in query.treatment):
-        from pybridge.estimators.robust.analysis import Analysis
-        from pybridge.estimators.robust.estimator import take_doses_as_levels
+        from pybridge.estimators.robust.back_door import take_doses_as_levels
+        from pybridge.estimators.robust.robust_analysis import Analysis
 
         take_doses_as_levels(analysis := Analysis(drawn))
         variables = analysis.variables

@@ -9,11 +9,11 @@ import numpy as np
 
 from pybridge.errors import DataError
 from pybridge.estimators.finish import Draft
-from pybridge.estimators.robust.analysis import Analysis, FittedMeans
 from pybridge.estimators.robust.engine import got, score
 from pybridge.estimators.robust.equations import Equation, Solved
 from pybridge.estimators.robust.nuisances import Fits
 from pybridge.estimators.robust.plans import EVERYONE, Arm, Mixture, Plan, Whom, drawn_at, with_outcome_observed
+from pybridge.estimators.robust.robust_analysis import Analysis, FittedMeans
 from pybridge.estimators.robust.subgroups import Subgroups
 from pybridge.estimators.robust.weight_checks import arm_label, check_weights
 from pybridge.questions.comparison import Comparison

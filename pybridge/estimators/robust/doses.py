@@ -14,12 +14,12 @@ from pybridge.arrays import Array
 from pybridge.data.variables import Variable
 from pybridge.diagnostics.overlap import unlikely
 from pybridge.estimators.finish import Draft
-from pybridge.estimators.robust.analysis import Analysis, FittedMeans
 from pybridge.estimators.robust.curve_basis import CurveBasis, crossed, kronecker, quantiles
 from pybridge.estimators.robust.engine import Regression
 from pybridge.estimators.robust.equations import Equation, Solved
 from pybridge.estimators.robust.nuisances import Fits
 from pybridge.estimators.robust.residuals import filled_outcome, outcome_model
+from pybridge.estimators.robust.robust_analysis import Analysis, FittedMeans
 from pybridge.estimators.robust.subgroups import Subgroups, outside_range
 from pybridge.estimators.robust.weight_checks import check_dose
 from pybridge.remedies import Option, say

@@ -12,12 +12,12 @@ import numpy as np
 
 from pybridge.diagnostics.model_fit import misfit_warnings
 from pybridge.estimators.finish import Draft
-from pybridge.estimators.robust.analysis import Analysis
 from pybridge.estimators.robust.equations import Equation, Solved
 from pybridge.estimators.robust.line_tests import line_test
 from pybridge.estimators.robust.nuisances import Fits
 from pybridge.estimators.robust.partially_linear import linear_means
 from pybridge.estimators.robust.residuals import residual
+from pybridge.estimators.robust.robust_analysis import Analysis
 from pybridge.estimators.task import RobustTask
 from pybridge.identification.mpdag import causal_buckets
 

@@ -7,9 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pybridge.estimators.finish import Draft
-from pybridge.estimators.robust.analysis import Analysis
 from pybridge.estimators.robust.arms import arm_of, planned_means, require_rows, whom_asked, without_events
-from pybridge.estimators.robust.estimator import take_doses_as_levels
+from pybridge.estimators.robust.back_door import take_doses_as_levels
 from pybridge.estimators.robust.plans import (
     Arm,
     Mixture,
@@ -19,6 +18,7 @@ from pybridge.estimators.robust.plans import (
     observed,
     with_outcome_observed,
 )
+from pybridge.estimators.robust.robust_analysis import Analysis
 from pybridge.estimators.robust.stage_checks import check_draws, from_cells, note_losses
 from pybridge.estimators.robust.weight_checks import check_weights
 from pybridge.estimators.staged_tasks import DrawnTask

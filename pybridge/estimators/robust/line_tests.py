@@ -8,7 +8,7 @@ import numpy as np
 
 from pybridge.arrays import Array
 from pybridge.diagnostics.model_fit import TESTED_ROWS, lack_of_fit
-from pybridge.estimators.robust.analysis import Analysis
+from pybridge.estimators.robust.robust_analysis import Analysis
 from pybridge.inference.held_out import Regression
 from pybridge.models.design import with_intercept
 

@@ -15,13 +15,13 @@ from pybridge.arrays import Array
 from pybridge.data.variables import Variable
 from pybridge.diagnostics.model_fit import misfit_warnings
 from pybridge.estimators.finish import Draft
-from pybridge.estimators.robust.analysis import Analysis
 from pybridge.estimators.robust.curve_basis import crossed, kronecker
 from pybridge.estimators.robust.equations import Equation, Solved
 from pybridge.estimators.robust.line_tests import line_test
 from pybridge.estimators.robust.nuisances import Fits
 from pybridge.estimators.robust.partially_linear import linear_means
 from pybridge.estimators.robust.residuals import residual
+from pybridge.estimators.robust.robust_analysis import Analysis
 from pybridge.estimators.robust.subgroups import Subgroups
 from pybridge.estimators.robust.weight_checks import check_dose
 from pybridge.estimators.staged_tasks import MediationTask

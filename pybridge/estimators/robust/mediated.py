@@ -12,10 +12,10 @@ import pandas as pd
 from pybridge.arrays import Array
 from pybridge.errors import QueryError, listing
 from pybridge.estimators.finish import Draft
-from pybridge.estimators.robust.analysis import Analysis
-from pybridge.estimators.robust.estimator import take_doses_as_levels
+from pybridge.estimators.robust.back_door import take_doses_as_levels
 from pybridge.estimators.robust.front_door import drawn_draft
 from pybridge.estimators.robust.linear_stages import linear_draft
+from pybridge.estimators.robust.robust_analysis import Analysis
 from pybridge.estimators.staged_tasks import MediationTask
 from pybridge.questions.comparison import Comparison, Term
 from pybridge.questions.interventions import Intervention

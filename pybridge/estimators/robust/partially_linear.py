@@ -15,12 +15,12 @@ from pybridge.data.variables import Variable
 from pybridge.errors import DataError, listing
 from pybridge.estimators.finish import Draft
 from pybridge.estimators.remarks import remarked
-from pybridge.estimators.robust.analysis import Analysis, FittedMeans
 from pybridge.estimators.robust.curve_basis import crossed, kronecker
 from pybridge.estimators.robust.engine import Regression
 from pybridge.estimators.robust.equations import Equation, Solved
 from pybridge.estimators.robust.nuisances import Fits
 from pybridge.estimators.robust.residuals import filled_outcome, outcome_model
+from pybridge.estimators.robust.robust_analysis import Analysis, FittedMeans
 from pybridge.estimators.robust.small_levels import lost_freedom
 from pybridge.estimators.robust.subgroups import Subgroups
 from pybridge.estimators.robust.weight_checks import check_dose, gaps_in_overlap

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from pybridge.estimators.finish import Draft
-from pybridge.estimators.robust.analysis import Analysis
 from pybridge.estimators.robust.arms import planned_means, require_rows, without_events
-from pybridge.estimators.robust.estimator import take_doses_as_levels
+from pybridge.estimators.robust.back_door import take_doses_as_levels
 from pybridge.estimators.robust.flexible_paths import straight_paths
 from pybridge.estimators.robust.plans import Arm, Chance, Dose, Plan, Step, observed
+from pybridge.estimators.robust.robust_analysis import Analysis
 from pybridge.estimators.robust.stage_checks import from_cells, note_losses
 from pybridge.estimators.robust.subgroups import outside_range
 from pybridge.estimators.robust.visit_checks import check_visits

@@ -13,12 +13,12 @@ from pybridge.arrays import Array
 from pybridge.diagnostics.overlap import unlikely
 from pybridge.errors import DataError, listing
 from pybridge.estimators.finish import Draft
-from pybridge.estimators.robust.analysis import Analysis
+from pybridge.estimators.robust.back_door import sparse_confounder
 from pybridge.estimators.robust.cell_means import MAX_CELLS
 from pybridge.estimators.robust.engine import got
-from pybridge.estimators.robust.estimator import sparse_confounder
 from pybridge.estimators.robust.nuisances import Learning
 from pybridge.estimators.robust.plans import Chance, Plan, chances, observes
+from pybridge.estimators.robust.robust_analysis import Analysis
 from pybridge.estimators.robust.weight_checks import arm_label
 from pybridge.estimators.task import RobustTask
 from pybridge.remedies import Option, say

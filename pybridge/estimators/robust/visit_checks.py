@@ -11,9 +11,9 @@ from pybridge.arrays import Array
 from pybridge.diagnostics.balance import chance_histogram, correlations, standardised_differences
 from pybridge.diagnostics.overlap import unlikely
 from pybridge.estimators.finish import Draft
-from pybridge.estimators.robust.analysis import Analysis
 from pybridge.estimators.robust.engine import Regression, got, step_weight
 from pybridge.estimators.robust.plans import Plan, Step, observes
+from pybridge.estimators.robust.robust_analysis import Analysis
 from pybridge.estimators.robust.stage_checks import unclipped
 from pybridge.estimators.robust.weight_checks import arm_label, confounder_columns, effective_size
 from pybridge.identification.sequences import Visit

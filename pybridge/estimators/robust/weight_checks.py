@@ -12,9 +12,9 @@ from pybridge.diagnostics.balance import chance_histogram, correlations, standar
 from pybridge.diagnostics.overlap import overlap_warnings, unlikely
 from pybridge.errors import DataError, listing
 from pybridge.estimators.finish import Draft
-from pybridge.estimators.robust.analysis import Analysis
 from pybridge.estimators.robust.engine import got, population, product
 from pybridge.estimators.robust.plans import Arm, Plan, chances, observes
+from pybridge.estimators.robust.robust_analysis import Analysis
 from pybridge.remedies import Option, say
 
 _MANY = 0.02

@@ -51,17 +51,17 @@ def overlap_plot(fields: Fields) -> Chart:
     weakest, visits = fields["diagnostics"]["weakest_visit"], list(dict.fromkeys(table["visit"]))
     shown = sorted(visits, key=lambda visit: visit != weakest)[:_MOST_VISITS]
     panels = [
-        _histograms(table[table["visit"] == visit], "", label(visit, 20) + " (weakest)" * (visit == weakest))
+        _histograms(table[table["visit"] == visit], " (weakest visit)" * (visit == weakest))
         for visit in visits
         if visit in shown
     ]
     return Chart(panels, 1 + 2.8 * len(panels), 3.4)
 
 
-def _histograms(table: pd.DataFrame, given: str, title: str = "") -> Panel:
+def _histograms(table: pd.DataFrame, remark: str) -> Panel:
     layers = []
     for k, (arm, rows) in enumerate(table.groupby("arm", sort=False)):
         corners = rows["low"], np.zeros(len(rows)), rows["high"], rows["share"]
         layers.append(Layer("bars", *corners, color=series_color(k), opacity=0.5, legend=label(arm, 40)))
-    x = Axis(f"Chance of {label(table['chance_of'].iloc[0], 40)}{given}")
-    return Panel(layers, x, Axis("Share of the arm"), title)
+    x = Axis(f"Chance of {label(table['chance_of'].iloc[0], 40)}{remark}")
+    return Panel(layers, x, Axis("Share of the arm"))

@@ -9,11 +9,11 @@ from math import prod
 from pybridge.data.variables import Variable
 from pybridge.errors import DataError, QueryError, listing
 from pybridge.estimators.finish import Draft
-from pybridge.estimators.robust.analysis import Analysis
 from pybridge.estimators.robust.arms import adjustment_plans, compare_arms
 from pybridge.estimators.robust.cell_means import MAX_CELLS
 from pybridge.estimators.robust.doses import compare_doses, few_doses
 from pybridge.estimators.robust.partially_linear import compare_slopes
+from pybridge.estimators.robust.robust_analysis import Analysis
 from pybridge.estimators.robust.small_levels import small_levels
 from pybridge.estimators.robust.weight_checks import check_weights
 from pybridge.estimators.task import RobustTask
