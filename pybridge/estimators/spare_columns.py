@@ -25,7 +25,7 @@ def without_gaps(task: Task, names: Collection[str], is_enough: Callable[[set[st
 
     def rows(columns: Collection[str]) -> int:
         roles = [name for name in (*task.query.treatment, *task.query.outcome) if name in source]
-        return sample_of(task, [*roles, *sorted(columns)]).fold(lambda part: len(part.values), operator.add)
+        return int(sample_of(task, [*roles, *sorted(columns)]).fold(lambda part: len(part.values), operator.add))
 
     leave_out(lambda name: name not in source)
     if task.rows.missing == "drop" and (spare := {name for name in kept if is_enough(kept - {name})}):

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from pybridge.errors import GraphError, PybridgeWarning
-from pybridge.graph.names import Edge
 from pybridge.graph.text import Statements
 
 Columns = Sequence[tuple[str, Sequence[str]]]
@@ -153,16 +152,6 @@ def add_edge(said: Statements, a: str, written: str, b: str) -> None:
         )
 
 
-def add_edges(said: Statements, ends: Iterable[Edge], types: Iterable[str | None], *, directed: bool) -> None:
-    """Add the edges of an object, which keeps the order of their ends only if it is `directed`."""
-    for (a, b), written in zip(ends, types):
-        if not directed and written in ("->", "<-", "o->", "<-o"):
-            raise GraphError(
-                f"An undirected graph loses the direction of {written!r} edges. Use a directed one, such as a DiGraph."
-            )
-        add_edge(said, a, ("->" if directed else "--") if written is None else written, b)
-
-
 def add_marks(said: Statements, node: str, attributes: Mapping[Any, Any]) -> None:
     """Mark `node` as its attributes say, such as latent=true, observed=no or status=latent.
 
@@ -192,7 +181,7 @@ def add_marks(said: Statements, node: str, attributes: Mapping[Any, Any]) -> Non
 
 
 def is_dashed(style: str) -> bool:
-    return bool(re.search("(?i)dash|dot", style))
+    return bool(style and re.search("(?i)dash|dot", style))
 
 
 def _suggests_hidden(key: str, value: str) -> bool:

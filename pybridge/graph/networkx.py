@@ -8,7 +8,8 @@ from typing import Any
 import networkx as nx
 
 from pybridge.errors import GraphError, listing
-from pybridge.graph.attributes import add_edges, add_marks, as_columns, stated_types
+from pybridge.graph.attributes import as_columns, stated_types
+from pybridge.graph.dashes import add_drawing, object_edges
 from pybridge.graph.edges import EDGE_TYPES
 from pybridge.graph.names import as_name
 from pybridge.graph.text import Statements
@@ -22,11 +23,10 @@ def read_networkx(graph: nx.Graph[Any], kind: str | None) -> dict[str, Any]:
     if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
         raise GraphError(f"Several nodes are written {listing(repeated)}. Give each its own name.")
     said = Statements(graph.graph.get("kind"), list(names.values()))
-    for node, data in graph.nodes.items():
-        add_marks(said, names[node], data)
     edges = list(graph.edges(data=True))
-    types = stated_types(as_columns([data for _, _, data in edges]), len(edges))
-    add_edges(said, ((names[tail], names[head]) for tail, head, _ in edges), types, directed=graph.is_directed())
+    ends, columns = [(names[a], names[b]) for a, b, _ in edges], as_columns([data for _, _, data in edges])
+    drawing = object_edges(ends, stated_types(columns, len(ends)), columns, graph.is_directed())
+    add_drawing(said, {names[node]: data for node, data in graph.nodes.items()}, drawing)
     said.join_opposite_arrows(kind)
     return said.keywords(kind)
 

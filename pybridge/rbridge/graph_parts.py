@@ -8,8 +8,9 @@ from contextlib import suppress
 from typing import Any
 
 from pybridge.errors import GraphError, listing, require_option
-from pybridge.graph.attributes import Columns, add_edges, add_marks, stated_types, table_types
+from pybridge.graph.attributes import Columns, stated_types, table_types
 from pybridge.graph.core import Graph
+from pybridge.graph.dashes import add_drawing, object_edges
 from pybridge.graph.edges import EDGE_TYPES
 from pybridge.graph.kinds import PARTLY_KNOWN
 from pybridge.graph.names import Edge, edge_text
@@ -75,11 +76,10 @@ def _statements(parts: Mapping[str, Any]) -> Statements:
         said.by_type[symbol] += _pairs(parts.get(of.keyword, []))
     if "ends" in parts:
         ends, (form,) = _pairs(parts["ends"]), parts["form"]
-        types = (table_types if form == "table" else stated_types)(_columns(parts, "edge", len(ends)), len(ends))
-        add_edges(said, ends, types, directed=form != "undirected")
-        columns = _columns(parts, "node", len(parts["nodes"]))
-        for i, node in enumerate(parts["nodes"] if columns else ()):
-            add_marks(said, node, {key: cells[i] for key, cells in columns})
+        of_edges, of_nodes = _columns(parts, "edge", len(ends)), _columns(parts, "node", len(parts["nodes"]))
+        types = (table_types if form == "table" else stated_types)(of_edges, len(ends))
+        nodes = {node: {key: cells[i] for key, cells in of_nodes} for i, node in enumerate(parts["nodes"])}
+        add_drawing(said, nodes, object_edges(ends, types, of_edges, form != "undirected"))
     return said
 
 

@@ -133,3 +133,9 @@ def test_a_node_that_looks_hidden_is_hidden(text):
 )
 def test_a_node_that_is_only_decorated_is_measured(marks):
     assert pb.Graph(f"digraph {{ {marks}; {EDGES} }}").hidden == ()
+
+
+def test_dashes_mean_the_same_in_an_object():
+    drawn = nx.DiGraph([("U", "A", {"style": "dashed"}), ("U", "Y", {"style": "dashed"}), ("A", "Y")])
+    with pytest.warns(PybridgeWarning, match="'U' has arrows='dashed'"):
+        assert not pb.identify(drawn, "A", "Y")

@@ -6,10 +6,10 @@ import re
 
 from pybridge.graph.attributes import as_columns, is_type, stated_types
 from pybridge.graph.core import Graph
+from pybridge.graph.dashes import add_drawing
 from pybridge.graph.text import Statements
 from pybridge.io.graphs.braces import Attributes, Braces
 from pybridge.io.graphs.dagitty import add_flags
-from pybridge.io.graphs.dashes import add_drawing
 from pybridge.io.graphs.meaning import make_graph, type_of_ends
 
 _DIRECTIONS = {"->": "forward", "--": "none", "<-": "back", "<->": "both"}

@@ -11,8 +11,8 @@ import networkx as nx
 from pybridge.errors import GraphError, listing
 from pybridge.graph.attributes import as_columns, as_text, stated_types
 from pybridge.graph.core import Graph
+from pybridge.graph.dashes import add_drawing
 from pybridge.graph.text import Statements
-from pybridge.io.graphs.dashes import add_drawing
 from pybridge.io.graphs.meaning import make_graph, type_of_ends
 
 _ARROWS = {"last": "->", "first": "<-", "both": "<->", "none": "--"}

@@ -10,8 +10,8 @@ from xml.etree.ElementTree import Element
 from pybridge.errors import GraphError, listing
 from pybridge.graph.attributes import as_columns, stated_types
 from pybridge.graph.core import Graph
+from pybridge.graph.dashes import add_drawing
 from pybridge.graph.text import Statements
-from pybridge.io.graphs.dashes import add_drawing
 from pybridge.io.graphs.meaning import make_graph, type_of_ends
 
 

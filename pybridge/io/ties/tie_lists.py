@@ -99,7 +99,7 @@ def _as_table(network: Any, ids: pd.Index[Any]) -> pd.DataFrame:
     if isinstance(network, pd.DataFrame):
         return network
     if isinstance(network, pd.Series) and network.index.nlevels == 2:  # a stacked matrix, or counts by pair
-        return network.rename(network.name or "weight").rename_axis(["from", "to"]).reset_index()
+        return network.to_frame(network.name or "weight").reset_index(names=["from", "to"])
     if hasattr(network, "to_pandas"):
         return pd.DataFrame(network.to_pandas())
     if isinstance(network, np.ndarray) and network.ndim == 2:

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from pybridge.errors import DataError, listing
-from pybridge.io.ties.forms import NodeTies, TieList, from_matrix
+from pybridge.io.ties.forms import NodeTies, TieList
 from pybridge.io.ties.ids import find, numbering, spelling
+from pybridge.io.ties.tie_matrices import NO_NAME, as_matrix
 from pybridge.io.ties.weights import as_numbers, blank, is_weight_name
 from pybridge.remedies import Option
 
 _ENDS = ("from", "to"), ("source", "target"), ("ego", "alter"), ("sender", "receiver"), ("tail", "head")
-_NO_NAME = re.compile(r"(V|X|column_?|\.\.\.)?\d+")  # what R, pandas and polars call a column without a header
 _OF_PAIRS = ("id", "node", "unit", "person", "vertex", "actor", "end", "v", "x", "var", "column")  # as in id1, id2
 _FEW = 12  # so few numbers are a rating, a count or an age, though they may also be ids
 _RANK = re.compile(r"\d+(?:st|nd|rd|th)?(?![a-z])|(?<![a-z])(?:first|second|third|fourth|fifth)|\d+|(?<=\w[\W_])[a-j]$")
@@ -23,7 +23,7 @@ _RANK = re.compile(r"\d+(?:st|nd|rd|th)?(?![a-z])|(?<![a-z])(?:first|second|thir
 
 def read_tie_table(table: pd.DataFrame, ids: pd.Index[Any], tie_weight: str | None) -> TieList | NodeTies:
     """Decide what the table's columns mean, or ask."""
-    if (matrix := _as_matrix(table, ids)) is not None:
+    if (matrix := as_matrix(table, ids)) is not None:
         return matrix
     if _has_egos_in_index(table, ids):
         table = table.reset_index(names=table.index.name or "id", allow_duplicates=True)
@@ -34,8 +34,8 @@ def read_tie_table(table: pd.DataFrame, ids: pd.Index[Any], tie_weight: str | No
         table = lists[lists["to"].notna()]
     names = [str(name).strip() for name in table.columns]
     columns = [column.reset_index(drop=True) for _, column in table.items()]
-    if _NO_NAME.fullmatch(names[0]) and _NO_NAME.fullmatch(names[1]):
-        names = [f"column {i + 1}" if _NO_NAME.fullmatch(name) else name for i, name in enumerate(names)]
+    if NO_NAME.fullmatch(names[0]) and NO_NAME.fullmatch(names[1]):
+        names = [f"column {i + 1}" if NO_NAME.fullmatch(name) else name for i, name in enumerate(names)]
     ego, alters = _ends(names, columns, ids, tie_weight)
     rest = {name: columns[i] for i, name in enumerate(names) if i != ego and i not in alters}
     if len(rest) + len(alters) + 1 < len(names):
@@ -139,7 +139,7 @@ def _names_each_once(column: pd.Series[Any], ids: pd.Index[Any]) -> bool:
 
 
 def _is_plain(column: pd.Series[Any]) -> bool:
-    return column.dtype.kind not in "bmM" and (column.dtype != object or column.map(pd.api.types.is_hashable).all())
+    return column.dtype.kind not in "bmM" and (column.dtype != object or all(map(pd.api.types.is_hashable, column)))
 
 
 def _distinct_ids(column: pd.Series[Any], ids: pd.Index[Any]) -> int:
@@ -188,50 +188,3 @@ def _fillers(egos: pd.Series[Any], heads: pd.Series[Any], ids: pd.Index[Any]) ->
     cells = pd.DataFrame({"row": np.arange(len(heads)) % max(len(egos), 1), "value": heads})[find(heads, ids) < 0]
     twice = cells["value"][cells.duplicated()].dropna().unique()
     return [code for code in twice if re.fullmatch(r"0|-\d+", spelling(code)) and not (egos == code).any()]
-
-
-def _as_matrix(table: pd.DataFrame, ids: pd.Index[Any]) -> NodeTies | None:
-    """A table whose headers are ids, or which has a row and a column for each unit."""
-    height, width = table.shape
-    if min(height, width) < 3:
-        return None
-    for body, rows in (
-        (table, table.index),
-        (table.iloc[:, 1:], table.iloc[:, 0]),
-        (table.iloc[:, :-1], table.iloc[:, -1]),
-    ):
-        columns = [spelling(name) for name in body.columns]
-        is_square = len(columns) == height
-        if not is_square and ((rows is table.index and isinstance(rows, pd.RangeIndex)) or 2 * len(columns) < height):
-            continue
-        labels = [spelling(label) for label in rows]
-        has_labels = not isinstance(rows, pd.RangeIndex) and len(set(labels)) == height
-        # R's read.csv turns the header 1001 into X1001, and "Ann Lee" into Ann.Lee.
-        as_read = {re.sub(r"^(?=[\d_])", "X", re.sub(r"[^\w.]", ".", label)).lower(): label for label in labels}
-        respelt = [name if name in labels else as_read.get(name.lower(), name) for name in columns]
-        if is_square and has_labels and columns == [*map(str, range(height))] and set(labels) != set(columns):
-            return from_matrix(_entries(body), labels)  # pandas has only counted the columns
-        if has_labels and 2 * len(set(labels) & set(respelt)) > max(len(columns), 4):
-            return from_matrix(_entries(body), labels, respelt)
-        if not is_square or (rows is not table.index and not has_labels):
-            continue
-        are_ids = (find(pd.Series(columns), ids) >= 0).mean() > 0.5
-        is_unnamed = all(map(_NO_NAME.fullmatch, columns)) and (
-            not are_ids or isinstance(body.columns, pd.RangeIndex) or columns[0] in ("V1", "X1")
-        )
-        if is_unnamed and (height == len(ids) or height > _FEW):
-            return from_matrix(_entries(body), labels if has_labels else None)
-        if are_ids and not is_unnamed:
-            return from_matrix(_entries(body), None, columns)
-    return None
-
-
-def _entries(body: pd.DataFrame) -> Any:
-    """A matrix's numbers. Where only the ties are marked, and no 0 is written, a blank is no tie."""
-    cells = body.to_numpy()
-    if cells.dtype == object:
-        numbers = as_numbers(pd.Series(cells.ravel()))
-        if numbers is None:
-            return cells
-        cells = numbers.reshape(body.shape)
-    return cells if (cells == 0).any() else np.nan_to_num(cells.astype(float), nan=0)

@@ -63,7 +63,7 @@ def is_all_words(column: pd.Series[Any]) -> bool:
     """Whether it says what kind each tie is, rather than how strong: no cell is a number, a yes or a no."""
     if column.dtype.kind in "biuf":
         return False
-    words = column.astype(str).str.strip().str.casefold().drop_duplicates()
+    words = column.astype(str).drop_duplicates().str.strip().str.casefold()
     return not (words.isin([*_ANSWERS, *_BLANKS]) | words.str.contains(r"\d")).any()
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from pybridge.errors import GraphError
-from pybridge.graph.attributes import add_edge, add_marks, is_dashed, report
-from pybridge.graph.names import edge_text
+from pybridge.graph.attributes import Columns, add_edge, add_marks, is_dashed, report
+from pybridge.graph.names import Edge, edge_text
 from pybridge.graph.text import Statements
 
 DrawnEdge = tuple[str, str, str, str]
@@ -26,17 +26,17 @@ def add_drawing(
         nodes = {node: attributes | {"style": ""} for node, attributes in nodes.items()}
     dashed = [(a, written, b) for a, written, b, style in edges if is_dashed(style)]
     dashed = dashed if len(dashed) < len(edges) else []
-    degree = Counter(end for a, _, b, _ in edges for end in (a, b))
+    degree = Counter(end for a, _, b, _ in edges for end in (a, b) if dashed)
     sent = Counter(a for a, written, _ in dashed if written in ("->", "-->"))
     for node, attributes in nodes.items():
         is_common_cause = sent[node] == degree[node] > 1
         mark(said, node, attributes | {"arrows": "dashed"} if is_common_cause else attributes)
     for a, written, b, _ in edges:
         add_edge(said, a, written, b)
-    solid = {frozenset((a, b)) for a, _, b, style in edges if not is_dashed(style)}
+    solid = {frozenset((a, b)) for a, _, b, style in edges if dashed and not is_dashed(style)}
     hidden = set(said.marks["hidden"])
     for a, written, b in dashed:
-        if written in ("->", "-->") and hidden.isdisjoint((a, b)) and sent[a] < max(degree[a], 2):
+        if written in ("->", "-->") and hidden.isdisjoint((a, b)):
             if frozenset((a, b)) in solid:
                 raise GraphError(
                     f"{edge_text((a, b))} is dashed beside a solid edge, so it may stand for hidden confounding. "
@@ -46,3 +46,16 @@ def add_drawing(
                 f"The dashed edge {edge_text((a, b))} has one head, so it was read as an arrow. Hidden confounding "
                 "has two (in DOT, dir=both)."
             )
+
+
+def object_edges(
+    ends: Sequence[Edge], types: Sequence[str | None], columns: Columns, directed: bool
+) -> list[DrawnEdge]:
+    """The edges of a graph object, which keeps the order of their ends only if it is `directed`."""
+    for written in () if directed else sorted({"->", "<-", "o->", "<-o"}.intersection(types)):
+        raise GraphError(
+            f"An undirected graph loses the direction of {written!r} edges. Use a directed one, such as a DiGraph."
+        )
+    plain = "->" if directed else "--"
+    styles = next((cells for key, cells in columns if key.lower() in ("style", "lty")), [""] * len(ends))
+    return [(a, plain if mark is None else mark, b, style) for (a, b), mark, style in zip(ends, types, styles)]
