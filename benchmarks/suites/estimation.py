@@ -21,12 +21,18 @@ def many_levels() -> Iterator[Row]:
         site, c = rng.integers(levels, size=n), rng.normal(size=n)
         shared = 0.7 * rng.normal(size=levels)[site] + c / 2
         a = (shared + rng.logistic(size=n) > 0) * 1
-        return pd.DataFrame({"S": pd.Categorical(site), "C": c, "A": a, "Y": a + shared + rng.logistic(size=n)})
+        y, other = a + shared + rng.logistic(size=n), rng.permutation(site)
+        return pd.DataFrame({"S": pd.Categorical(site), "T": pd.Categorical(other), "C": c, "A": a, "Y": y})
 
     confounder = {
         "g_regression": lambda data: pb.g_regression(data, sites, "A", "Y"),
         "total_effects": lambda data: pb.total_effects(data, sites, "A"),
         "estimate, factor models": lambda data: parametric(data.assign(Y=data["Y"] > 1), sites, "A", "Y"),
+        "total_effects, of the sites too": lambda data: pb.total_effects(data, sites),
+        "g_regression, bootstrap": lambda data: pb.g_regression(data, sites, "A", "Y", se="bootstrap", draws=20),
+        "g_regression, two sets of sites": lambda data: pb.g_regression(data, sites + "; T -> A; T -> Y", "A", "Y"),
+        "joint_ida": lambda data: pb.joint_ida(data, sites, "A", "Y"),
+        "estimate, a formula": lambda data: pb.estimate(data, sites, "A", "Y", models="Y ~ A * C + S"),
         "check_graph": lambda data: pb.check_graph(data, "C -> A; C -> Y; S -> A; S -> Y"),
     }
     arms = {
@@ -44,21 +50,15 @@ def many_levels() -> Iterator[Row]:
     for what, calls, few, many, target in cases:
         small, large = table(few), table(many)
         for name, call in calls.items():
-            ours, yardstick = seconds(partial(call, large)), seconds(partial(call, small))
+            ours, yardstick = seconds(partial(call, large), 0.2), seconds(partial(call, small), 0.2)
             yield Row(name, "Python", f"{many} {what}", ours, f"{few} {what}", yardstick, target)
 
-    data = workloads.noise(pb.Graph(back_door), 1_000_000).assign(group=rng.integers(100_000, size=1_000_000))
-    fit = partial(pb.g_regression, data, back_door, "A", "Y")
-    yardstick = seconds(fit) + seconds(lambda: data.groupby("group").sum())
-    yield Row(
-        "g_regression",
-        "Python",
-        "100,000 clusters",
-        seconds(partial(fit, cluster="group")),
-        "no clusters + groupby",
-        yardstick,
-        0.7,
-    )
+    for clusters in 50, 100_000:
+        data = workloads.noise(pb.Graph(back_door), 1_000_000).assign(group=rng.integers(clusters, size=1_000_000))
+        fit = partial(pb.g_regression, data, back_door, "A", "Y")
+        yardstick = seconds(fit) + seconds(lambda data=data: data.groupby("group").sum())
+        ours = seconds(partial(fit, cluster="group"))
+        yield Row("g_regression", "Python", f"{clusters:,} clusters", ours, "no clusters + groupby", yardstick, 0.7)
 
 
 def run(folder: Path) -> Iterator[Row]:

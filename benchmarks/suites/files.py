@@ -76,7 +76,7 @@ def graphs(folder: Path) -> Iterator[Row]:
         dagitty.write_text(graph.to_dagitty())
         nx.write_graphml(graph.to_networkx(), graphml)
         for path, peer, theirs, target in (
-            (dot, "pydot", seconds(partial(nx.nx_pydot.read_dot, dot)), 10),
+            (dot, "pydot", seconds(partial(nx.nx_pydot.read_dot, dot)) if nodes <= 100 else None, 10),
             (graphml, "networkx", seconds(partial(nx.read_graphml, graphml)), None),
             (dagitty, "dagitty", run_r(_DAGITTY, path=dagitty)["s"] if nodes <= 100 and r_has("dagitty") else None, 10),
         ):
@@ -91,5 +91,5 @@ def commands(folder: Path) -> Iterator[Row]:
     yield Row("identify", "CLI", "10 nodes", cli_seconds("identify", graph, *query), "import pandas", pandas, 1)
     for rows in 1_000, 10_000:
         numbers(rows, 10).to_csv(data, index=False)
-        ours = cli_seconds("estimate", data, graph, *query)
-        yield Row("estimate", "CLI", f"{rows:,} x 10, CSV", ours, "import pandas", pandas, 0.5)
+        ours = cli_seconds("estimate", data, graph, *query, "--method", "parametric")
+        yield Row("estimate, parametric", "CLI", f"{rows:,} x 10, CSV", ours, "import pandas", pandas, 0.5)

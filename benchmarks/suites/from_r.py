@@ -71,12 +71,13 @@ def as_in_eff2(folder: Path) -> Iterator[Row]:
     bootstrap = "estimateEffect(d, i, j, amat, TRUE)"
     in_turn = "{{ {0}isIdentified(amat, i, j); {0}isIdentified(reversed, nrow(amat) + 1 - i, nrow(amat) + 1 - j) }}"
     before = f"{_AS_EFF2}; reversed <- amat[nrow(amat):1, nrow(amat):1]"
-    for nodes in 50, 500:
+    for nodes in 50, 100, 500:
         cases = [
-            Case("estimateEffect", f"afresh({estimate})", f"eff2::{estimate}", "eff2", 10),
             Case("isIdentified, two graphs in turn", in_turn.format(""), in_turn.format("eff2::"), "eff2", 1),
             Case("isIdentified, again on that matrix", verdict, f"eff2::{verdict}", "eff2"),
         ]
+        if nodes < 500:  # there, the suite g_regression has eff2's seconds
+            cases.append(Case("estimateEffect", f"afresh({estimate})", f"eff2::{estimate}", "eff2", 10))
         if nodes == 50:
             cases.append(Case("estimateEffect, bootstrap", f"afresh({bootstrap})", f"eff2::{bootstrap}", "eff2", 200))
         yield from compare(folder, f"{nodes} nodes, 1,000 rows", *linear_problem(nodes, 1000), cases, before)
@@ -95,10 +96,14 @@ def every_function(folder: Path, nodes: int) -> Iterator[Row]:
     data, graph, (x, y) = linear_problem(nodes, 2000)
     dag = pb.simulate.random_dag(nodes, 4, seed=nodes)
     estimators = {name: getattr(pb, name) for name in ("g_regression", "adjust", "joint_ida", "possible_effects")}
-    estimators["estimate_effect"] = pb.estimate
     x = x if pb.adjustment_set(graph, x, y) is not None else next([v] for v in x if pb.identify(graph, v, y))
     cases = [
         *(Case(name, f"{name}(d, g, x, y)", partial(call, data, graph, x, y)) for name, call in estimators.items()),
+        Case(
+            "estimate_effect, parametric",
+            "estimate_effect(d, g, x, y, method = 'parametric')",
+            partial(pb.estimate, data, graph, x, y, method="parametric"),
+        ),
         Case("total_effects", "total_effects(d, g)", partial(pb.total_effects, data, graph)),
         Case("check_graph", "check_graph(d, g)", partial(pb.check_graph, data, graph)),
         Case("identify_effect", "identify_effect(g, x, y)", lambda: pb.identify(graph, x, y).to_dict()),
@@ -188,8 +193,8 @@ def run(folder: Path) -> Iterator[Row]:
     libraries = os.pathsep.join(filter(None, [str(folder), os.environ.get("R_LIBS")]))
     with patch.dict(os.environ, R_LIBS=libraries, RETICULATE_PYTHON=sys.executable):
         yield from as_in_eff2(folder)
-        sizes = {every_function: 30, hidden_confounding: 50, categories: 20_000, network: 2000}
-        for part, usual in sizes.items():
-            for size in usual, 10 * usual:
+        sizes = {every_function: (30, 150), hidden_confounding: (50, 500), categories: (200_000,), network: (2000,)}
+        for part, each in sizes.items():
+            for size in each:
                 yield from part(folder, size)
         yield first_call()

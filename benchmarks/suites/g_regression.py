@@ -77,9 +77,8 @@ def run(folder: Path) -> Iterator[Row]:
     pandas = python_seconds("-c", "import pandas")
     yield Row("import", "Python", "", python_seconds("-c", "import pybridge"), "import pandas", pandas, 1 / 1.5)
     if (sachs := SHARED / "data" / "sachs").is_dir():
-        ours = cli_seconds(
-            "estimate", sachs / "observational.csv", sachs / "bnlearn_edges.csv", "-t", "erk", "-o", "akt"
-        )
-        yield Row("estimate", "CLI", "Sachs", ours, "import pandas", pandas, 0.5)
+        files = sachs / "observational.csv", sachs / "bnlearn_edges.csv"
+        ours = cli_seconds("estimate", *files, "-t", "erk", "-o", "akt", "--method", "parametric")
+        yield Row("estimate, parametric", "CLI", "Sachs", ours, "import pandas", pandas, 0.5)
         ours = cli_seconds("identify", sachs / "bnlearn_edges.csv", "-t", "erk", "-o", "akt")
         yield Row("identify", "CLI", "Sachs", ours, "import pandas", pandas, 0.5)
