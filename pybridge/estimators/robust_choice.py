@@ -10,6 +10,7 @@ from dataclasses import replace
 from pybridge.data.sample import Sample
 from pybridge.errors import DataError, QueryError, listing
 from pybridge.estimators.columns_used import formula_fields, sample_of
+from pybridge.estimators.spare_columns import adjusted_without_gaps
 from pybridge.estimators.staged_choice import cells_of_formula, front_door_task, sequence_task
 from pybridge.estimators.task import FormulaTask, Learners, RobustTask, Task
 from pybridge.graph.walks import reach
@@ -58,11 +59,13 @@ def robust_task(
     if not subgroup.isdisjoint(reach(task.query.treatment, task.query.graph.children)):
         return None
     query = replace(task.query, treatment=acting_treatments(task.query), given=())
-    adjusted = adjustment_set(query, subgroup | _named_in(learners.formulas, query))
+    adjusted = adjustment_set(query, wanted := subgroup | _named_in(learners.formulas, query))
     if adjusted is None:
         return _staged_task(task, identification, query, learners, cells_first)
     if staged := _followed_up(task, identification, query, learners):
         return staged
+    if task.rows.missing != "adjust":  # there, any cause of the outcome may explain its gaps
+        adjusted = adjusted_without_gaps(task, query, adjusted, wanted)
     task = replace(task, rows=replace(task.rows, adjustable=query.only_outcome))
     effect = _adjustment(task.query, query, adjusted)
     by_cells = (

@@ -16,7 +16,7 @@ def answer(function, data, graph):
     return found.n, found.robustness_value if function is pb.sensitivity else found.values[0]
 
 
-@pytest.mark.parametrize("function", [pb.instrumental, pb.sensitivity])
+@pytest.mark.parametrize("function", [pb.estimate, pb.instrumental, pb.sensitivity])
 def test_gaps_that_follow_the_outcome_do_no_harm(function):
     gaps = DATA.assign(P=np.where(DATA.Y < 1, P, np.nan))
     for data in DATA, gaps:

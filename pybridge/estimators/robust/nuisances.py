@@ -45,7 +45,7 @@ class Columns:
             source, upper_ends = self.cuts[name]
             return np.searchsorted(upper_ends, rows.values[:, self.position[source]]).astype(float)
         if columns := observes(name):
-            return 1.0 - np.isnan(rows.values[:, [self.position[column] for column in columns]]).any(axis=1)
+            return np.where(np.isnan(rows.values[:, [self.position[column] for column in columns]]).any(axis=1), 0, 1.0)
         values = rows.values[:, self.position[name]]
         return np.where(missing, 0, values) if (missing := np.isnan(values)).any() else values
 

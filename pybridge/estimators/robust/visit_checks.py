@@ -30,7 +30,8 @@ def check_visits(
     fits, plans, names = analysis.learning, list(dict.fromkeys(plans)), [visit.treatment for visit in visits]
     inside = analysis.groups.members(fits).sum(axis=1) * fits.rows.full_weights
     weights, rows = [inside] * len(plans), []
-    sizes, balance, overlap = np.full(len(plans), effective_size(inside, fits.observations)), {}, {}
+    sizes = np.full(len(plans), effective_size(inside, fits.observations))
+    balance, overlap = dict[str, pd.DataFrame](), dict[str, pd.DataFrame]()
     for k, visit in enumerate(visits):
         steps = [plan.steps[k] for plan in plans]
         rare, step = max(((_rare(analysis, s, w), s) for s, w in zip(steps, weights)), key=lambda pair: pair[0])

@@ -62,6 +62,6 @@ def _histograms(table: pd.DataFrame, remark: str) -> Panel:
     layers = []
     for k, (arm, rows) in enumerate(table.groupby("arm", sort=False)):
         corners = rows["low"], np.zeros(len(rows)), rows["high"], rows["share"]
-        layers.append(Layer("bars", *corners, color=series_color(k), opacity=0.5, legend=label(arm, 40)))
+        layers.append(Layer("bars", *corners, color=series_color(k), opacity=0.5, legend=label(str(arm), 40)))
     x = Axis(f"Chance of {label(table['chance_of'].iloc[0], 40)}{remark}")
     return Panel(layers, x, Axis("Share of the arm"))
