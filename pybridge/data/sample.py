@@ -15,6 +15,7 @@ from pybridge.data.dates import date_text
 from pybridge.data.doubts import check_ranges, heed_labels
 from pybridge.data.levels import Meaning, Seen, interpret
 from pybridge.data.missing_codes import MissingCodes, NaValues
+from pybridge.data.part_summaries import distinct_values, ends_of_columns, labels_in_part, merge_distinct, ranks_of_ids
 from pybridge.data.parts import Part, Source, plain_name
 from pybridge.data.rows import Reader, Rows, Tally
 from pybridge.data.stray_codes import Ends
@@ -96,7 +97,7 @@ class Sample:
         first = self.source.first(self._wanted)
         self._dates = {name for name, column in first.items() if type(column) is Days}
         self.notes += [f"{name!r} is counted in days." for name, column in first.items() if type(column) is Durations]
-        ranks = _ranks(first[self._cluster]) if self._cluster and self.source.in_memory else None
+        ranks = ranks_of_ids(first[self._cluster]) if self._cluster and self.source.in_memory else None
         self._ranked = {self._cluster: ranks} if self._cluster and ranks is not None else {}
         levels = self._labels(
             [n for n, column in first.items() if self._may_hold_labels(column) and n not in self._ranked]
@@ -241,7 +242,7 @@ class Sample:
         """Settle what the columns that hold labels mean, and return the levels of those that stay categories."""
         if not names:
             return {}
-        parts = list(self.source.map({name: self._wanted[name] for name in names}, _labels_in_part))
+        parts = list(self.source.map({name: self._wanted[name] for name in names}, labels_in_part))
         found = {}
         meanings: dict[str, Meaning] = {}
         for name in names:
@@ -269,7 +270,9 @@ class Sample:
         """Each column is checked once, after the first pass that reads it."""
 
         def ends_of(suspects: list[str]) -> list[Ends]:
-            return self.fold_columns(suspects, partial(_ends, len(suspects)), lambda a, b: [*map(Ends.merge, a, b)])
+            return self.fold_columns(
+                suspects, partial(ends_of_columns, len(suspects)), lambda a, b: [*map(Ends.merge, a, b)]
+            )
 
         unchecked, self._unchecked = self._unchecked, set()
         try:
@@ -301,7 +304,7 @@ class Sample:
         if not doubtful:
             return {}
         columns = [(i, name in labels) for i, name in enumerate(doubtful)]
-        distinct = self.fold_columns(doubtful, partial(_distinct, columns), partial(_merge_distinct, columns))
+        distinct = self.fold_columns(doubtful, partial(distinct_values, columns), partial(merge_distinct, columns))
         found = {}
         for name, values in zip(doubtful, distinct):
             if name in labels:
@@ -323,52 +326,3 @@ def _fold_part(
     tally = Tally(watch=watch)
     summaries = map(summarise, reader.blocks(part, tally, size))
     return [reduce(merge, summaries, first) for first in summaries], tally
-
-
-def _labels_in_part(part: Part) -> dict[str, Seen | None]:
-    """The labels in each column of labels, and None for one of numbers. One with no values is left out."""
-    found: dict[str, Seen | None] = {}
-    for name, column in part.items():
-        if isinstance(column, Labels):
-            if (seen := Seen.of(column)).counts:
-                found[name] = seen
-        elif not np.isnan(column).all():
-            found[name] = None
-    return found
-
-
-def _ranks(column: Column) -> Array | None:
-    """Number the ids in use in their order, as `_labels` would but without a loop, if they are numbers."""
-    if not isinstance(column, Labels) or column.declared or not column.levels:
-        return None
-    if not set(map(type, column.levels)) <= {int, float}:
-        return None
-    ids = np.array(column.levels)
-    used = np.flatnonzero(np.bincount(column.codes.astype(np.intp) + 1)[1:])
-    ranks = np.full(len(ids) + 1, np.nan)
-    ranks[used[ids[used].argsort()]] = np.arange(len(used))
-    return ranks
-
-
-def _ends(count: int, rows: Rows) -> list[Ends]:
-    return [Ends.of(rows.values[:, i]) for i in range(count)]
-
-
-def _distinct(columns: list[tuple[int, bool]], rows: Rows) -> list[set[float]]:
-    """Each column's distinct values: all of them for labels, and no more than three for numbers."""
-    found: list[set[float]] = []
-    for column, labelled in columns:
-        x = rows.values[:, column]
-        x = x[x == x] if np.isnan(x.min()) else x
-        if labelled or not len(x):
-            found.append(set(np.flatnonzero(np.bincount(x.astype(np.intp))).tolist()))
-        else:
-            low, high = float(x.min()), float(x.max())
-            found.append({low, high, *x[(x > low) & (x < high)][:1].tolist()})
-    return found
-
-
-def _merge_distinct(
-    columns: list[tuple[int, bool]], left: list[set[float]], right: list[set[float]]
-) -> list[set[float]]:
-    return [a | b if labelled or len(a) < 3 else a for (_, labelled), a, b in zip(columns, left, right)]
