@@ -74,7 +74,10 @@ def _beside_two_values(rows: dict[float, int], total: int) -> list[float]:
     for low, high in (0, 1), (1, 2):
         others = [value for value in rows if value not in (low, high)]
         count = sum(rows[value] for value in others)
-        few = 0 < count <= max(1, total // 200) and min(rows.get(low, 0), rows.get(high, 0)) >= 10 * count
+        rarer = min(rows.get(low, 0), rows.get(high, 0))
+        if len(others) == 1 and others[0] in (-1, -2) and rarer >= 4 * count >= 20:  # signs are seldom so one-sided
+            return others
+        few = 0 < count <= max(1, total // 200) and rarer >= 10 * count
         if few and len(others) <= 3 and all(value % 1 or not low - 2 <= value <= high + 3 for value in others):
             return others
     return []

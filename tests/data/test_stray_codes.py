@@ -22,6 +22,7 @@ CODED = {
     "9 among 0 and 1": (lambda g, n: g.integers(0, 2, n), [9], 50),
     "many 9s among 0 and 1": (lambda g, n: g.integers(0, 2, n), [9], 600),
     "many 9s on a scale": (lambda g, n: g.integers(1, 6, n), [9], 400),
+    "-1 among 0 and 1": (lambda g, n: g.integers(0, 2, n), [-1], 60),
     "a lone 9": (lambda g, n: g.integers(0, 2, n), [9], 1),
     "a lone 9 in a rare outcome": (lambda g, n: g.random(n) < 0.03, [9], 1),
     "a lone 0.5": (lambda g, n: g.integers(0, 2, n), [0.5], 1),
@@ -71,7 +72,8 @@ HONEST = {
     "top-coded at 9": lambda g, n: np.minimum(g.geometric(0.4, n) - 1, 9),
     "ages": lambda g, n: np.minimum(g.normal(50, 17, n).round().clip(18), 99),
     "changes": lambda g, n: g.normal(0, 3, n).round(),
-    "signs": lambda g, n: g.choice([-1, 0, 1], n, p=[0.01, 0.5, 0.49]),
+    "signs": lambda g, n: g.choice([-1, 0, 1], n, p=[0.3, 0.3, 0.4]),
+    "rare changes": lambda g, n: g.choice([-1, 0, 1], n, p=[0.1, 0.8, 0.1]),
     "shares": lambda g, n: g.normal(0.5, 2, n).clip(0, 1),
 }
 
@@ -104,7 +106,11 @@ def test_textbook_data_pass_but_for_their_own_codes():
     tables = {p.name.partition(".")[0]: p for p in paths if ".csv" in p.name or p.suffix == ".dta"}
     found = {name: columns for name, path in tables.items() if (columns := refused(pb.read_table(path)))}
     assert len(tables) > 100
-    assert found == {"loanapp": ["gdlin", "review"], "close_elections_lmb": ["district"]}  # 666, 999; 97 to 99
+    assert found == {
+        "loanapp": ["gdlin", "review"],  # 666 and 999
+        "close_elections_lmb": ["district"],  # 97 to 99
+        "thornton_hiv": ["hiv2004"],  # -1 beside 0 and 1
+    }
 
 
 def test_a_code_is_found_in_any_part():
