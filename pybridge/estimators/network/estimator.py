@@ -146,7 +146,7 @@ class FittedStudy:
 def fitted_study(study: Study, likeliest: bool = False) -> FittedStudy:
     if not study.sampling.progress:
         silence()
-    return FittedStudy(study.reordered().with_components(), Runner(study.sampling.threads, len(study.ids)), likeliest)
+    return FittedStudy(study.arranged(), Runner(study.sampling.threads, len(study.ids)), likeliest)
 
 
 def auto_g(task: NetworkTask) -> Draft:

@@ -117,7 +117,8 @@ class Network:
     @cached_property
     def return_trips(self) -> Array:
         """What each unit gets back of its own value, out along the `nearest` ties and home along the mutual ones."""
-        both = self.mutual.matrix.multiply(self.nearest.matrix.T)
+        plain = self.nearest is self.mutual and not self.mutual.weighted
+        both = self.mutual.matrix if plain else self.mutual.matrix.multiply(self.nearest.matrix.T)
         return np.asarray(self.mutual.weight * (both @ self.nearest.weight))
 
     def independent_set(self, eligible: Mask) -> Mask:

@@ -77,10 +77,23 @@ class Study:
             return Averaging(np.where(self.population, 0, -1))
         return Averaging(np.where(self.population, self.subgroups.member, -1), len(self.subgroups.labels))
 
-    def with_components(self) -> Study:
-        """Unless clusters are named, use the network's components, if they give about 8 degrees of freedom."""
-        if self.clusters is not None:
-            return self
+    def arranged(self) -> Study:
+        """With its clusters found, and on a large network with neighbours near each other in memory."""
+        from scipy.sparse.csgraph import breadth_first_order, reverse_cuthill_mckee
+
+        ties, known = self.ties.adjacency, ~np.isnan(self.values[self.plan.outcome.name])
+        reached = breadth_first_order(ties, int(np.diff(ties.indptr).argmax()), return_predecessors=False)
+        giant = 2 * known[reached].sum() > known.sum()
+        study = self if giant or self.clusters else self._with_components()
+        order_matters = self.neighbors == "mean" or len(self.plan.models) > len(self.plan.blocks)
+        if len(known) < _CACHED_UNITS or order_matters:
+            return study
+        if not giant:
+            return study._in_order(reverse_cuthill_mckee(ties, symmetric_mode=True).astype(np.intp))
+        return study._in_order(np.append(reached, np.flatnonzero(np.bincount(reached, minlength=len(known)) == 0)))
+
+    def _with_components(self) -> Study:
+        """The network's components are the clusters, if they give about 8 degrees of freedom."""
         from scipy.sparse.csgraph import connected_components
 
         member = connected_components(self.ties.adjacency, connection="strong")[1].astype(np.intp)
@@ -94,13 +107,7 @@ class Study:
         enough = sizes.sum() ** 2 >= _ENOUGH_COMPONENTS * (sizes @ sizes)
         return replace(self, clusters=Groups("", [], member)) if enough else self
 
-    def reordered(self) -> Study:
-        """On a large network, put neighbours near each other in memory, unless the order of updates matters."""
-        if len(self.ids) < _CACHED_UNITS or self.neighbors == "mean" or len(self.plan.models) > len(self.plan.blocks):
-            return self
-        from scipy.sparse.csgraph import reverse_cuthill_mckee
-
-        order = reverse_cuthill_mckee(self.ties.adjacency, symmetric_mode=True).astype(np.intp)
+    def _in_order(self, order: Index) -> Study:
         place = np.empty(len(order), self.ties.adjacency.indices.dtype)
         place[order] = np.arange(len(order))
 
