@@ -114,7 +114,9 @@ def instrumental(
     rows = RowOptions(missing, weights, weight_type, cluster, discrete, na_values)
     source, errors = as_data(data), as_errors(se, data, rows, ("robust", "model", None))
     flexible = method != "parametric"
-    task = InstrumentTask(source, Question(query), rows, errors, seed=seed, instruments=found, flexible=flexible)
+    task = InstrumentTask(
+        source, Question(query), rows, errors, seed=seed, instruments=found, flexible=flexible, named=using is not None
+    )
     return run("instrumental", task)
 
 

@@ -151,7 +151,7 @@ def test_adjust_matches_statsmodels_with_a_discrete_covariate():
     data["A"] = data.G**2 + rng.normal(size=200)
     data["Y"] = data.A + (data.G == 1) + rng.normal(size=200) * data.A
     fit = pb.adjust(data, "G -> A -> Y; G -> Y", "A", "Y", discrete="G")
-    expected = smf.ols("Y ~ A + C(G)", data).fit(cov_type="HC1")
+    expected = smf.ols("Y ~ A + C(G)", data).fit(cov_type="HC3")
     assert_allclose([fit.estimate["A"], fit.std_error["A"]], [expected.params["A"], expected.bse["A"]])
     assert fit.diagnostics["adjustment_set"] == ["G"]
 

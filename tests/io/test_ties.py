@@ -205,6 +205,12 @@ def test_doubt_is_a_question_even_with_drop(network, cause):
         read(network, unknown_ties="drop")
 
 
+@pytest.mark.parametrize("mark", [1, "x", "Yes"])
+def test_marks_and_blanks_are_a_question(mark):
+    with pytest.raises(pb.DataError, match=r"Only some rows .* 'knows'"):
+        read(EDGES.assign(knows=[mark if i % 3 else None for i in range(len(EDGES))]))
+
+
 def test_a_further_column_is_named():
     assert read(EDGES.assign(kind="kin", years=3)).notes == ("Not used from the ties: 'kind', 'years'.",)
     with pytest.raises(pb.DataError, match="Did you mean 'years'"):

@@ -17,7 +17,7 @@ from pybridge.estimators.spare_columns import without_gaps
 from pybridge.estimators.task import Task
 from pybridge.graph.names import quoted
 from pybridge.graph.walks import reach
-from pybridge.identification.instruments import Instruments
+from pybridge.identification.instruments import Instruments, InstrumentSearch
 from pybridge.inference.anderson_rubin import AndersonRubin
 from pybridge.inference.group_sums import sum_by
 from pybridge.inference.jackknife import Influence, jackknife
@@ -36,10 +36,14 @@ _WEAK = 10  # the customary first-stage F
 class InstrumentTask(Task):
     instruments: Instruments
     flexible: bool
+    named: bool
+    """Whether the user chose the instruments. Of the graph's own, one is enough."""
 
 
 def instrumental(task: InstrumentTask) -> Draft:
     names, least, widest = task.instruments
+    if not task.named and len(complete := without_gaps(task, names, bool)) < len(names):
+        names, least, widest = InstrumentSearch(task.query).together([name for name in names if name in complete])
     given = sorted(without_gaps(task, widest, set(least).issubset))
     task = replace(task, instruments=Instruments(names, least, given))
     sample = sample_of(task, [task.query.only_outcome, *task.query.treatment, *names, *given])

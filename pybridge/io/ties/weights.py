@@ -127,7 +127,18 @@ def _marker(others: Mapping[str, pd.Series[Any]], tails: Positions, heads: Posit
             Option("tie_weight", zeros[0]),
             " to weigh the ties by it. If every row is a tie, leave that column or attribute out.",
         )
+    elif not has_weights and (ticked := [name for name, values in numbers.items() if _is_ticked(values)]):
+        raise DataError(
+            f"Only some rows of the ties are marked in {listing(ticked)}. If a blank means no tie, remove those rows. "
+            "If every row is a tie, leave that column or attribute out."
+        )
     return None
+
+
+def _is_ticked(values: Array) -> bool:
+    """Whether there are only marks, such as 1 or x, and blanks."""
+    marked, empty = values == 1, np.isnan(values)
+    return bool(marked.any() and empty.any() and (marked | empty).all())
 
 
 def _counts_rows(values: Array) -> bool:

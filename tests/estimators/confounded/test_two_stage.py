@@ -143,3 +143,14 @@ def test_an_instrument_that_one_unit_carries_has_no_interval():
 
 def test_a_table_too_large_to_learn_from_whole():
     assert pb.instrumental(study(0, 120_000), GRAPH, "X", "Y").values[0] == pytest.approx(1, abs=0.03)
+
+
+def test_a_spare_instrument_with_gaps_costs_no_rows():
+    rng = np.random.default_rng(5)
+    first, second, hidden = rng.normal(size=(3, 4000))
+    a = first + second + hidden + rng.normal(size=4000)
+    y = a + 2 * hidden + rng.normal(size=4000)
+    data = {"Z1": first, "Z2": np.where(y > 0, np.nan, second), "A": a, "Y": y}
+    fit = pb.instrumental(data, "Z1 -> A -> Y; Z2 -> A; A <-> Y", "A", "Y", missing="drop")
+    assert (fit.n, fit.diagnostics["instruments"]) == (4000, ["Z1"])
+    assert fit.estimate["A"] == pytest.approx(np.cov(first, y)[0, 1] / np.cov(first, a)[0, 1])

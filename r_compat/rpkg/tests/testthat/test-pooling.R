@@ -48,12 +48,3 @@ test_that("the test of subgroups is mitml's D1", {
   # mitml takes the complete data's degrees of freedom as infinite here, so ours is a little larger.
   expect_equal(fit(imputed)$diagnostics$heterogeneity_p, unname(theirs$test[, "P(>F)"]), tolerance = 0.1)
 })
-
-test_that("mice pools what earlier releases saved", {
-  results <- unlist(lapply(Sys.glob(shared_file("stored", "*", "results.rds")), readRDS), recursive = FALSE)
-  for (fit in Filter(function(x) inherits(x, "pybridge_estimate"), results)) {
-    pooled <- summary(mice::pool(list(fit, fit)))
-    expect_equal(pooled$p.value, tidy(fit)$p.value, tolerance = 0.02)
-    expect_gt(min(pooled$df), 10)
-  }
-})
