@@ -18,7 +18,7 @@ from pybridge.arrays import Array
 from pybridge.data.rows import take_rows
 from pybridge.data.sample import Sample
 from pybridge.diagnostics.conditioning import Conditioning
-from pybridge.diagnostics.many_levels import between_levels
+from pybridge.diagnostics.level_tests import between_levels
 from pybridge.errors import DataError
 from pybridge.identification.implications import Implication
 from pybridge.inference.uncertainty import require_clusters

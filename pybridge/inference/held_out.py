@@ -242,7 +242,8 @@ def _refit(bread: Bread, place: Index, products: Array) -> _Refits:
         whole = np.eye(width)
         whole[1:, 1:] = bread.inverse
         scaled = whole @ products
-        changes, alone = np.linalg.solve(np.eye(width) - scaled[:, :, :width], scaled[:, :, width:]), {}
+        changes = np.linalg.solve(np.eye(width) - scaled[:, :, :width], scaled[:, :, width:]).astype(float)
+        alone: dict[int, Array] = {}
     else:
         changes, alone = _refit_where_possible(bread, products)
     # The place -1, of a cluster that is not refitted, takes the added zeros.

@@ -38,7 +38,11 @@ class Information(NamedTuple):
 def information(x: Array, mean: Array, family: Family, w: Array, levels: Index | None, ridge: float) -> Information:
     """At the fitted `mean`. `ridge` is added for each coefficient, and a trace of it for each level."""
     count, width = mean.shape[1], x.shape[1]
-    matrix = (x.T * (w * family.covariance(mean, 0, 0))) @ x if count == 1 else _of_classes(x, mean, w)
+    if count == 1:
+        root = x.T * np.sqrt(w * family.covariance(mean, 0, 0))
+        matrix = root @ root.T  # a symmetric product takes half the time
+    else:
+        matrix = _of_classes(x, mean, w)
     matrix[np.diag_indices_from(matrix)] += ridge
     if levels is None:
         return Information(_inverse(matrix), np.zeros((0, count, count)), np.zeros((0, count, count * width)))

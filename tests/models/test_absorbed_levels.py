@@ -89,22 +89,18 @@ def test_nested_variables_are_refused():
 
 
 @pytest.mark.parametrize("options", ROW_OPTIONS)
-@pytest.mark.parametrize(("sites", "edges"), [(30, GRAPH), (200, GRAPH), (30, "S -> A -> M -> Y; S -> M; C -> Y")])
-def test_the_table_of_all_effects_has_each_levels_own_estimate(options, sites, edges):
-    data = study(sites).query("g > 0")
-    table = pb.total_effects(data, edges, **options).query("treatment == 'S'")
-    for outcome in "AMY":
-        rows, fit = table[table["outcome"] == outcome], pb.g_regression(data, edges, "S", outcome, **options)
-        assert tuple(rows["term"]) == fit.terms
-        assert_allclose(rows["estimate"], fit.estimate, 1e-7, 1e-10)
-        assert_allclose(rows["std_error"], fit.std_error, 1e-6)
-    if fit.df is not None:
-        known = fit.std_error.notna().to_numpy()
-        assert_allclose(
-            np.array(pb.total_effects(data, edges, "S", "Y", **options).attrs["df"])[known],
-            np.array(fit.df)[known],
-            1e-5,
-        )
+@pytest.mark.parametrize(("sites", "edges"), [(60, GRAPH), (200, GRAPH), (60, "S -> A -> M -> Y; S -> M; C -> Y")])
+def test_the_effects_of_many_levels_equal_those_of_their_indicators(options, sites, edges, monkeypatch):
+    data = study(sites).query("g > 0")  # of 200 sites, some have one row
+    results = []
+    for levels_per_carrier in 1, np.inf:
+        monkeypatch.setattr("pybridge.estimators.linear.level_effects._LEVELS_PER_CARRIER", levels_per_carrier)
+        results.append((pb.total_effects(data, edges, **options), pb.g_regression(data, edges, "S", "Y", **options)))
+    (table, fit), (expected_table, expected) = results
+    pd.testing.assert_frame_equal(table, expected_table, rtol=1e-6)
+    assert_allclose(table.attrs["df"] or 0, expected_table.attrs["df"] or 0, 1e-5)
+    pd.testing.assert_frame_equal(fit.tidy(), expected.tidy(), rtol=1e-6)
+    assert_allclose(fit.covariance, expected.covariance, 1e-6, 1e-12)
 
 
 @pytest.mark.parametrize("variant", ["rrc", "mcd"])

@@ -10,7 +10,9 @@ import numpy as np
 from pybridge.diagnostics.overlap import overlap_warnings
 from pybridge.errors import QueryError, listing
 from pybridge.estimators.finish import Draft
+from pybridge.estimators.linear.flows import fit_buckets
 from pybridge.estimators.linear.g_regression import PathEffects
+from pybridge.estimators.linear.level_effects import LevelEffects, absorbing_treatment, level_errors
 from pybridge.estimators.linear.terms import findings, slope_terms
 from pybridge.estimators.task import Task
 from pybridge.graph.names import quoted
@@ -89,14 +91,21 @@ def _draft(
 ) -> Draft:
     """Fit `buckets` and trace the paths. A treatment in no regression has the effect 0, and needs no column."""
     treatment, outcome = task.query.treatment, task.query.only_outcome
-    data = LinearData(task.data, [*(b.parents + b.members for b in buckets), (outcome,)], task.rows, treatment)
-    effects = PathEffects(buckets, data, [name for name in treatment if name in data.design.span], outcome)
-    uncertainty, terms = effects.uncertainty(task), slope_terms(data, treatment)
-    values = effects.slopes
+    groups, members = [*(b.parents + b.members for b in buckets), (outcome,)], [v for b in buckets for v in b.members]
+    data, absorbed = absorbing_treatment(task, groups, treatment, lambda _: members if len(treatment) == 1 else ())
+    terms = slope_terms(data, treatment)
+    if absorbed:
+        fits = fit_buckets(data, buckets, frozenset([outcome]))
+        by_level = LevelEffects(data, absorbed, [*fits.values()], outcome)
+        slopes, uncertainty = by_level.slopes, level_errors(data, [by_level], joint=True) if task.se else None
+    else:
+        effects = PathEffects(buckets, data, [name for name in treatment if name in data.design.span], outcome)
+        slopes, uncertainty = effects.slopes, effects.uncertainty(task)
+    values = slopes
     if len(values) < len(terms):
         fitted, size = [i for i, term in enumerate(terms) if term.column >= 0], len(terms)
         values, covariance, df = np.zeros(size), np.zeros((size, size)), np.full(size, np.inf)
-        values[fitted] = effects.slopes
+        values[fitted] = slopes
         if uncertainty:
             covariance[np.ix_(fitted, fitted)], df[fitted] = uncertainty.covariance, uncertainty.df
             uncertainty = Uncertainty(covariance, df, uncertainty.clusters)
@@ -107,7 +116,7 @@ def _draft(
         terms=[term.label for term in terms],
         values=values,
         covariance=uncertainty.covariance if uncertainty else np.full((len(terms), len(terms)), np.nan),
-        query=task.query if len(effects.slopes) < len(terms) else None,
+        query=task.query if len(slopes) < len(terms) else None,
         varied=[(term.treatment,) for term in terms],
         basis=basis,
         se=task.se,

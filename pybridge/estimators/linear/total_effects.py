@@ -9,12 +9,10 @@ import numpy as np
 import pandas as pd
 
 from pybridge.arrays import Array
-from pybridge.data.parts import Source
-from pybridge.data.sample import Sample
 from pybridge.estimators.finish import TableDraft, shown_df
 from pybridge.estimators.linear.flow_errors import tabulate
 from pybridge.estimators.linear.flows import Backflow, Flow, fit_buckets
-from pybridge.estimators.linear.level_effects import level_effects, level_errors
+from pybridge.estimators.linear.level_effects import LevelEffects, absorbing_treatment, level_errors
 from pybridge.estimators.linear.regressions import beyond_regression
 from pybridge.estimators.linear.terms import SlopeTerm, findings, slope_terms
 from pybridge.estimators.task import Task
@@ -23,7 +21,7 @@ from pybridge.graph.walks import reach
 from pybridge.identification.mpdag import Bucket
 from pybridge.identification.pairs import Pairs
 from pybridge.inference.uncertainty import Uncertainty
-from pybridge.models.absorbing import with_many_levels
+from pybridge.models.absorbing import Absorbed
 from pybridge.models.panels import Fit, LinearData
 from pybridge.progress import steps
 
@@ -39,7 +37,8 @@ def total_effects(task: Task) -> TableDraft:
     for node in pairs.bucket_of:
         if graph.siblings[node]:
             raise beyond_regression(edge_text((min(graph.siblings[node]), node), "<->"))
-    data, by_level = _read(task, pairs)
+    groups = [bucket.parents + bucket.members for bucket in pairs.buckets(pairs.bucket_of)] or [outcomes[:1]]
+    data, absorbed = absorbing_treatment(task, groups, pairs.open, lambda name: pairs.carriers([name]))
     responses = pairs.outcomes.intersection(pairs.bucket_of)
     fits = fit_buckets(data, pairs.buckets(pairs.bucket_of), pairs.outcomes)
     flows, terms = _flows(data, pairs, fits, task.se), slope_terms(data, pairs.open)
@@ -50,27 +49,28 @@ def total_effects(task: Task) -> TableDraft:
         place_of[data.design.span[name].start] = place[name]
     places = (place_of[flow.targets] for flow in flows)
     values, errors, uncertainty = tabulate(data, flows, task.se, terms, places, len(outcomes))
-    if by_level and (effects := level_effects(data, pairs, fits, by_level)):
-        cells = np.ix_([i for i, term in enumerate(terms) if term.treatment == by_level], [place[y] for y in effects])
+    if absorbed and (effects := _by_level(data, pairs, fits, absorbed)):
+        cells = np.ix_(
+            [i for i, term in enumerate(terms) if term.treatment == absorbed.name], [place[y] for y in effects]
+        )
         values[cells] = np.transpose([one.slopes for one in effects.values()])
         if task.se:
             uncertainty = uncertainty or Uncertainty(np.zeros((0, 0)), np.full(values.shape, np.inf))
-            errors[cells], np.asarray(uncertainty.df)[cells] = level_errors(data, [*effects.values()])
+            variances, df, _ = level_errors(data, [*effects.values()])
+            errors[cells] = np.sqrt(np.maximum(variances, 0)).reshape(len(effects), -1).T
+            np.asarray(uncertainty.df)[cells] = np.asarray(df).reshape(len(effects), -1).T
     lay_out = partial(_pair_table, pairs, terms, place, values)
     said = findings(data, [name for name in outcomes if name in pairs.bucket_of], pybridge="total_effects")
     return TableDraft(errors=errors, lay_out=lay_out, se=task.se, uncertainty=uncertainty, **said)
 
 
-def _read(task: Task, pairs: Pairs) -> tuple[LinearData, str | None]:
-    """Also name the treatment, if any, that is absorbed, because it has many levels for the nodes that it reaches."""
-    groups = [bucket.parents + bucket.members for bucket in pairs.buckets(pairs.bucket_of)] or [task.query.outcome[:1]]
-    if not isinstance(task.data, Source) or task.se == "model" or task.rows.cluster:
-        return LinearData(task.data, groups, task.rows, pairs.open), None
-    sample = Sample(task.data, (name for group in groups for name in group), task.rows)
-    for name, count in ((v.name, len(v.levels)) for v in with_many_levels(sample.variables.values())[:1]):
-        if name in pairs.open and 0 < 8 * len(pairs.carriers([name])) <= count and name not in pairs.bucket_of:
-            return LinearData(sample, groups, task.rows, pairs.open.keys() - {name}, most=1), name
-    return LinearData(sample, groups, task.rows, pairs.open), None
+def _by_level(data: LinearData, pairs: Pairs, fits: dict[Bucket, Fit], absorbed: Absorbed) -> dict[str, LevelEffects]:
+    """The effects of an absorbed treatment on each outcome that it reaches."""
+    later, found = pairs.carriers([absorbed.name]), {}
+    for outcome in sorted((later & pairs.outcomes) - pairs.open[absorbed.name]):
+        way = pairs.buckets(reach([outcome], pairs.graph.parents, within=later))
+        found[outcome] = LevelEffects(data, absorbed, [fits[bucket] for bucket in way], outcome)
+    return found
 
 
 def _pair_table(
