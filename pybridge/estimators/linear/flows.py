@@ -83,8 +83,10 @@ class Flow:
         for i, (fit, _, loadings, carried, wanted) in enumerate(self.steps):
             rows = fits[fit.bucket]
             weights = combine(rows.inputs, loadings.T)
-            values = np.multiply(weights[:, :, None], rows.held_out[:, None], order="F")
-            squares = np.multiply(rows.squared(weights, loadings.T)[:, :, None], fit.variances, order="F")
+            values, squares = weights[:, :, None], rows.squared(weights, loadings.T)[:, :, None]
+            in_place = len(fit.outputs) == 1
+            values = np.multiply(values, rows.held_out[:, None], out=values if in_place else None, order="F")
+            squares = np.multiply(squares, fit.variances, out=squares if in_place else None, order="F")
             for j, places in carried:
                 column, slopes = fit.inputs[j], fit.coefficients[j]
                 earlier = held.pop(column) if last_use[column] == i else held[column]
