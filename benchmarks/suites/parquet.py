@@ -18,10 +18,9 @@ def run(folder: Path) -> Iterator[Row]:
     graph, file = pb.simulate.random_dag(20, 4, seed=20), folder / "table.parquet"
     model = pb.simulate.linear_model(graph, seed=1)
     treatment, outcome = workloads.demanding_query(graph, 2)
-    with pq.ParquetWriter(file, pa.table(model.sample(1)).schema, use_dictionary=False) as writer:
-        million = pa.table(model.sample(1_000_000, seed=0))
-        for _ in range(MILLIONS):
-            writer.write_table(million)
+    with pq.ParquetWriter(file, pa.table(model.sample(1)).schema) as writer:
+        for seed in range(MILLIONS):
+            writer.write_table(pa.table(model.sample(1_000_000, seed=seed)))
     used = list(pb.g_regression(model.sample(100), graph, treatment, outcome).diagnostics["variables"])
 
     def read() -> None:
