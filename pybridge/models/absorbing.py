@@ -92,7 +92,7 @@ def within_levels(x: Array, levels: Index, weights: Array, second: Index | None 
         return x
     count, shares = int(second.max()) + 1, weights / weights.sum()
     cells = np.bincount(levels * count + second, shares, (int(levels.max()) + 1) * count).reshape(-1, count)
-    mix, matrix, scale = _beyond_first(cells, 1e-10)
+    mix, matrix, scale = _beyond_first(np.asarray(cells, float), 1e-10)
     sums = sum_by(second, x * shares[:, None], count)
     effects = np.linalg.solve(matrix, sums * scale[:, None]) * scale[:, None]
     return x - take_rows(effects, second) + take_rows(mix @ effects, levels)

@@ -93,7 +93,7 @@ def _marks(size: int, filled: bytes) -> _Marks | None:
     # Dor and Tarsi's removal of sinks, at once for all that need no test: those with no neighbour, or with one
     # neighbour and no parent. A mark's load keeps its tail from being such a sink if the loads add up to 2.
     loads, left = 2.0 - (lines & (np.bincount(heads, ~lines, size) == 0).take(tails)), -1
-    while left != (left := np.count_nonzero(loads)) and left:
+    while left != (left := int(np.count_nonzero(loads))) and left:
         stays = np.bincount(tails, loads, size) > 1
         loads *= stays.take(heads) & stays.take(tails)
     if not left:
@@ -105,6 +105,6 @@ def _marks(size: int, filled: bytes) -> _Marks | None:
 def _reached(starts: list[int], tails: Index, heads: Index, size: int) -> Mask:
     seen, count = np.zeros(size, bool), 0
     seen[starts] = True
-    while count != (count := np.count_nonzero(seen)):
+    while count != (count := int(np.count_nonzero(seen))):
         seen[heads[seen.take(tails)]] = True
     return seen

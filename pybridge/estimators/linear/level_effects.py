@@ -84,7 +84,7 @@ class LevelEffects:
                 alone |= np.isnan(few.squared(np.zeros((lone.sum(), count)), loadings[:, :-1].T)).any(axis=0)
 
         scaled = [step.loadings * step.variance**0.5 for step in self.steps]
-        sums = sum(_squared_sums(x, loadings, once) for x, loadings in zip(inputs, scaled))
+        sums: Array = np.sum([_squared_sums(x, loadings, once) for x, loadings in zip(inputs, scaled)], axis=0)
         sums += np.bincount(levels, (v[1] - v[0]) * once, count)
         squares = _fourth_power_sums(inputs, scaled, twice) + np.bincount(
             levels, (v[1] ** 2 - v[0] ** 2) * twice, count
@@ -146,4 +146,5 @@ def _all_totals(
     """Also count each level's observations."""
     fits, absorbed = reader.read(rows), effects[0].absorbed
     totals = Totals(*map(np.concatenate, zip(*(one.totals(fits, rows, counted, joint) for one in effects))))
-    return totals, np.bincount(absorbed.levels(rows)[0], rows.weights if counted else None, len(absorbed.shares)) * 1.0
+    sizes = np.bincount(absorbed.levels(rows)[0], rows.weights if counted else None, len(absorbed.shares))
+    return totals, sizes.astype(float)
