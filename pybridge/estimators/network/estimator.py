@@ -20,6 +20,7 @@ from pybridge.estimators.network.model_inputs import Inputs
 from pybridge.estimators.network.modelling import fit_model
 from pybridge.estimators.network.policies import Allocation, Policy
 from pybridge.estimators.network.resampling import refits
+from pybridge.estimators.network.responses import COUNT
 from pybridge.estimators.network.runner import Runner
 from pybridge.estimators.network.scores import Sandwich
 from pybridge.estimators.network.simulation import Simulator
@@ -29,6 +30,7 @@ from pybridge.inference.uncertainty import LARGE_SAMPLE, Uncertainty
 from pybridge.progress import silence
 
 _IMPUTATIONS = 12
+_STRAIGHT_UNITS = 20_000  # from here on, an interval is too short for a log link to bend it
 
 
 class NetworkTask(NamedTuple):
@@ -82,7 +84,8 @@ class FittedStudy:
             notes.append(f"Bootstrap: {len(thetas):,} of {sampling.draws:,} draws could be fitted.")
         else:
             covariance, slopes = analysis.delta_covariance(self.sandwich.root)
-            if study.method == "coding" and not simulator.linear:  # its fits extrapolate to the units left out
+            counted = COUNT in self.inputs.responses.values() and simulator.averaging.sizes.min() < _STRAIGHT_UNITS
+            if (study.method == "coding" or counted) and not simulator.linear:  # there terms bend the most
                 with suppress(DataError):
                     covariance = analysis.widened(covariance, self.sandwich.root, slopes)
             of_parameters = self.sandwich.root @ self.sandwich.root.T
