@@ -9,8 +9,8 @@ import numpy as np
 
 from pybridge.errors import DataError
 from pybridge.estimators.finish import Draft
-from pybridge.estimators.robust.engine import got, score
-from pybridge.estimators.robust.equations import Equation, Solved
+from pybridge.estimators.robust.engine import Regression, got, score
+from pybridge.estimators.robust.equations import Equation, Predicted, Solved
 from pybridge.estimators.robust.nuisances import Fits
 from pybridge.estimators.robust.plans import EVERYONE, Arm, Mixture, Plan, Whom, drawn_at, with_outcome_observed
 from pybridge.estimators.robust.robust_analysis import Analysis, FittedMeans
@@ -105,6 +105,11 @@ def _equations(plans: Sequence[Plan | Mixture], groups: Subgroups, fits: Fits) -
     x, readout, equations = groups.basis(fits), groups.readout, []
     for plan in plans:
         member, start, weights, residuals = score(plan, fits)
-        equations.append(Equation(x, start, readout, member, noisy=False))
-        equations += [Equation(x, residual, readout, weight) for weight, residual in zip(weights, residuals)]
+        added = taken = None
+        if isinstance(plan, Plan) and len(plan.steps) == 1:
+            at = dict(plan.steps[0].at)
+            model = Regression(plan.outcome, plan.steps[0].history, tuple(at))
+            added, taken = Predicted(model, at), Predicted(model, at, -1.0)
+        equations.append(Equation(x, start, readout, member, noisy=False, predicted=added))
+        equations += [Equation(x, rest, readout, weight, predicted=taken) for weight, rest in zip(weights, residuals)]
     return equations

@@ -11,7 +11,13 @@ from pybridge.errors import DataError, QueryError, listing
 from pybridge.estimators.finish import Draft
 from pybridge.estimators.robust.arms import adjustment_plans, compare_arms
 from pybridge.estimators.robust.cell_means import MAX_CELLS
-from pybridge.estimators.robust.doses import compare_doses, few_doses
+from pybridge.estimators.robust.doses import (
+    MAX_JOINT,
+    compare_doses,
+    few_doses,
+    require_observed_range,
+)
+from pybridge.estimators.robust.levels_and_slopes import compare_levels_and_slopes
 from pybridge.estimators.robust.partially_linear import compare_slopes
 from pybridge.estimators.robust.robust_analysis import Analysis
 from pybridge.estimators.robust.small_levels import small_levels
@@ -42,8 +48,13 @@ def doubly_robust(task: RobustTask) -> Draft:
             "confounding. Merge levels, or compare rows within each level by ",
             say(Option("population", "overlap"), "."),
         )
-    if numbers and len(task.acting) == 1 and task.question.contrast.names_values and not within:
-        return compare_doses(analysis)
+    for name in numbers if task.question.contrast.names_values else ():
+        require_observed_range(analysis, name)
+    if numbers and not within and len(task.acting) <= MAX_JOINT:
+        if task.question.contrast.names_values:
+            return compare_doses(analysis)
+        if len(numbers) < len(task.acting):
+            return compare_levels_and_slopes(analysis)
     return compare_slopes(analysis, within) if numbers or within else compare_arms(analysis)
 
 

@@ -19,17 +19,23 @@ class CurveBasis(NamedTuple):
     heaps: Array
 
     @classmethod
-    def of(cls, values: Array, weights: Array, observations: float) -> CurveBasis:
-        """The knots grow in number with the sample, faster than is best for the error, so that bias stays small."""
+    def of(cls, values: Array, weights: Array, observations: float, most: int = 1_000) -> CurveBasis:
+        """The knots grow in number with the sample, faster than is best for the error, so that bias stays small.
+
+        The outer two lie far out: a curve that had to be straight in the tails would ripple all the way in.
+        """
         distinct, index = np.unique(values, return_inverse=True)
         shares = np.bincount(index, weights) / weights.sum()
         heaped = (shares >= _HEAP) & np.isin(distinct, (0, distinct[0], distinct[-1]))
         if (~heaped).sum() < 3:
             return cls(distinct, np.empty(0))
-        count = min(round(2 * observations**0.2), max(int(observations / 6), 2), int((~heaped).sum()))
-        tails_too = [NormalDist().cdf(z) for z in np.linspace(-2.3, 2.3, count)]
-        knots = quantiles(distinct[~heaped], shares[~heaped], (tails_too + np.linspace(0.01, 0.99, count)) / 2)
-        return cls(np.unique(knots), distinct[heaped])
+        count = min(round(2.5 * observations**0.2), max(int(observations / 10), 2), int((~heaped).sum()), most)
+        tails_too = np.array([NormalDist().cdf(z) for z in np.linspace(-2.5, 2.5, count)])
+        places = 0.8 * tails_too + 0.2 * np.linspace(0.01, 0.99, count)
+        knots = np.unique(quantiles(distinct[~heaped], shares[~heaped], places))
+        if len(knots) > 2:
+            knots[[0, -1]] += 3 * (knots[[0, -1]] - knots[[1, -2]])
+        return cls(knots, distinct[heaped])
 
     def __call__(self, values: Array) -> Array:
         columns = [np.ones(len(values)), *(values == self.heaps[:, None])]

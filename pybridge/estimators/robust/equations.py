@@ -12,9 +12,20 @@ import numpy as np
 from pybridge.arrays import Array
 from pybridge.data.rows import Rows
 from pybridge.errors import DataError
-from pybridge.estimators.robust.nuisances import Fits, Learning
+from pybridge.estimators.robust.engine import Regression
+from pybridge.estimators.robust.nuisances import Fits, Learning, Setting
 from pybridge.inference.jackknife import Influence, jackknife
 from pybridge.inference.uncertainty import Uncertainty
+
+_NOISY_MODELS = 10_000  # from so many observations on, the scores alone give the error
+
+
+class Predicted(NamedTuple):
+    """`factor` times the predictions of a model, with the treatments `at` some values."""
+
+    model: Regression
+    at: Setting
+    factor: Array | float = 1.0
 
 
 class Equation(NamedTuple):
@@ -26,6 +37,8 @@ class Equation(NamedTuple):
     weight: Array | None = None
     noisy: bool = True
     """Whether `y` holds the row's own outcome, so that its weights bear on the degrees of freedom."""
+    predicted: Predicted | None = None
+    """The part of `y` that an outcome model gives. Its noise cancels only as far as the weights balance its terms."""
 
 
 Build = Callable[[Fits], list[Equation]]
@@ -57,7 +70,30 @@ class Solved:
     def uncertainty(self, gradient: Array) -> Uncertainty:
         """For quantities with this gradient in the `values`."""
         learning, influence = self._learning, partial(_influence, self._equations, self._solutions)
+        if learning.whole and learning.sample.n < _NOISY_MODELS:
+            found, noise = influence(learning.rows), self._models_noise() @ gradient.T
+            assert found.leverage is not None
+            whole = Influence(
+                np.hstack([found.values, noise]),
+                np.hstack([found.squared_weights, 0 * noise]),
+                np.hstack([found.leverage, 0 * noise]),
+            )
+            both = np.column_stack([gradient, np.eye(len(gradient))])
+            return jackknife(learning.sample, lambda rows: whole, learning.rows, both)
         return jackknife(learning.sample, influence, learning.rows if learning.whole else None, gradient)
+
+    def _models_noise(self) -> Array:
+        """Each row's influence on the `values`, through the other rows' predictions."""
+        found = []
+        for equation, solution in zip(self._equations(self._learning.rows), self._solutions):
+            shares = equation.x @ solution.directions
+            if equation.predicted:
+                model, at, factor = equation.predicted
+                factor = factor * (1 if equation.weight is None else equation.weight)
+                found.append(self._learning.noise(model, at, (shares.T * factor).T))
+            else:
+                found.append(0 * shares)
+        return np.column_stack(found)
 
 
 def _built(build: Build, fits_of: Callable[[Rows], Fits], rows: Rows) -> list[Equation]:
@@ -66,7 +102,7 @@ def _built(build: Build, fits_of: Callable[[Rows], Fits], rows: Rows) -> list[Eq
 
 def _sums(equations: Callable[[Rows], list[Equation]], rows: Rows) -> list[Array]:
     sums = []
-    for x, y, _, weight, _ in equations(rows):
+    for x, y, _, weight, *_ in equations(rows):
         weighted = x.T * (rows.full_weights if weight is None else rows.full_weights * weight)
         sums.append(np.column_stack([weighted @ x, weighted @ y]))
     return sums
@@ -92,7 +128,7 @@ def _solve(moments: Array, readout: Array) -> _Solution:
 def _influence(equations: Callable[[Rows], list[Equation]], solutions: list[_Solution], rows: Rows) -> Influence:
     count = sum(solution.directions.shape[1] for solution in solutions)
     found, start = [np.empty((rows.size, count), order="F") for _ in range(3)], 0
-    for (x, y, readout, weight, noisy), (coefficients, directions) in zip(equations(rows), solutions):
+    for (x, y, readout, weight, noisy, _), (coefficients, directions) in zip(equations(rows), solutions):
         values, squared_weights, leverage = (table.T[start : start + len(readout)] for table in found)
         along = directions.T @ x.T
         share = along if weight is None else along * weight

@@ -20,7 +20,7 @@ from pybridge.estimators.robust.learning_rows import LearningRows, learning_rows
 from pybridge.estimators.robust.plans import Chance, observes
 from pybridge.estimators.task import Learners
 from pybridge.inference.bootstrap import seed_sequence
-from pybridge.models.learners.crossfit import Probabilities, classify, regress
+from pybridge.models.learners.crossfit import Fit, Probabilities, classify, regress
 from pybridge.models.learners.folds import Folds
 from pybridge.models.learners.problem import Predictor
 from pybridge.models.learners.supplied import Formula
@@ -112,6 +112,7 @@ class Learning(Fits):
         self.descriptions: dict[str, str] = {}
         self.classifiers: dict[tuple[str, tuple[str, ...]], Probabilities] = {}
         """Those that were learned, with what was clipped."""
+        self._regressions: dict[Regression, Fit] = {}
         self._discrete = [name for name in treatments if not sample.variables[name].continuous]
         self._seed = None if seed is None else int(seed_sequence(seed).generate_state(1)[0])
         self._held_out: dict[Hashable, Callable[[Setting], Array]] = {}
@@ -152,6 +153,13 @@ class Learning(Fits):
             model.held_out[_key(at)] = self._held_out[key]({name: at[name] for name in model.names if name in at})
         return model.held_out[_key(at)]
 
+    def noise(self, regression: Regression, at: Setting, factors: Array) -> Array:
+        """Each row's influence, through a fitted model, on the means of the `factors` times its predictions."""
+        if regression not in self._regressions:
+            return np.zeros_like(factors)
+        names = self.models[regression].names
+        return self._regressions[regression].noise({name: at[name] for name in names if name in at}, factors)
+
     def _regress(self, regression: Regression, target: Array) -> None:
         names, train = self._inputs((*regression.history, *regression.treatments))
         learner = self._learner(regression.of, self.learners.regressor, formula=not regression.after)
@@ -164,6 +172,7 @@ class Learning(Fits):
         fit = regress(
             values, variables, target, folds, treatments=treatments, learner=learner, train=train, within=within
         )
+        self._regressions[regression] = fit
         self._keep(regression, regression.of, names, fit.model, fit.held_out, fit.description)
 
     def _classify(self, name: str, given: tuple[str, ...]) -> None:

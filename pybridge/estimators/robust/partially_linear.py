@@ -15,7 +15,7 @@ from pybridge.data.variables import Variable
 from pybridge.errors import DataError, listing
 from pybridge.estimators.finish import Draft
 from pybridge.estimators.remarks import remarked
-from pybridge.estimators.robust.curve_basis import crossed, kronecker
+from pybridge.estimators.robust.curve_basis import CurveBasis, crossed, kronecker
 from pybridge.estimators.robust.engine import Regression
 from pybridge.estimators.robust.equations import Equation, Solved
 from pybridge.estimators.robust.nuisances import Fits
@@ -32,7 +32,10 @@ _NONE_LEFT = 1e-6
 
 @dataclass(frozen=True)
 class PartiallyLinear:
-    """`model` names the outcome, the confounders and the treatments. Numbers among those have their `centres`."""
+    """`model` names the outcome, the confounders and the treatments. Numbers among those have their `centres`.
+
+    A number that has one of the `curves` enters by its splines.
+    """
 
     model: Regression
     treatments: Sequence[Variable]
@@ -40,13 +43,16 @@ class PartiallyLinear:
     groups: Subgroups
     within: str | None
     has_formula: bool
+    curves: Mapping[str, CurveBasis]
 
     def columns(self, values: Mapping[str, Array]) -> list[Array]:
         """Each number and each level but the first, with the products of a level and another treatment."""
         columns: list[Array] = []
         numbers: list[Array] = []
         for v in self.treatments:
-            if v.continuous:
+            if v.name in self.curves:
+                numbers += [*self.curves[v.name](values[v.name]).T[1:]]
+            elif v.continuous:
                 numbers.append(values[v.name] - self.centres[v.name])
             else:
                 own = [1.0 * (values[v.name] == level) for level in range(1, len(v.levels))]
@@ -59,7 +65,7 @@ class PartiallyLinear:
         columns = self.columns({name: fits.column(name) for name in names})
         rests = []
         for i, column in enumerate(columns):
-            if (len(columns) == len(names) and all(v.continuous for v in self.treatments)) or len(columns) == 1:
+            if not self.curves and (len(columns) == len(self.centres) or len(columns) == 1):
                 column, model = fits.column(names[i]), Regression(names[i], adjusted, within=self.within)
             else:
                 model = Regression(", ".join(names), adjusted, after=i + 1, within=self.within)
@@ -88,16 +94,18 @@ def partially_linear(analysis: Analysis, within: str | None = None) -> Partially
     treatments = [analysis.variables[name] for name in task.acting]
     centres = {v.name: analysis.typical(v.name)[0] for v in treatments if v.continuous}
     model = outcome_model(analysis.outcome, task.adjusted, task.acting, analysis.lost_outcomes)
-    return PartiallyLinear(
-        model, treatments, centres, analysis.groups, within, analysis.outcome in task.learners.formulas
-    )
+    fits, bent = analysis.learning, centres if within and task.question.contrast.names_values else ()
+    each = analysis.sample.n / 4 / len(analysis.groups.labels)
+    curves = {name: CurveBasis.of(fits.column(name), fits.rows.full_weights, each) for name in bent}
+    has_formula = analysis.outcome in task.learners.formulas
+    return PartiallyLinear(model, treatments, centres, analysis.groups, within, has_formula, curves)
 
 
 def compare_slopes(analysis: Analysis, within: str | None) -> Draft:
     """With `within`, rows are compared only with others at the same level of that confounder."""
     model, comparison, task = partially_linear(analysis, within), analysis.comparison(), analysis.task
     columns, rests, _ = model.residuals(analysis.learning)
-    warnings = _check_variation(analysis, columns, rests)
+    warnings = check_variation(analysis, columns, rests)
     solved = Solved(analysis.learning, model.equations)
     settings = {name: np.array([s[name] for s in comparison.interventions], float) for name in task.acting}
     widening = np.ones(len(solved.values))
@@ -113,7 +121,9 @@ def compare_slopes(analysis: Analysis, within: str | None) -> Draft:
             f"{within} has few rows for each level, so rows are compared only within a level. If the effect differs "
             "between levels, each counts by how much the treatment varies in it."
         )
-    if model.centres and task.question.contrast.names_values:
+    if model.curves:
+        draft.notes.append(f"Assumed: the curve in {listing(model.curves)} has one shape at all levels of {within}.")
+    elif model.centres and task.question.contrast.names_values:
         draft.notes.append(f"Assumed: the outcome is linear in {listing(model.centres)}.")
     elif len(task.acting) == 1 and model.centres:
         average = "If the effect is not a straight line, this is an average slope; "
@@ -137,7 +147,7 @@ def linear_means(solved: Solved, values: Array, settings: Array, jacobian: Array
     return FittedMeans(solved, np.array(loadings), parameters.ravel(), jacobian)
 
 
-def _check_variation(analysis: Analysis, columns: Array, rests: Array) -> list[str]:
+def check_variation(analysis: Analysis, columns: Array, rests: Array) -> list[str]:
     weights, names = analysis.learning.rows.weights, listing(analysis.task.acting)
     spread = np.average((columns - np.average(columns, 0, weights)) ** 2, 0, weights)
     left = float((np.average(rests**2, 0, weights) / np.where(spread > 0, spread, 1)).min())

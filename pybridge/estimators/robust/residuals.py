@@ -21,9 +21,15 @@ def outcome_model(outcome: str, adjusted: tuple[str, ...], treatments: tuple[str
 
 def filled_outcome(fits: Fits, model: Regression) -> Array:
     """The outcome, or, if some are lost, a score with the same mean given treatments and confounders."""
-    values, seen = fits.column(model.of), observed(model.of)
-    if seen not in model.treatments:
+    values = fits.column(model.of)
+    if observed(model.of) not in model.treatments:
         return values
     fitted = fits.mean(model, values, {})
-    chance = fits.chances(seen, (*model.history, *model.treatments[:-1]), {})[:, 1]
-    return fitted + fits.column(seen) / chance * (values - fitted)
+    return fitted + seen_weight(fits, model) * (values - fitted)
+
+
+def seen_weight(fits: Fits, model: Regression) -> Array | float:
+    """For how many rows each row's outcome stands: 0 if it is lost."""
+    if (seen := observed(model.of)) not in model.treatments:
+        return 1.0
+    return fits.column(seen) / fits.chances(seen, (*model.history, *model.treatments[:-1]), {})[:, 1]

@@ -47,6 +47,10 @@ class Boosted:
     def predict(self, values: Array) -> Array:
         return self.own if values is self._values else self._predict(values)
 
+    def pull(self, values: Array, factors: Array) -> Array:
+        """That of the penalised fit, since trees have no slope."""
+        return self._start.pull(values, factors)
+
     def _predict(self, values: Array) -> Array:
         eta, x = self._start.predictor(values).copy(), Table(values).matrix(self._terms)
         with no_openmp_threads():

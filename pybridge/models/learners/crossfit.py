@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,13 +32,32 @@ class Fit:
         self._values, self._held_out = problem.values, learned.held_out
         self._column = {variable.name: i for i, variable in enumerate(problem.variables)}
         self.model, self.description = learned.model, learned.description
+        self._pull, self._weights = learned.pull, problem.folds.weights
+        self._target, self._taught = problem.target, problem.weights > 0
 
     def held_out(self, at: Setting | None = None) -> Array:
         """Predict each row without its help, with the variables in `at` set to a value, or to one for each row."""
+        return self._held_out(self._set(at))
+
+    def noise(self, at: Setting, factors: Array) -> Array:
+        """Each row's influence, through the model, on the weighted mean of a column of `factors` × `held_out(at)`.
+
+        It is 0 for a model whose slopes in the targets are unknown.
+        """
+        if self._pull is None:
+            return np.zeros_like(factors)
+        with one_thread():
+            return self._pull(self._set(at), factors * self._weights[:, None]) * self._residuals[:, None]
+
+    @cached_property
+    def _residuals(self) -> Array:
+        return (self._target - self.held_out()) * self._taught
+
+    def _set(self, at: Setting | None) -> Array:
         values = self._values.copy(order="F") if at else self._values
         for name, value in (at or {}).items():
             values[:, self._column[name]] = value
-        return self._held_out(values)
+        return values
 
 
 class Probabilities(Fit):

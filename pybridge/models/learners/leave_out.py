@@ -6,6 +6,7 @@ Leaving out is exact for the identity link, and one Newton step for the others (
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from pybridge.data.rows import take_rows
 from pybridge.models.basis import combine
 from pybridge.models.learners.features import Grouping, Table, Term
 from pybridge.models.learners.links import Link
-from pybridge.models.learners.normal_equations import Equations, blocks
+from pybridge.models.learners.normal_equations import Equations, Levels, blocks
 from pybridge.models.learners.ridge import Ridge
 
 Effects = tuple[Grouping, Array]
@@ -78,6 +79,33 @@ class LeftOut:
             else:
                 eta[these] += np.einsum("ij,ij->i", change, self._group_coefficients[self._groups[these]])
         return eta
+
+    def pull(self, values: Array, factors: Array) -> Array:
+        """How each row's target moves weighted sums of the other units' predictions. `factors` hold the weights."""
+        rows, solution = self._training, self._solution
+        x = Table(values).matrix(self.model.terms)
+        mean = rows.link.predict(x @ self.model.coefficients + self.model.level_effects(values))
+        x, factors = solution.centred(x, rows.levels), factors * rows.link.variance(mean)[:, None]
+        found = self._directions @ (x.T @ factors)
+        within = np.zeros(len(x)) + rows.levels.spread(1 / solution.level_precision)
+        if rows.levels.size:
+            found += within[:, None] * rows.levels.spread(rows.levels.sums(factors))
+        if self._groups is None:
+            one_copy = rows.unit_weights / np.maximum(rows.weights, 1e-300)
+            found -= ((np.einsum("ij,ij->i", self._directions, x) + within) * one_copy)[:, None] * factors
+        else:
+            groups = Levels(self._groups, len(self._group_coefficients))
+            for own, factor in zip(found.T, factors.T):
+                own -= np.einsum("ij,ij->i", self._directions, groups.spread(groups.sums(x, factor)))
+            if rows.levels.size:
+                distinct, cells = np.unique(self._groups * rows.levels.size + rows.levels.codes, return_inverse=True)
+                found -= within[:, None] * Levels(cells, len(distinct)).sums(factors)[cells]
+        return np.asarray(found * (rows.weights > 0)[:, None])
+
+    @cached_property
+    def _directions(self) -> Array:
+        x = Table(self._training.values).matrix(self.model.terms)
+        return combine(self._solution.centred(x, self._training.levels), self._solution.inverse)
 
     def _leave_rows_out(self, fit: Ridge) -> Array:
         rows, solution = fit.training, fit.solution

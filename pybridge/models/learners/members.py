@@ -73,7 +73,11 @@ class Members:
     def boosted(self, best: LeftOut) -> Boosted | None:
         """Boost the main effects if the search was cut short, or if like rows' residuals from `best` still agree."""
         rows = self._rows
-        if self._information() < _LEAST_BOOSTED or len(self._leading) < 2 or self.loss(best) < 1e-4 * len(rows.target):
+        if (
+            self._information() < _LEAST_BOOSTED * self._repeats(best)
+            or len(self._leading) < 2
+            or self.loss(best) < 1e-4 * len(rows.target)
+        ):
             return None
         scores, folds = rows.weights * (rows.target - best.own), self._problem.folds
         if rows.clusters is None and (twins := self._inputs.twins()) is not None:
@@ -84,6 +88,10 @@ class Members:
         if not (self._cut_short or any(z > 3.5 and correlation > 0.03 for correlation, z in found)):
             return None
         return boost(self.plain, rows, [c.raw for c in self._inputs.covariates], folds, best.own)
+
+    def _repeats(self, fit: LeftOut) -> float:
+        """How many rows tell no more than one, because their clusters' residuals agree."""
+        return self._rows.design_effect((self._rows.weights * (self._rows.target - fit.own))[:, None])
 
     def _search(self) -> Ridge:
         inputs, rows = self._inputs, self._searched_rows()

@@ -33,9 +33,15 @@ class Predictor(Protocol):
         """Each row's mean, or a column of probabilities for each class."""
 
 
+Pull = Callable[[Array, Array], Array]
+"""From the problem's rows with changed values, and columns of factors on their held-out predictions, to the slope of
+each column's weighted sum in each row's target, over that row's weight."""
+
+
 class Learned(NamedTuple):
     """`held_out` takes the problem's rows, in which any values may be changed, and predicts each without its help."""
 
     held_out: Callable[[Array], Array]
     model: Predictor
     description: str
+    pull: Pull | None = None

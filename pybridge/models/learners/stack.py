@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybridge.arrays import Array
+from pybridge.arrays import Array, Index
 from pybridge.models.learners.boosting import Boosted
 from pybridge.models.learners.inputs import Inputs
 from pybridge.models.learners.leave_out import LeftOut
 from pybridge.models.learners.links import LOGIT, Link, Log
 from pybridge.models.learners.members import Members
-from pybridge.models.learners.problem import Learned, Problem
+from pybridge.models.learners.problem import Learned, Problem, Pull
 
 Predict = Callable[[Array], Array]
 _SKEWED = 0.5
@@ -53,9 +53,11 @@ class _ByArm:
     levels: Sequence[float]
     parts: Sequence[Predict]
 
+    def nearest(self, values: Array) -> Index:
+        return np.asarray(np.abs(values[:, self.column, None] - self.levels).argmin(axis=1))
+
     def predict(self, values: Array) -> Array:
-        found = np.zeros(len(values))
-        nearest = np.abs(values[:, self.column, None] - self.levels).argmin(axis=1)
+        found, nearest = np.zeros(len(values)), self.nearest(values)
         for arm in np.flatnonzero(np.bincount(nearest)).tolist():
             np.copyto(found, self.parts[arm](values), where=nearest == arm)
         return found
@@ -125,7 +127,14 @@ def _learn_mean(problem: Problem, inputs: Inputs) -> Learned:
         blends.append(_blend(own, members + alone))
     held_out = _ByArm(column, arms, [blend.held_out for blend in blends])
     model = _ByArm(column, arms, [blend.model.predict for blend in blends])
-    return Learned(held_out.predict, model, "by arm: " + "; ".join(dict.fromkeys(b.description for b in blends)))
+    description = "by arm: " + "; ".join(dict.fromkeys(blend.description for blend in blends))
+
+    def pull(values: Array, factors: Array) -> Array:
+        nearest, pulls = held_out.nearest(values), dict[int, Pull]()
+        pulls.update((arm, own) for arm in np.unique(nearest).tolist() if (own := blends[arm].pull))
+        return sum((own(values, factors * (nearest == arm)[:, None]) for arm, own in pulls.items()), 0 * factors)
+
+    return Learned(held_out.predict, model, description, pull)
 
 
 def _mean(problem: Problem) -> float:
@@ -145,7 +154,11 @@ def _blend(problem: Problem, members: list[_Member]) -> Learned:
     held_out = Blend(constant, [(share * member.unit, member.fit.predict) for share, member in used])
     model = Blend(constant, [(share * member.unit, member.fit.model.predict) for share, member in used])
     names = dict.fromkeys(member.name for _, member in sorted(used, key=lambda pair: -pair[0]))
-    return Learned(held_out.predict, model, " + ".join(names) or "the mean")
+
+    def pull(values: Array, factors: Array) -> Array:
+        return sum((share * member.fit.pull(values, factors) for share, member in used), 0 * factors)
+
+    return Learned(held_out.predict, model, " + ".join(names) or "the mean", pull)
 
 
 def _members(problem: Problem, inputs: Inputs) -> tuple[list[_Member], bool]:

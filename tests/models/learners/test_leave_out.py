@@ -45,3 +45,15 @@ def test_leaving_out_equals_refitting(link, tolerance, groups, absorbed):
         expected = refitted(fit, np.arange(N) if groups is None else groups, rows)
         np.testing.assert_allclose(left_out.predict(rows), expected, atol=tolerance)
     np.testing.assert_allclose(left_out.model.predict(values), fit.mean, atol=1e-9)
+
+
+@pytest.mark.parametrize("absorbed", [False, True])
+@pytest.mark.parametrize("groups", [None, np.arange(N) // 4], ids=["rows", "clusters"])
+def test_the_pull_is_the_hat_matrix_without_each_units_own_part(groups, absorbed):
+    fit, factors = fitted(Link(-99, 99), absorbed), np.random.default_rng(1).normal(size=(N, 2))
+    rows, units = fit.training, np.arange(N) if groups is None else groups
+    values, levels = rows.values * [0, 1, 1] + [1.5, 0, 0], np.eye(8)[rows.values[:, 2].astype(int)] * absorbed
+    x, new = (np.column_stack([np.ones(N), v[:, :2], levels]) for v in (rows.values, values))
+    gram = (x.T * rows.weights) @ x + np.diag(np.append(fit.penalties, [fit.penalties[-1]] * 7))
+    others = x @ np.linalg.solve(gram, new.T) * (units[:, None] != units)
+    np.testing.assert_allclose(LeftOut(fit, groups, []).pull(values, factors), others @ factors, atol=1e-9)
