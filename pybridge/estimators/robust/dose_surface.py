@@ -87,12 +87,8 @@ def surface(analysis: Analysis, settings: Sequence[Mapping[str, float]]) -> Surf
     task, learning, n = analysis.task, analysis.learning, analysis.sample.n
     weights, numbers = learning.rows.full_weights, [v for v in task.acting if analysis.variables[v].continuous]
     cells, curves = {name: name for name in task.acting if name not in numbers}, {}
-    count = int(np.clip(np.sqrt(n) / 6 / len(task.acting), 2, max(8 // len(task.acting), 2)))
     for name in numbers:
-        values, cells[name] = learning.column(name), f"{name}\0interval"
-        ends = np.unique(quantiles(values, weights, np.arange(1, count) / count))
-        ends = ends[ends < values.max()] if ends[0] < values.max() else np.unique(values)[-2:-1]
-        learning.cut(Variable(cells[name], "discrete", tuple(range(len(ends) + 1))), name, ends)
+        values, cells[name] = learning.column(name), cut_into_intervals(analysis, name, len(task.acting))
         each = n / len(analysis.groups.labels) / len(task.acting) ** 2
         coarse = CurveBasis.of(values, weights, each, 3 if len(numbers) <= 3 else 2)
         curves[name] = CurveBasis.of(values, weights, each), coarse
@@ -100,6 +96,16 @@ def surface(analysis: Analysis, settings: Sequence[Mapping[str, float]]) -> Surf
     np.add.at(shares, _codes(learning, cells), weights / weights.sum())
     model = outcome_model(analysis.outcome, task.adjusted, task.acting, analysis.lost_outcomes)
     return Surface(model, analysis.groups, cells, shares, curves, [dict(at) for at in settings])
+
+
+def cut_into_intervals(analysis: Analysis, name: str, factors: int) -> str:
+    """Add the dose's intervals as a variable, and name it. The more `factors` a weight has, the fewer they are."""
+    learning, cell = analysis.learning, f"{name}\0interval"
+    values, count = learning.column(name), max(int(min(np.sqrt(analysis.sample.n) / 6, 8) / factors), 2)
+    ends = np.unique(quantiles(values, learning.rows.full_weights, np.arange(1, count) / count))
+    ends = ends[ends < values.max()] if ends[0] < values.max() else np.unique(values)[-2:-1]
+    learning.cut(Variable(cell, "discrete", tuple(range(len(ends) + 1))), name, ends)
+    return cell
 
 
 def _codes(fits: Fits, cells: Mapping[str, str]) -> tuple[Index, ...]:

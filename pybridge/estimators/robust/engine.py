@@ -37,6 +37,9 @@ class Nuisances(Protocol):
 
     def chance(self, chance: Chance) -> Array: ...
 
+    def chances(self, name: str, given: tuple[str, ...], at: Mapping[str, float | Array]) -> Array:
+        """A column for each level of `name`."""
+
 
 class Score(NamedTuple):
     """`member` is each row's share in the population, and `start` is Q[1]. Each step has a weight and a residual."""
@@ -60,10 +63,14 @@ def score(plan: Plan | Mixture, fits: Nuisances) -> Score:
     residuals: list[Array] = []
     for k, step in reversed(list(enumerate(plan.steps))):
         after = tuple(rest if plan.sequential else (rest.history, rest.at) for rest in plan.steps[k + 1 :])
-        fitted = fits.mean(Regression(plan.outcome, step.history, tuple(dict(step.at)), after), target, dict(step.at))
-        residuals.insert(0, later - fitted)
+        model, at = Regression(plan.outcome, step.history, tuple(dict(step.at)), after), dict(step.at)
+        fitted = as_given = fits.mean(model, target, at)
+        if smoothed := step.dose and step.dose.kernel:
+            as_given = fits.mean(model, target, {name: at[name] for name in at if name != step.dose.name})
+        residuals.insert(0, later - as_given)
         # In a sequence the score is regressed, not the bare Q, so that each step is robust by itself.
-        target, later = fitted + own[k] * (target - fitted) if plan.sequential else fitted, fitted
+        # A kernel's score is so noisy that the curve fitted to it would be too.
+        target, later = fitted + own[k] * (target - fitted) if plan.sequential and not smoothed else fitted, fitted
     member, tilt = population(plan.whom, plan.steps[0].history, fits, len(later))
     weights = np.cumprod(own, axis=0) if plan.sequential else own
     return Score(member, later, [tilt * weight for weight in weights], residuals)
@@ -78,18 +85,15 @@ def step_weight(step: Step, fits: Nuisances) -> Array:
 
 
 def _dose_weight(dose: Dose, level: float, fits: Nuisances) -> Array:
-    """No row has exactly this dose. Under these weights the doses have its first powers, whatever their causes."""
+    """No row has exactly this dose. Under these weights the doses stand for it, whatever their causes."""
     values, seen = fits.column(dose.name), tuple(filter(observes, dose.causes))
+    if kernel := dose.kernel:
+        own = np.arange(len(values)), fits.column(kernel.intervals).astype(np.intp)
+        overall, given = (fits.chances(kernel.intervals, causes, {})[own] for causes in (seen, dose.causes))
+        return np.asarray(kernel.weights(values, level) * overall / given)
     expected = fits.mean(Regression(dose.name, dose.causes), values, {})
-    rest, wanted = values - expected, level - expected
-    second, third, fourth = (
-        fits.mean(Regression(dose.name, seen, after=(dose.causes, power)), rest**power, {}) for power in (2, 3, 4)
-    )
-    weight = 1 + rest * wanted / second
-    if dose.degree > 1:
-        bend, wanted_bend = (x * x - third / second * x - second for x in (rest, wanted))
-        weight += bend * wanted_bend / np.maximum(fourth - third**2 / second - second**2, 0.01 * second**2)
-    return weight
+    rest = values - expected
+    return 1 + rest * (level - expected) / fits.mean(Regression(dose.name, seen, after=(dose.causes,)), rest**2, {})
 
 
 def _mixed(mixture: Mixture, fits: Nuisances) -> Score:

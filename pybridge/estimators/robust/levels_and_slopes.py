@@ -7,6 +7,7 @@ One regression for both would mistake a level's product with a confounder for it
 from __future__ import annotations
 
 from functools import partial
+from math import prod
 
 import numpy as np
 
@@ -58,4 +59,5 @@ def _equations(curve: Surface, fits: Fits) -> list[Equation]:
     rests = np.array([fits.column(name) - mean for name, mean in expected.items()]).T
     outcome = filled_outcome(fits, model) - fits.mean(model, fits.column(model.of), expected)
     readout, first = kronecker(np.eye(len(expected)), groups.readout), tuple((name, 0) for name in _levels(curve))
-    return [*curve.equations(fits), Equation(crossed(rests, groups.basis(fits)), outcome, readout, got(fits, first))]
+    weights = got(fits, first) / prod(curve.chances(fits, name)[:, 0] for name, _ in first)
+    return [*curve.equations(fits), Equation(crossed(rests, groups.basis(fits)), outcome, readout, weights)]

@@ -15,6 +15,7 @@ from pybridge.estimators.finish import Draft
 from pybridge.estimators.robust.back_door import take_doses_as_levels
 from pybridge.estimators.robust.front_door import drawn_draft
 from pybridge.estimators.robust.linear_stages import linear_draft
+from pybridge.estimators.robust.mediated_doses import doses_draft
 from pybridge.estimators.robust.robust_analysis import Analysis
 from pybridge.estimators.staged_tasks import MediationTask
 from pybridge.questions.comparison import Comparison, Term
@@ -56,7 +57,9 @@ def natural_effects(task: MediationTask) -> Draft:
     settings = [{"set": setting, "mediated": {name: setting[_MEDIATED]}} for setting in comparison.interventions]
     if task.parametric or analysis.variables[name].continuous:
         _require_plain(task)
-        draft = linear_draft(analysis, task, comparison, settings)
+        all_set = all(group.levels[name] != "own" for group in task.groups)
+        bends = task.question.contrast.names_values and all_set and not task.parametric
+        draft = (doses_draft if bends else linear_draft)(analysis, task, comparison, settings)
     else:
         draft = drawn_draft(analysis, task, "doubly robust mediation analysis", comparison, settings)
     if not comparison.shown:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
+
+from pybridge.arrays import Array
 
 Arm = tuple[tuple[str, float], ...]
 """A level for each of some treatments, as rows hold it."""
@@ -19,12 +21,19 @@ class Chance(NamedTuple):
     at: Arm = ()
 
 
+class Kernel(NamedTuple):
+    """`weights(doses, wanted)` make the doses stand for one. The variable `intervals` is their discrete form."""
+
+    weights: Callable[[Array, float], Array]
+    intervals: str
+
+
 class Dose(NamedTuple):
-    """A continuous treatment that is set, with its `causes`. Its weight is exact for polynomials up to `degree`."""
+    """A continuous treatment that is set, with its `causes`. Without a `kernel`, it gets a straight line's weight."""
 
     name: str
     causes: tuple[str, ...]
-    degree: int
+    kernel: Kernel | None = None
 
 
 class Step(NamedTuple):

@@ -9,8 +9,9 @@ import numpy as np
 from pybridge.estimators.finish import Draft
 from pybridge.estimators.robust.arms import planned_means, require_rows, without_events
 from pybridge.estimators.robust.back_door import take_doses_as_levels
+from pybridge.estimators.robust.dose_kernel import kernel_of
 from pybridge.estimators.robust.flexible_paths import straight_paths
-from pybridge.estimators.robust.plans import Arm, Chance, Dose, Plan, Step, observed
+from pybridge.estimators.robust.plans import Arm, Chance, Dose, Kernel, Plan, Step, observed
 from pybridge.estimators.robust.robust_analysis import Analysis
 from pybridge.estimators.robust.stage_checks import from_cells, note_losses
 from pybridge.estimators.robust.subgroups import outside_range
@@ -65,15 +66,16 @@ def _comparison(analysis: Analysis, numbers: list[str]) -> Comparison:
 
 
 def _plans(analysis: Analysis, task: SequenceTask, comparison: Comparison) -> list[Plan]:
-    degree = 2 if task.question.contrast.names_values else 1
-    degrees = {name: degree for name in task.acting if analysis.variables[name].continuous}
-    return [sequence_plan(task, setting, degrees) for setting in comparison.interventions]
+    numbers = [name for name in task.acting if analysis.variables[name].continuous]
+    named = task.question.contrast.names_values
+    kernels = {name: kernel_of(analysis, name, len(numbers)) if named else None for name in numbers}
+    return [sequence_plan(task, setting, kernels) for setting in comparison.interventions]
 
 
-def sequence_plan(task: SequenceTask, setting: Mapping[str, float], degrees: Mapping[str, int]) -> Plan:
+def sequence_plan(task: SequenceTask, setting: Mapping[str, float], kernels: Mapping[str, Kernel | None]) -> Plan:
     """Staying in the study is one more treatment: before each of the others, and after it.
 
-    A row counts as lost from its first gap on. `degrees` are those of the continuous treatments' weights.
+    A row counts as lost from its first gap on. `kernels` has an entry for each continuous treatment.
     """
     outcome, steps, stayed = task.query.only_outcome, [], list[str]()
     following = [visit.past for visit in task.visits[1:]] + [(outcome,)]
@@ -82,7 +84,7 @@ def sequence_plan(task: SequenceTask, setting: Mapping[str, float], degrees: Map
         if name in task.gaps:
             chances.append(Chance(observed(name), 1, (*past, *stayed)))
             stayed.append(observed(name))
-        dose = Dose(name, (*causes, *stayed), degrees[name]) if name in degrees else None
+        dose = Dose(name, (*causes, *stayed), kernels[name]) if name in kernels else None
         chances += [] if dose else [Chance(name, setting[name], (*causes, *stayed))]
         if lost := sorted(set(then).intersection(task.gaps) - {*past, name}):
             chances.append(Chance(observed(*lost), 1, (*past, name, *stayed)))

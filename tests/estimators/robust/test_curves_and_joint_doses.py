@@ -64,3 +64,29 @@ def test_errors_count_the_noise_of_a_model_with_many_confounders():
         e = fit({**{f"X{i}": column for i, column in enumerate(x)}, "A": a, "Y": y})
         found.append((e.estimate.iloc[0] - 1) / e.std_error.iloc[0])
     assert 0.6 < np.sqrt(np.mean(np.square(found))) < 1.2
+
+
+def test_a_slope_beside_a_level_is_everyones():
+    rng = np.random.default_rng(0)
+    c, d, e = rng.normal(size=(3, N))
+    a = 1 * (rng.random(N) < expit(c))
+    assert_near(fit({"C": c, "A": a, "B": d, "Y": c + a + d * c + e}), [1, 0], 0.13)
+
+
+def test_natural_effects_between_doses_follow_a_saturating_curve():
+    c, d, e, f = np.random.default_rng(0).normal(size=(4, N))
+    a = 0.5 * c + d
+    m = np.tanh(2 * a) + 0.5 * c + e
+    data = pd.DataFrame({"C": c, "A": a, "M": m, "Y": np.sin(a) + m + a * m + c + f})
+    found = pb.mediation(data, "C -> A -> M -> Y; A -> Y; C -> M; C -> Y", "A", "Y", ["M"], contrast=(1, 0))
+    assert_near(found, [np.sin(1) + 2 * np.tanh(2), np.sin(1), 2 * np.tanh(2)], 0.25)
+
+
+def test_doses_over_visits_follow_saturating_curves():
+    c, d, e, f, g = np.random.default_rng(0).normal(size=(5, 4 * N))
+    a = 0.5 * c + d
+    later = 0.5 * c + np.tanh(a) + e
+    b = 0.4 * later + f
+    data = pd.DataFrame({"C": c, "A": a, "L": later, "B": b, "Y": c + later + np.tanh(2 * a) + np.sin(b) + g})
+    found = pb.estimate(data, "C -> A -> L -> B -> Y; C -> L -> Y; C -> Y; A -> Y", ["A", "B"], "Y", **BOTH)
+    assert_near(found, np.tanh(1) + np.tanh(2) + np.sin(1), 0.15)
