@@ -12,7 +12,7 @@ from pybridge.data.missing_codes import NaValues
 from pybridge.data.sample import RowOptions
 from pybridge.errors import QueryError, require_option
 from pybridge.estimators.linear.ida import VARIANTS, IdaTask
-from pybridge.estimators.linear.regressions import AdjustmentTask
+from pybridge.estimators.linear.slope_estimates import AdjustmentTask
 from pybridge.estimators.methods import run
 from pybridge.estimators.task import Task
 from pybridge.graph.names import Names, as_names

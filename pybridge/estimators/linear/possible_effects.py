@@ -12,7 +12,7 @@ from pybridge.arrays import Array
 from pybridge.estimators.finish import TableDraft, shown_df
 from pybridge.estimators.linear.flow_errors import tabulate
 from pybridge.estimators.linear.flows import Flow, fit_buckets
-from pybridge.estimators.linear.regressions import beyond_regression
+from pybridge.estimators.linear.slope_estimates import beyond_regression
 from pybridge.estimators.linear.terms import findings, slope_terms
 from pybridge.estimators.task import Task
 from pybridge.identification.enumeration import effect_cases

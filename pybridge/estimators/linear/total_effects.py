@@ -13,7 +13,7 @@ from pybridge.estimators.finish import TableDraft, shown_df
 from pybridge.estimators.linear.flow_errors import tabulate
 from pybridge.estimators.linear.flows import Backflow, Flow, fit_buckets
 from pybridge.estimators.linear.level_effects import LevelEffects, absorbing_treatment, level_errors
-from pybridge.estimators.linear.regressions import beyond_regression
+from pybridge.estimators.linear.slope_estimates import beyond_regression
 from pybridge.estimators.linear.terms import SlopeTerm, findings, slope_terms
 from pybridge.estimators.task import Task
 from pybridge.graph.names import edge_text
