@@ -48,6 +48,12 @@ def public_functions():
     return functions | {name: found[name] for name in ("Graph", "Covariance")}
 
 
+def default_in_r(parameter):
+    if isinstance(parameter.default, tuple):
+        return f"c{parameter.default}" if parameter.default else None
+    return "required" if parameter.default is parameter.empty else parameter.default
+
+
 def test_every_public_function_has_its_counterpart_with_the_same_arguments(r_library):
     need("jsonlite")
     script = """
@@ -63,10 +69,7 @@ def test_every_public_function_has_its_counterpart_with_the_same_arguments(r_lib
         r_name = IN_R.get(name, name.rpartition(".")[2])
         assert r_name in in_r, f"{name} has no R counterpart"
         if r_name not in OTHER_ARGUMENTS:
-            expected = [
-                (p.name, "required" if p.default is p.empty else None if p.default in ((), []) else p.default)
-                for p in inspect.signature(function).parameters.values()
-            ]
+            expected = [(p.name, default_in_r(p)) for p in inspect.signature(function).parameters.values()]
             skipped = expected[0][0] == "self"
             assert list(in_r[r_name].items())[skipped:] == expected[skipped:], name
 

@@ -26,6 +26,7 @@ test_that("the Sachs analysis runs from learning the graph to an estimate", {
     known <- orient(learned, possible$assumes[row])
     expect_equal(coef(g_regression(d, known, "erk", "akt"))[["erk"]], possible$erk[row])
   }
-  fit <- estimate_effect(d, orient(learned, tiers = list("pka", "erk", "akt")), "erk", "akt", method = "parametric")
+  known <- orient(learned, tiers = list("pka", "erk", "akt"))
+  expect_warning(fit <- estimate_effect(d, known, "erk", "akt", method = "parametric"), "does not fit")
   expect_equal(coef(fit), coef(lm(akt ~ erk + pka, d))["erk"])
 })
