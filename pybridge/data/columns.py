@@ -75,6 +75,8 @@ def read_column(values: Any, name: str, *, as_labels: bool = False) -> Column:
     inferred = pd.api.types.infer_dtype(values) if dtype.kind == "O" else ""
     if dtype.kind in "mM" or inferred in _TIME_TYPES or isinstance(dtype, pd.PeriodDtype):
         return _times(values, dtype.kind == "m" or inferred.startswith("timedelta"), as_labels)
+    if inferred == "time" or str(dtype).startswith(("time32", "time64")):  # of day: read as it is from a file
+        values = pd.Series(values).astype(object).map(str, na_action="ignore")
     if not as_labels:
         if dtype.kind in "fiu":
             plain = isinstance(dtype, np.dtype)

@@ -1,4 +1,4 @@
-"""Dates as a quantity: the days since the start of 1970, in UTC."""
+"""Dates as a quantity: the days since the start of 1970, in UTC. Spans and times of day are in days too."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ _YEAR_LAST = re.compile(
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _IN_WORDS = re.compile(rf"(?:\d\d?[- ]?{_MONTH}[- ]?|{_MONTH} \d\d?,? )(\d{{4}}|\d\d){_TIME}", re.IGNORECASE)
+_YEAR_MONTH = re.compile(r"(?:19|20)\d\d-(?:0[1-9]|1[0-2])")
+_SPAN = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d{1,4}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?", re.IGNORECASE)
 
 
 def as_days(values: Any, *, spans: bool = False) -> Array:
@@ -43,6 +45,21 @@ def date_text(days: Any) -> list[str]:
 
 def looks_like_date(word: Any) -> bool:
     return isinstance(word, str) and any(shape.fullmatch(word) for shape in (_YEAR_FIRST, _YEAR_LAST, _IN_WORDS))
+
+
+def is_month(word: Any) -> bool:
+    return isinstance(word, str) and bool(_YEAR_MONTH.fullmatch(word))
+
+
+def read_span(word: Any) -> float | None:
+    """A time of day or a span such as 8:30, 8:30 pm or "2 days 08:30:00", in days. None for any other word."""
+    found = _SPAN.fullmatch(str(word))
+    if not found:
+        return None
+    days, hours, minutes, seconds = (float(part or 0) for part in found.groups()[:4])
+    if found[5]:
+        hours = hours % 12 + 12 * (found[5].lower() == "pm")
+    return days + (hours + minutes / 60 + seconds / 3600) / 24
 
 
 def read_dates(name: str, words: Sequence[str]) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -13,13 +13,15 @@ import numpy as np
 import pandas as pd
 
 from pybridge.data.columns import Column, Labels
-from pybridge.data.dates import looks_like_date, read_dates
+from pybridge.data.dates import is_month, looks_like_date, read_dates, read_span
 from pybridge.data.spellings import MISSING, MISSING_NUMBER, merged_spellings, narrow
 from pybridge.errors import DataError, listing
 from pybridge.remedies import Option, say
 
 _QUANTITY = re.compile(r"\s*[(<>~≤≥]?[-+]?[$€£]?\s*[-+]?[\d.,]+\s*\D{0,6}")
+_WITH_FRACTION = re.compile(r"\W*\d+[.,]\d++(?![.,]\d)")  # as in ="1.5" or 1.5 ± 0.2, but not 1.5.2
 _MISSING_WORDS = frozenset(MISSING) - {"NA"}  # which R and quotes tell from a missing value: Namibia, say
+_MAYBE_MISSING = frozenset((*MISSING_NUMBER, "n.a", "missing")) - {"none", "-", "–", "—"}
 _FEW = 10
 
 
@@ -82,14 +84,18 @@ def interpret(name: str, seen: Seen, *, as_labels: bool, literal: bool, merged: 
     mixed = any(type(word) in (int, float) for word in words)
 
     if words and not as_labels and (not seen.order or (mixed and len(words) > _FEW)):
-        if len(words) > 2 and sum(map(looks_like_date, words[:20])) > len(words[:20]) / 2:
-            words = [word for word in words if word != "NA"]
-            days = dict(zip(words, read_dates(name, list(map(str, words))).tolist()))
+        stated = [word for word in words if word != "NA"]
+        many = len(stated) > _FEW  # fewer may be school years such as 2010-11, or titres such as 1:20
+        if (len(words) > 2 and _mostly(looks_like_date, words[:20])) or (many and all(map(is_month, stated))):
+            days = dict(zip(stated, read_dates(name, list(map(str, stated))).tolist()))
             return Meaning({level: days.get(word) for level, word in tidy.items()}, notes=notes, dates=True)
+        if many and all(read_span(word) is not None for word in stated):
+            notes.append(f"The times in {name!r}, with hours first, are counted in days.")
+            return Meaning({level: read_span(word) for level, word in tidy.items()}, notes=notes)
         numbers = _numbers(name, words, meant_as_numbers=mixed or seen.blanked or bool(gaps))
         if numbers is not None:
             return Meaning({level: numbers.get(word) for level, word in tidy.items()}, notes=notes)
-        if len(words) > 2 * _FEW and all(_number(word) is not None for word in words):
+        if len(words) > 2 * _FEW and _mostly(lambda word: not word[0].isalpha(), words):
             text = f"{name!r} holds numbers as text, which are read as {len(words):,} categories."
             notes.append(f"{text} If it is a quantity, convert it to numbers.")
 
@@ -103,11 +109,15 @@ def interpret(name: str, seen: Seen, *, as_labels: bool, literal: bool, merged: 
         merges = "; ".join(f"{listing(group[1:])} as {group[0]!r}" for group in told[:5]) + "; ..." * (len(told) > 5)
         apart = say(" If they differ, add ", Option("na_values", {name: []}), ".") if groups else ""
         notes.append(say(f"In {name!r}, spellings are merged: {merges}.", apart))
-    if "NA" in uses:
-        missing = Option("na_values", {name: "NA"})
-        notes.append(say(f"In {name!r}, the text 'NA' is a category. If it means missing, add ", missing, "."))
+    for word in sorted(word for word in uses if word.lower() in _MAYBE_MISSING):
+        missing = Option("na_values", {name: word})
+        notes.append(say(f"In {name!r}, the text {word!r} is a category. If it means missing, add ", missing, "."))
     changes = {level: usual.get(word, word) for level, word in tidy.items()}
     return _categories(seen, {old: new for old, new in changes.items() if old != new}, notes, fold_case=bool(told))
+
+
+def _mostly(test: Callable[[str], object], words: Sequence[Any]) -> bool:
+    return 2 * sum(bool(test(str(word))) for word in words) > len(words)
 
 
 def _tidy(level: Any, literal: bool) -> Any:
@@ -143,8 +153,8 @@ def _numbers(name: str, words: list[Any], *, meant_as_numbers: bool) -> dict[Any
         return numbers if (explained or measured) and not padded else None
     # One typo or unit would otherwise turn a quantity into categories.
     stray = len(numbers) >= max(len(others), 2)
-    with_units = len(words) > _FEW and 2 * sum(bool(_QUANTITY.fullmatch(str(word))) for word in words) > len(words)
-    if stray or with_units:
+    with_units = len(words) > _FEW and _mostly(_QUANTITY.fullmatch, words)
+    if stray or with_units or (len(words) > 2 * _FEW and _mostly(_WITH_FRACTION.match, words)):
         word = str(others[0])[:50]
         missing = say(", or if that means missing add ", Option("na_values", {name: word}))
         raise DataError(

@@ -191,6 +191,37 @@ def test_a_date_is_a_quantity_that_a_contrast_can_name(study):
 
 
 @pytest.mark.parametrize(
+    "written",
+    [
+        lambda moments: moments.dt.time,
+        lambda moments: pl.Series(moments.dt.time),
+        lambda moments: pd.array(moments.dt.time, pd.ArrowDtype(pa.time64("us"))),
+        lambda moments: moments.dt.strftime("%H:%M"),
+        lambda moments: moments.dt.strftime("%I:%M:%S %p"),
+        lambda moments: (moments - pd.Timestamp(0)).astype(str),
+    ],
+)
+def test_a_time_of_day_is_a_quantity(written):
+    minutes = np.arange(5, 1440, 37)
+    sample = Sample(open_source({"C": written(pd.Series(pd.to_datetime(minutes, unit="m")))}), ["C"], RowOptions())
+    assert_allclose(sample.collect().values[:, 0], minutes / 1440)
+
+
+def test_months_mean_the_same_as_text_but_titres_stay_categories():
+    months = pd.Series(pd.period_range("2019-01", periods=24, freq="M"))
+    table = {"typed": months, "text": months.astype(str), "titre": ["1:10", "1:20", "1:40"] * 8}
+    sample = Sample(open_source(table), table, RowOptions())
+    assert_allclose(*sample.collect().values.T[:2])
+    assert sample.variables["titre"].levels == ("1:10", "1:20", "1:40")
+
+
+@pytest.mark.parametrize(("no", "yes"), [("NNn", "YYy"), (["no", "no", "N"], ["yes", "yes", "y"])])
+def test_yes_and_no_go_with_their_initials(no, yes):
+    sample = Sample(open_source({"A": [*no, *yes], "peas": [*"YyYyYy"]}), ["A", "peas"], RowOptions())
+    assert sample.collect().values.T.tolist() == [[0, 0, 0, 1, 1, 1], [0, 1] * 3]
+
+
+@pytest.mark.parametrize(
     ("dates", "cause"),
     [
         (["01/02/2020", "03/04/2020", "05/06/2020"], "day and month"),
@@ -206,7 +237,7 @@ def test_dates_in_doubt_are_refused(dates, cause):
     assert len(Sample(open_source({"C": dates}), ["C"], RowOptions(discrete="C")).variables["C"].levels) == 3
 
 
-@pytest.mark.parametrize("form", ["({:.2f})", "{:.2f}-", "-${:.2f}", "{:.2f} kg"])
+@pytest.mark.parametrize("form", ["({:.2f})", "{:.2f}-", "-${:.2f}", "{:.2f} kg", '="{:.2f}"', "{:.2f} ± 0.25"])
 def test_numbers_that_are_mostly_written_otherwise_do_not_become_categories(study, form):
     with pytest.raises(pb.DataError, match="'C' holds numbers, but also"):
         slope(study.assign(C=[form.format(x) if i % 3 else str(x) for i, x in enumerate(study.A.abs())]))

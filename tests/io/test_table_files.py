@@ -50,6 +50,8 @@ FORMS = {
     "Mac line ends": CSV.replace("\n", "\r"),
     "spaces": CLEAN.to_csv(index=False, sep=";").replace(";", " ; "),
     "title": "Trial data\n\n" + CSV,
+    "title as wide": "Trial 7, wave 2, all sites, final\n" + CSV,
+    "wider titles": "Trial 7, by A, B, C, D, E, 2020\nDraft\n" + CSV,
     "padded title": "Trial data;;;\n;;;\n" + GERMAN,
     "details": "Exported,2024-01-01,by,lab\n\n" + CSV,
     "group names": "given,,seen,\n" + CSV,
@@ -213,6 +215,12 @@ def workbook(path, *cells):
 def test_true_numbers_on_the_visible_sheet_stay_as_they_are(tmp_path, typed, number):
     table = pb.read_table(workbook(tmp_path / "t.xlsx", 1.125, 2.375, typed))
     assert table.to_dict("list") == {"x": [1.125, 2.375, number], "y": [1.375] * 3}
+
+
+def test_a_merged_cell_holds_its_value_in_each_row(tmp_path):
+    table = pd.DataFrame({"site": list("aaabb"), "arm": [0, 0, 1, 1, 1], "y": [1.5, 2, np.nan, 4, 5]})
+    table.set_index(["site", "arm"]).to_excel(tmp_path / "t.xlsx", startrow=2, startcol=1, merge_cells=True)
+    pd.testing.assert_frame_equal(pb.read_table(tmp_path / "t.xlsx"), table)
 
 
 def test_true_numbers_do_not_decide_what_a_typed_comma_means(tmp_path):

@@ -81,7 +81,7 @@ def records(text: bytes, separator: str) -> Iterator[Record]:
 def find_table(text: bytes, separator: str | None = None, is_header: HeaderTest | None = None) -> Sheet:
     """Find the separator and the header, passing over titles and empty rows."""
     separator = separator or _separator(text)
-    head = list(_head(text, separator))
+    head = _without_prose(text, separator, list(_head(text, separator)))
     known = next((i for i, row in enumerate(head) if is_header and is_header(row.cells)), None)
     at = _header_position(head) if known is None else known
     header, rows = head[at], [row for row in head[at + 1 :] if row.filled]
@@ -99,6 +99,16 @@ def find_table(text: bytes, separator: str | None = None, is_header: HeaderTest 
     if names[0] == "Unnamed: 0":
         names[0] = ""
     return Sheet(text, separator, header, names, rows)
+
+
+def _without_prose(text: bytes, separator: str, head: list[Record]) -> list[Record]:
+    """Drop titles that commas cut into cells. They have a space after each comma, unlike the header below them."""
+    for at, (row, below) in enumerate(pairwise(head[:6])):
+        line = text[head[at - 1].end if at else 0 : row.end]
+        if line.count(separator.encode()) != line.count(f"{separator} ".encode()):
+            is_header = len(set(row.cells)) == row.filled == len(below.cells) and not row.has_numbers
+            return head[at:] if is_header and below.has_numbers else head
+    return head
 
 
 def _are_row_names(cells: list[str], separator: str) -> bool:

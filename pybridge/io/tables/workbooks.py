@@ -28,8 +28,12 @@ def find_in_workbook(
 
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+    has_merges = b"vnd.oasis.opendocument" not in raw[:200]  # calamine reads none from OpenDocument
+
     def table_on(page: Any, rows: int | None = None) -> Sheet:
         cells = page.to_python(nrows=rows)
+        if has_merges:
+            _fill_merged(cells, page)
         mark = decimal or _decimal_mark(cells)
         if mark == ",":  # the true numbers are written as those that were typed as text
             cells = [[str(v).replace(".", ",") if type(v) is float and v % 1 else v for v in row] for row in cells]
@@ -41,7 +45,7 @@ def find_in_workbook(
         if sheet is not None and sheet not in book.sheet_names:
             raise Unreadable(f"It has no sheet {sheet!r}. Its sheets are {listing(book.sheet_names)}.")
         names = [sheet] if sheet else [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        pages = [page for name in names if (page := book.get_sheet_by_name(name, load_merged_cells=False)).height]
+        pages = [page for name in names if (page := book.get_sheet_by_name(name, load_merged_cells=has_merges)).height]
     except (CalamineError, BadZipFile, BadStream, NotImplementedError, RuntimeError, EOFError) as error:
         raise Unreadable(f"It is not a workbook that can be opened ({error}). Save it again, or as CSV.") from None
     tables = [page for page in pages if page.height > 1 and page.width > 1] or pages
@@ -57,6 +61,16 @@ def find_in_workbook(
                 " also chooses.",
             )
     return found
+
+
+def _fill_merged(cells: list[list[Any]], page: Any) -> None:
+    """A cell that spans several rows of one column holds its value in each."""
+    first_row, first_column = page.start
+    for (top, left), (bottom, right) in page.merged_cell_ranges:
+        rows, column = cells[top - first_row : bottom - first_row + 1], left - first_column
+        if left == right and top >= first_row and rows and 0 <= column < len(rows[0]):
+            for row in rows[1:]:
+                row[column] = rows[0][column]
 
 
 def _decimal_mark(cells: list[list[Any]]) -> str:
