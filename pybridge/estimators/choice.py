@@ -9,7 +9,8 @@ from pybridge.data.covariance import Covariance
 from pybridge.data.sample import Sample
 from pybridge.errors import QueryError, require_option
 from pybridge.estimators.columns_used import formula_fields
-from pybridge.estimators.robust_choice import NO_PLAN, acting_treatments, robust_task
+from pybridge.estimators.robust_choice import NO_PLAN, acting_treatments, adjustment_set, robust_task
+from pybridge.estimators.spare_nodes import without_spare_nodes
 from pybridge.estimators.task import FormulaTask, Learners, Task
 from pybridge.graph.walks import reach
 from pybridge.identification.factorization import Factorization
@@ -25,11 +26,14 @@ def choose(task: Task, method: str, learners: Learners) -> tuple[str, FormulaTas
     require_option("method", method, METHODS)
     identification, models = decide(task.query).require(), learners.formulas
     _check_groups(task)
-    if not acting_treatments(task.query):  # the graph gives the answer
+    if not (acting := acting_treatments(task.query)):  # the graph gives the answer
         rows = replace(task.rows, missing="drop") if task.rows.missing == "adjust" else task.rows
         name, chosen = _parametric(replace(task, rows=rows), identification, models)
         return name, replace(chosen, rows=task.rows)
     needs, obstacle = _needs_robust(task, method, learners), _obstacle(task, method, models)
+    if not (obstacle or models) and adjustment_set(replace(task.query, treatment=acting, given=())) is None:
+        task = without_spare_nodes(task, acting)
+        identification = identification if task.query is identification.query else decide(task.query).require()
     if not obstacle and (found := robust_task(task, identification, learners, cells_first=not needs)):
         return found
     if needs:

@@ -54,12 +54,10 @@ def robust_task(
     task: Task, identification: Identification, learners: Learners, cells_first: bool
 ) -> tuple[str, RobustTask] | None:
     """The method and its task, or None if the graph and the variables' types allow none."""
-    by = task.question.population.by
-    subgroup = {*task.query.given, *filter(None, [by])}
-    if not subgroup.isdisjoint(reach(task.query.treatment, task.query.graph.children)):
+    if not task.subgroup.isdisjoint(reach(task.query.treatment, task.query.graph.children)):
         return None
     query = replace(task.query, treatment=acting_treatments(task.query), given=())
-    adjusted = adjustment_set(query, wanted := subgroup | _named_in(learners.formulas, query))
+    adjusted = adjustment_set(query, wanted := task.subgroup | _named_in(learners.formulas, query))
     if adjusted is None:
         return _staged_task(task, identification, query, learners, cells_first)
     if staged := _followed_up(task, identification, query, learners):

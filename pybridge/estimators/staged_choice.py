@@ -16,6 +16,7 @@ from pybridge.data.rows import Rows
 from pybridge.data.sample import Sample
 from pybridge.errors import DataError, QueryError, require_option
 from pybridge.estimators.columns_used import formula_fields, sample_of
+from pybridge.estimators.spare_nodes import without_spare_nodes
 from pybridge.estimators.staged_tasks import DrawnTask, MediationTask, SequenceTask
 from pybridge.estimators.task import FormulaTask, Learners, Task
 from pybridge.graph.walks import reach
@@ -29,7 +30,7 @@ from pybridge.remedies import Call, Option, say
 
 def front_door_task(task: Task, identification: Identification, query: Query, learners: Learners) -> DrawnTask | None:
     """`query` has the treatments that act, and no subgroup. They must have levels, or few doses."""
-    if (groups := drawn_groups(query, _subgroup(task), whole=task.rows.missing == "adjust")) is None:
+    if (groups := drawn_groups(query, task.subgroup, whole=task.rows.missing == "adjust")) is None:
         return None
     drawn = DrawnTask(**_drawn_fields(task, identification, query, groups, learners))
     variables = drawn.variables
@@ -45,23 +46,24 @@ def front_door_task(task: Task, identification: Identification, query: Query, le
 def sequence_task(task: Task, identification: Identification, query: Query, learners: Learners) -> SequenceTask | None:
     """Where units drop out, the columns with more gaps were measured later."""
     lost, gaps = task.rows.missing == "adjust", dict[str, int]()
-    visits = visits_of(query, _subgroup(task), {} if lost else None)
+    visits = visits_of(query, task.subgroup, {} if lost else None)
     if visits and lost:
         gaps = _gaps(task, [*visits[-1].past, visits[-1].treatment, *query.outcome])
-        visits = visits_of(query, _subgroup(task), gaps)
+        visits = visits_of(query, task.subgroup, gaps)
     if not visits:
         return None
     used = {name for v in visits for name in (v.past if lost else (*v.causes, *v.history))}.difference(query.treatment)
-    baseline = _subgroup(task).union(visits[0].past)
+    baseline = task.subgroup.union(visits[0].past)
     fields = _fields(task, identification, query, used, baseline, learners)
     return SequenceTask(**fields, adjusted=tuple(sorted(used)), visits=visits, gaps=gaps)
 
 
 def mediation_task(task: Task, mediators: Sequence[str], method: str, learners: Learners) -> MediationTask:
     require_option("method", method, ("auto", "doubly_robust", "parametric"))
-    query, subgroup = replace(task.query, given=()), _subgroup(task)
     if isinstance(task.data, Covariance):
         raise QueryError(Call("mediation"), " needs the rows, not a covariance matrix. Pass the table.")
+    task = without_spare_nodes(task, task.query.treatment, mediators)
+    query, subgroup = replace(task.query, given=()), task.subgroup
     routes = natural_routes(query, mediators)
     if not subgroup.isdisjoint(reach(query.treatment, query.graph.children)):
         raise QueryError("A subgroup must be fixed before the treatment, but the graph lets the treatment affect it.")
@@ -91,10 +93,6 @@ def cells_of_formula(task: Task, identification: Identification, columns: Sample
     return None
 
 
-def _subgroup(task: Task) -> set[str]:
-    return {*task.query.given, *filter(None, [task.question.population.by])}
-
-
 def _drawn_fields(
     task: Task, identification: Identification, query: Query, groups: Sequence[Group], learners: Learners
 ) -> dict[str, Any]:
@@ -119,7 +117,7 @@ def _fields(
             "takes no formulas. Leave out ",
             say(Option("models"), ", or leave out ", Option("method"), " for a parametric fit."),
         )
-    names = sorted({*used, *query.treatment, *query.outcome, *_subgroup(task)})
+    names = sorted({*used, *query.treatment, *query.outcome, *task.subgroup})
     later = tuple(name for name in names if name not in complete)
     task = replace(task, rows=replace(task.rows, adjustable=query.only_outcome, follow_up=later))
     fields = formula_fields(task, identification, identification.factorization, sample_of(task, names), {})

@@ -31,6 +31,11 @@ class Task:
     def query(self) -> Query:
         return self.question.query
 
+    @property
+    def subgroup(self) -> set[str]:
+        """The nodes of `given` and `by`."""
+        return {*self.query.given, *filter(None, [self.question.population.by])}
+
 
 @dataclass(frozen=True, kw_only=True)
 class FormulaTask(Task):
