@@ -18,6 +18,7 @@ from pybridge.progress import steps
 T = TypeVar("T")
 MAX_DRAWS = 1_000_000
 _BATCH_CELLS = 4_000_000
+_FEW_UNITS = 30
 
 Refit = Callable[[Rows, Array], Array]
 """Takes the rows and a row of weights for each draw; gives a row of estimates for each draw."""
@@ -67,6 +68,14 @@ def bootstrap(rows: Rows, counted: bool, refit: Refit, draws: int, seed: Any) ->
             "rare categories. Use se='robust', or merge rare categories."
         )
     return Uncertainty(np.atleast_2d(np.cov(usable, rowvar=False)), None, clusters)
+
+
+def held_to_jackknife(covariance: Array, jackknife: Uncertainty) -> Uncertainty:
+    """Resamples understate the error of a term that few units carry, so it is then at least the jackknife's."""
+    drawn, least = covariance.diagonal(), jackknife.covariance.diagonal()
+    short = (np.asarray(jackknife.df) < _FEW_UNITS) & (drawn > 0) & (drawn < least)
+    scale = np.sqrt(np.divide(least, drawn, out=np.ones(len(drawn)), where=short))
+    return jackknife._replace(covariance=covariance * scale * scale[:, None])
 
 
 def _refit_batch(rows: Rows, counted: bool, refit: Refit, draws: int, seed: np.random.SeedSequence) -> list[Array]:

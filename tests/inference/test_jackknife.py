@@ -120,3 +120,14 @@ def test_ratios_of_sums_get_the_exact_jackknife_from_their_leverage(unit):
     influence = Influence(arms * (y - np.average(arms * y, 0, rows.weights)), arms**2, arms)
     found = jackknife(sample, lambda _: influence, rows, gradient=np.array([[-1.0, 1]]))
     assert_allclose(found.covariance, left_out(difference, data, unit))
+
+
+def test_the_bootstrap_covers_where_two_clusters_are_treated():
+    cluster, covered = np.repeat(np.arange(20), 5), 0
+    for seed in range(300):
+        rng = np.random.default_rng(seed)
+        data = {"A": (cluster < 2) * 1, "Y": rng.normal(size=20)[cluster] + rng.normal(size=100), "site": cluster}
+        fit = pb.g_regression(data, "A -> Y", "A", "Y", cluster="site", se="bootstrap", draws=100, seed=seed)
+        low, high = fit.conf_int().iloc[0]
+        covered += low < 0 < high
+    assert covered >= 0.93 * 300

@@ -14,7 +14,7 @@ from pybridge.data.rows import Rows
 from pybridge.estimators.linear.fit_rows import FitReader, FitRows
 from pybridge.estimators.task import Task
 from pybridge.identification.mpdag import Bucket
-from pybridge.inference.bootstrap import bootstrap
+from pybridge.inference.bootstrap import bootstrap, held_to_jackknife
 from pybridge.inference.jackknife import Influence, jackknife
 from pybridge.inference.uncertainty import Uncertainty
 from pybridge.models.panels import Fit, LinearData, Panel
@@ -88,7 +88,7 @@ class Slopes(ABC):
             return self._robust(gradient)
         drawn = bootstrap(sample.collect(), sample.counted, self._refit, task.draws, task.seed)
         covariance = drawn.covariance if gradient is None else gradient @ drawn.covariance @ gradient.T
-        return self._robust(gradient)._replace(covariance=covariance)
+        return held_to_jackknife(covariance, self._robust(gradient))
 
     def _robust(self, gradient: Array | None) -> Uncertainty:
         """Each term is put on the scale of a standardised slope, so that the squares of its weights stay finite."""
