@@ -103,12 +103,17 @@ def _names_itself(code: Any, label: str) -> bool:
 
 
 def _is_quantity(seen: list[float], labels: Mapping[Any, str]) -> bool:
-    """A quantity has labels for a few of its values, such as the ends and the middle of a scale, or only numerals."""
+    """A quantity has labels for a few of its values, such as the ends and the middle of a scale.
+
+    A numeral on every value is what an R factor of numbers is saved as.
+    """
     answers = [code for code in seen if not means_no_answer(labels.get(code, ""))]
     named = [code for code in answers if code in labels and as_code(labels[code]) != code]
     plain = [code for code in answers if code not in named]
-    if len(answers) <= 2 or not named:
+    if len(answers) <= 2:
         return not named
+    if not named:
+        return not all(code in labels for code in answers)
     between = all(named[0] < code < named[-1] for code in plain)
     return len(plain) > len(named) or (between and len(plain) >= max(len(named) - 1, 1))
 

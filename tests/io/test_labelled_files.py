@@ -96,6 +96,7 @@ def test_a_damaged_file_is_named(suffix, tmp_path):
         ([-1, *range(40)], {-1: "Filter"}, None, [-1]),
         ([0, *range(500, 520)], {0: "None"}, None, []),
         (range(1, 5), {1: "1", 2: "2", 3: "3", 4: "4 or more"}, None, []),
+        (range(1, 4), {1: "1", 2: "2", 3: "3"}, ["1", "2", "3"], []),
         ([0, 1], {1: "Treated"}, ["0", "Treated"], []),
         ([0, 1, 9], {0: "No", 1: "Yes"}, ["No", "Yes", "9"], [9]),
         (range(1, 6), {1: "S", 2: "N", 3: "W", 4: "E"}, ["S", "N", "W", "E", "5"], []),
