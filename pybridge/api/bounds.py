@@ -11,7 +11,7 @@ from pybridge.api.tasks import as_contrast, as_data
 from pybridge.data.missing_codes import NaValues
 from pybridge.data.sample import RowOptions
 from pybridge.errors import QueryError
-from pybridge.estimators.confounded import effect_bounds
+from pybridge.estimators.confounded import effect_bounds, identified_bounds
 from pybridge.graph.names import Names
 from pybridge.identification.verdict import decide
 from pybridge.progress import watched
@@ -71,18 +71,18 @@ def bounds(
     """
     query, limits = as_query(graph, treatment, outcome, data=data), _as_range(outcome_range)
     rows = RowOptions(missing, weights, weight_type, cluster, discrete, na_values)
-    if outcome_level is None and decide(query).identified:
+    question = Question(query, as_contrast(contrast, query, "difference"))
+    task = effect_bounds.BoundsTask(
+        as_data(data), question, rows, "robust", seed=seed, outcome_range=limits, outcome_level=outcome_level
+    )
+    if decide(query).identified and (asked := identified_bounds.as_mean(task)):
         from pybridge.api.estimate import estimate
 
         options: Any = {"missing": missing, "weights": weights, "weight_type": weight_type, "cluster": cluster}
         options |= {"discrete": discrete, "na_values": na_values, "seed": seed}
-        return effect_bounds.point_bounds(estimate(as_data(data), graph, treatment, outcome, contrast, **options))
-    question = Question(query, as_contrast(contrast, query, "difference"))
-    return effect_bounds.bounds(
-        effect_bounds.BoundsTask(
-            as_data(data), question, rows, "robust", seed=seed, outcome_range=limits, outcome_level=outcome_level
-        )
-    )
+        fit = estimate(asked.data, asked.graph, query.treatment, asked.outcome, contrast, **options)
+        return identified_bounds.point_bounds(fit, query.only_outcome, asked.notes)
+    return effect_bounds.bounds(task)
 
 
 def _as_range(limits: Any) -> tuple[float, float] | None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from pybridge.api.arguments import as_graph, as_query
 from pybridge.api.docstrings import documented
+from pybridge.api.richer_data import takes_surveys
 from pybridge.api.tasks import as_contrast, as_data, as_errors
 from pybridge.arrays import Array
 from pybridge.data.missing_codes import NaValues
@@ -27,6 +28,7 @@ from pybridge.results.sensitivities import Sensitivity
 
 
 @watched
+@takes_surveys
 @documented
 def sensitivity(
     data: Any,

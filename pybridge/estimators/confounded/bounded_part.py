@@ -74,8 +74,9 @@ def choose_part(task: Task, notes: list[str]) -> ConfoundedPart | None:
             unfit = listing(name for name in given if not counts[name])
             notes.append(
                 say(
-                    f"The instrument {node!r} is not used, as it needs strata of {unfit}. Group them or name them in ",
-                    *(Option("discrete"), " for tighter bounds, or use ", Call("instrumental"), "."),
+                    f"The instrument {node!r} is not used, as it holds only given the continuous {unfit}. ",
+                    *(Call("instrumental"), " can use it. If the numbers are codes for categories, name them in "),
+                    *(Option("discrete"), "."),
                 )
             )
             break

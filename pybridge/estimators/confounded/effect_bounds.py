@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +14,6 @@ from pybridge.estimators.confounded.coding import (
     QUARTERS,
     as_levels,
     compared_levels,
-    needs_contrast,
     quarters,
     read_outcome,
 )
@@ -28,7 +26,6 @@ from pybridge.graph.names import quoted
 from pybridge.identification.confounded_parts import ConfoundedPart, whole_part
 from pybridge.identification.instruments import is_fully_known
 from pybridge.results.bounded_effects import Bounds
-from pybridge.results.estimates import Estimate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +67,7 @@ def bounds(task: BoundsTask) -> Bounds:
         "instruments": [*part.instruments] if part else [],
         "strata": [*part.strata] if part else [],
     }
-    said |= {"notes": [outcome.note, *notes, *solution.notes], "warnings": solution.warnings}
+    said |= {"notes": [*sample.notes, outcome.note, *notes, *solution.notes], "warnings": solution.warnings}
     for message in solution.warnings:
         warn(message)
     margins = {key: value * outcome.span for key, value in solution.margins.items()} | {
@@ -80,23 +77,6 @@ def bounds(task: BoundsTask) -> Bounds:
     lower, upper = map(float, solution.margins["bounds"] * outcome.span)
     n = None if solution.tabulated else sample.n
     return Bounds(lower, upper, sharp and solution.exact, term, query.treatment, name, method, n, margins, said)
-
-
-def point_bounds(estimate: Estimate) -> Bounds:
-    """An identified effect, whose bounds meet."""
-    if len(estimate.terms) > 1:
-        raise needs_contrast()
-    both = np.repeat(estimate.values, 2)
-    margins = {
-        "bounds": both,
-        "centres": both,
-        "errors": np.repeat(estimate.std_error.to_numpy(), 2),
-        "df": estimate.df,
-    }
-    said = {key: estimate.diagnostics[key] for key in ("variables", "dropped_rows", "warnings")}
-    said["notes"] = ["The graph identifies the effect, so the bounds meet.", *estimate.diagnostics["notes"]]
-    names = estimate.terms[0], estimate.treatment, estimate.outcome, estimate.method
-    return Bounds(float(both[0]), float(both[1]), True, *names, estimate.n, margins | {"widest": math.inf}, said)
 
 
 def _is_bow(task: Task) -> bool:

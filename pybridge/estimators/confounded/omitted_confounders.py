@@ -98,7 +98,7 @@ def sensitivity(task: SensitivityTask) -> Sensitivity:
         outcome=outcome.name,
         method=method,
         n=units.n,
-        diagnostics=sample.diagnostics() | said | {"notes": notes, "warnings": warnings},
+        diagnostics=sample.diagnostics() | said | {"notes": [*sample.notes, *notes], "warnings": warnings},
     )
 
 

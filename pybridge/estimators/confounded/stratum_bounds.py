@@ -80,9 +80,8 @@ class Solution:
             repeats = np.bincount(np.ravel_multi_index((stratum, arm, cell), shape))
             self.tabulated = sample.n < 2 if sample.counted else bool(np.ptp(repeats[repeats > 0]) == 0)
         arms_seen = table.any(axis=2).sum(axis=1)
-        thin: Mask = (arms_seen > 1) & (
-            np.bincount(seen.stratum, seen.copies) < _THIN * arms_seen * np.maximum(arms_seen / 4, 1)
-        )
+        thin: Mask = np.bincount(seen.stratum, seen.copies) < _THIN * arms_seen * np.maximum(arms_seen / 4, 1)
+        thin &= shape[1] > 1  # a few rows in one arm do not show that the stratum has no other
         thin &= not self.tabulated and (shape[0] > 1 or shape[1] > 4)
 
         units = sample.n / shape[0] / shape[1] if rows.clusters is None else (cluster.max() + 1) / shape[1] * 5

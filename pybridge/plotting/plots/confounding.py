@@ -72,8 +72,9 @@ def sensitivity_contours(fields: Fields) -> Chart:
             Layer("labels", [1.05 * width], [end], text=[value], color=color if chief else _INK, size=0.85),
         ]
     name = label(", ".join(as_names(fields["benchmark"])), 20)
-    texts = [f"{estimate:.3g}", *(f"{k:g} x {name}: {e:.3g}" for k, e in zip(table["times"], table["estimate"]))]
-    layers += [Layer("points", x, y), Layer("labels", x, y + height / 25, text=texts, size=0.9)]
+    texts = [f"{k:g} x {name}: {e:.3g}" for k, e in zip(table["times"], table["estimate"])]
+    for i, text in enumerate([f"none: {estimate:.3g}", *texts]):  # in a legend, since weak benchmarks lie close
+        layers.append(Layer("points", [x[i]], [y[i]], color=series_color(2 * (i // 4)), shape=i, legend=text))
     treatment, outcome = label(as_names(fields["treatment"])[0]), label(fields["outcome"])
-    axes = (Axis(f"Share that it explains of {name}") for name in (treatment, outcome))
-    return Chart([Panel(layers, next(axes), next(axes), "The estimate under a hidden confounder")], 6.5, 4.8)
+    across = Axis(f"Share that a hidden confounder explains of {treatment}\nwith lines of equal estimate")
+    return Chart([Panel(layers, across, Axis(f"Share that it explains of {outcome}"))], 6.5, 5)

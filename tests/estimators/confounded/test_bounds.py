@@ -164,3 +164,26 @@ def test_a_mediator_that_is_absent_or_has_gaps_costs_no_rows():
     for table in data, data | {"M": np.where(data["Y"] & u, np.nan, data["X"])}:
         found = pb.bounds(table, "Z -> X -> M -> Y; X <-> M <-> Y; X <-> Y", "X", "Y", missing="drop")
         assert (found.n, found.lower, found.upper, found.sharp) == (400, expected.lower, expected.upper, False)
+
+
+@pytest.mark.parametrize("graph", ["C -> X -> Y; C -> Y", "Z o-> X; C o-> X; X -> Y; C -> Y"])
+@pytest.mark.parametrize("levels", [["bad", "fair", "good"], [1, 2, 3], [0, 1, 1]])
+def test_bounds_on_one_level_meet_if_the_effect_is_identified(graph, levels):
+    data = trial(0).assign(C=np.random.default_rng(1).normal(size=2000))
+    data["Y"] = np.array(levels, object)[data.Y + (data.C > 0.5)]
+    data.loc[:20, "Y"] = None
+    found = pb.bounds(data.infer_objects(), graph, "X", "Y", outcome_level=levels[0], missing="drop")
+    by_hand = pb.estimate(data.dropna().assign(Y=lambda d: d.Y == levels[0]), graph, "X", "Y")
+    assert ends(found) == pytest.approx([by_hand.values[0]] * 2, abs=0.003)
+    assert (found.sharp, found.outcome, found.diagnostics["dropped_rows"]) == (True, "Y", 21)
+
+
+def test_strata_of_single_rows_do_not_make_bounds_sharp():
+    data = trial(0, n=300).assign(C=np.arange(300))
+    assert not pb.bounds(data, STRATIFIED, "X", "Y", discrete="C").sharp
+
+
+@pytest.mark.parametrize(("function", "graph"), [(pb.bounds, TRIAL), (pb.sensitivity, "X -> Y")])
+def test_merged_spellings_are_reported(function, graph):
+    data = trial(0).assign(X=lambda d: np.where(d.X, np.where(d.index % 9, "Drug", "DRUG"), "Placebo"))
+    assert "DRUG" in str(function(data, graph, "X", "Y"))

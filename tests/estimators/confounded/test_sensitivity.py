@@ -99,3 +99,12 @@ def test_an_impossible_strength_is_said_and_drawn_around():
 def test_refusals(graph, options, message):
     with pytest.raises(pb.PybridgeError, match=message):
         pb.sensitivity(study(0, 50), graph, "X", "Y", **options)
+
+
+def test_a_survey_brings_the_errors_of_its_design():
+    data = study(0, 600).assign(w=lambda d: 1 + d.index % 3, town=lambda d: d.index % 30, region=lambda d: d.index % 5)
+    survey = pb.Survey(data, weights="w", cluster="town", strata="region")
+    found = pb.sensitivity(survey, GRAPH, "X", "Y", "A", method="parametric")
+    fit = pb.adjust(survey, GRAPH, "X", "Y")
+    assert [found.estimate, found.std_error] == pytest.approx([fit.values[0], fit.std_error.iloc[0]])
+    assert found.diagnostics["errors"] == fit.diagnostics["errors"]
