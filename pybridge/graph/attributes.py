@@ -36,6 +36,7 @@ _TYPE_OF_SETTING = {
     **{(key, "both"): "<->" for key in ("dir", "direction")},
     ("dir", "back"): "<-",
     ("dir", "none"): "--",
+    **{("directed", no): "--" for no in _NO},
     ("arrowmode", "3"): "<->",  # igraph's
     **{(key, yes): _EDGE_TYPES[key] for key in ("bidirected", "undirected") for yes in _YES},
 }
@@ -45,6 +46,7 @@ _UNMEASURED = re.compile(  # but not "latent tuberculosis" or "hidden costs"
     r"unobs|unmeas|not (?:observed|measured)|(?:latent|hidden)[\s_-]*(?:$|[)\]]|conf|var|factor|cause|common|node|\w\b)"
 )
 _PROSE = ("name", "id", "label", "xlabel", "title", "text", "comment", "comments", "note", "notes", "tooltip", "url")
+_WEIGHT, _ZERO = re.compile("weight|coef|strength|beta|estimate|^value$"), re.compile(r"-?0+(?:[.,]0*)?")
 _EMPTY = ("", "na", "nan", "none", "null")
 _MARKS = {
     **dict.fromkeys(_HIDDEN, "hidden"),
@@ -131,6 +133,7 @@ def _agreed(first: str | None, second: str | None, name: str) -> str | None:
 
 def table_types(columns: Columns, size: int) -> list[str | None]:
     """As `stated_types`, but a table's column of types must give one in every row: other text is kept, to refuse."""
+    _report_zeros(columns)
     named_first = sorted(columns, key=lambda column: plain_key(column[0]) not in _TYPE_KEYS)
     typed = [cells for _, cells in named_first if any(map(is_type, set(cells)))]
     typed = typed or [cells for name, cells in columns if plain_key(name) in _TYPE_KEYS and any(cells)]
@@ -138,6 +141,20 @@ def table_types(columns: Columns, size: int) -> list[str | None]:
         return stated_types(columns, size)
     stated = stated_types([("type", typed[0]), *columns], size)
     return [mark or cell for mark, cell in zip(stated, typed[0])]
+
+
+def _report_zeros(columns: Columns) -> None:
+    """A table may list pairs that are no edges, with a column that tells which are."""
+    for name, cells in columns:
+        key, values = plain_key(name), {cell.lower() for cell in set(cells)}
+        if key in ("directed", "undirected", "observed", "measured", "", *_PROSE) or _HINT.search(key):
+            continue
+        zeros = {value for value in values if value in _NO or _ZERO.fullmatch(value)}
+        if zeros and (values.issubset((*_YES, *_NO)) or _WEIGHT.search(key)):
+            report(
+                f"The column {name[:50]!r} is 0 or false in {sum(cell.lower() in zeros for cell in cells):,} of "
+                f"{len(cells):,} rows, but every row was read as an edge. Remove the rows that are none, or the column."
+            )
 
 
 def add_edge(said: Statements, a: str, written: str, b: str) -> None:

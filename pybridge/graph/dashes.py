@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from pybridge.errors import GraphError
-from pybridge.graph.attributes import Columns, add_edge, add_marks, is_dashed, report
+from pybridge.graph.attributes import Columns, add_edge, add_marks, is_dashed, plain_key, report
 from pybridge.graph.names import Edge, edge_text
 from pybridge.graph.text import Statements
 
@@ -24,8 +24,7 @@ def add_drawing(
     """Add the nodes' marks and the edges. Dashes that all nodes or all edges share are only decoration."""
     if all(is_dashed(str(attributes.get("style"))) for attributes in nodes.values()):
         nodes = {node: attributes | {"style": ""} for node, attributes in nodes.items()}
-    dashed = [(a, written, b) for a, written, b, style in edges if is_dashed(style)]
-    dashed = dashed if len(dashed) < len(edges) else []
+    dashed = _dashed(edges)
     degree = Counter(end for a, _, b, _ in edges for end in (a, b) if dashed)
     sent = Counter(a for a, written, _ in dashed if written in ("->", "-->"))
     for node, attributes in nodes.items():
@@ -33,18 +32,30 @@ def add_drawing(
         mark(said, node, attributes | {"arrows": "dashed"} if is_common_cause else attributes)
     for a, written, b, _ in edges:
         add_edge(said, a, written, b)
+    question_dashes(said, edges)
+
+
+def _dashed(edges: Sequence[DrawnEdge]) -> list[tuple[str, str, str]]:
+    dashed = [(a, written, b) for a, written, b, style in edges if is_dashed(style)]
+    return dashed if len(dashed) < len(edges) else []
+
+
+def question_dashes(said: Statements, edges: Sequence[DrawnEdge]) -> None:
+    """A dashed edge between measured nodes may stand for hidden confounding, though it lacks the two heads."""
+    dashed = _dashed(edges)
     solid = {frozenset((a, b)) for a, _, b, style in edges if dashed and not is_dashed(style)}
     hidden = set(said.marks["hidden"])
     for a, written, b in dashed:
-        if written in ("->", "-->") and hidden.isdisjoint((a, b)):
+        if written in ("->", "-->", "--", "---") and hidden.isdisjoint((a, b)):
+            symbol, reading = ("->", "one head, so it was read as an arrow") if ">" in written else ("--", "no head")
             if frozenset((a, b)) in solid:
                 raise GraphError(
-                    f"{edge_text((a, b))} is dashed beside a solid edge, so it may stand for hidden confounding. "
-                    "If it does, give it two heads (in DOT, dir=both). If not, remove it."
+                    f"{edge_text((a, b), symbol)} is dashed beside a solid edge, so it may stand for hidden "
+                    "confounding. If it does, give it two heads (in DOT, dir=both). If not, remove it."
                 )
             report(
-                f"The dashed edge {edge_text((a, b))} has one head, so it was read as an arrow. Hidden confounding "
-                "has two (in DOT, dir=both)."
+                f"The dashed edge {edge_text((a, b), symbol)} has {reading}. Hidden confounding has two "
+                "(in DOT, dir=both)."
             )
 
 
@@ -57,5 +68,9 @@ def object_edges(
             f"An undirected graph loses the direction of {written!r} edges. Use a directed one, such as a DiGraph."
         )
     plain = "->" if directed else "--"
-    styles = next((cells for key, cells in columns if key.lower() in ("style", "lty")), [""] * len(ends))
+    styles = line_styles(columns, len(ends))
     return [(a, plain if mark is None else mark, b, style) for (a, b), mark, style in zip(ends, types, styles)]
+
+
+def line_styles(columns: Columns, size: int) -> Sequence[str]:
+    return next((cells for key, cells in columns if plain_key(key) in ("style", "lty", "linetype")), [""] * size)

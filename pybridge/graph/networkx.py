@@ -26,7 +26,12 @@ def read_networkx(graph: nx.Graph[Any], kind: str | None) -> dict[str, Any]:
     edges = list(graph.edges(data=True))
     ends, columns = [(names[a], names[b]) for a, b, _ in edges], as_columns([data for _, _, data in edges])
     drawing = object_edges(ends, stated_types(columns, len(ends)), columns, graph.is_directed())
-    add_drawing(said, {names[node]: data for node, data in graph.nodes.items()}, drawing)
+    nodes = {names[node]: data for node, data in graph.nodes.items()}
+    for key in "latents", "latent", "hidden":  # pgmpy's graphs list their hidden nodes, as may a graph's attributes
+        for listed in getattr(graph, key, None), graph.graph.get(key):
+            for name in map(as_name, listed if isinstance(listed, set | frozenset | list | tuple) else ()):
+                nodes[name] = {**nodes.get(name, {}), "hidden": True}
+    add_drawing(said, nodes, drawing)
     said.join_opposite_arrows(kind)
     return said.keywords(kind)
 

@@ -19,6 +19,7 @@ _LONG_ARROWS = {"-->": "->", "<--": "<-"}
 _REVERSED = {"<-": "->", "<-o": "o->"}
 # Tried only after a name, and "A <-o" only before another, since a node may be called o.
 _CIRCLED_EDGE = re.compile(r"""(?P<arrow>[o@]-(?:>|-(?!>)|@|o\b)|[<-]-(?:@|o(?=[^\S\r\n]++[\w"'])))""")
+_MEANT = dict.fromkeys(("latent", "unobserved", "unmeasured"), "hidden") | {"exposure": "treatment", "type": "kind"}
 _TOKEN = re.compile(
     r"""[^\S\r\n]++ | \#[^\r\n]*+
     | (?P<end>[;\r\n])
@@ -138,7 +139,7 @@ def _statements(text: str) -> Iterator[list[re.Match[str]]]:
 def _read_declaration(tokens: list[re.Match[str]], found: Statements) -> None:
     keyword = tokens[0][0].lower()
     if keyword != "kind" and keyword not in MARKS:
-        hint = suggestion(keyword[:50], ("kind", *MARKS))
+        hint = suggestion(_MEANT.get(keyword.removesuffix("s"), keyword[:50]), ("kind", *MARKS))
         raise _fault(tokens[0], f"{keyword[:50]!r} is no keyword. {hint} A name with a colon goes in quotes")
     if any(token[0] != "," for token in tokens[3::2]):
         raise _fault(tokens[0], "separate the names with commas, and end the statement with ; or a new line")

@@ -139,3 +139,35 @@ def test_dashes_mean_the_same_in_an_object():
     drawn = nx.DiGraph([("U", "A", {"style": "dashed"}), ("U", "Y", {"style": "dashed"}), ("A", "Y")])
     with pytest.warns(PybridgeWarning, match="'U' has arrows='dashed'"):
         assert not pb.identify(drawn, "A", "Y")
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("from,to,weight\nA,Y,0.9\nC,Y,0.00\n", "'weight' is 0 or false in 1 of 2"),
+        ("from,to,kept\nA,Y,TRUE\nC,Y,FALSE\n", "'kept' is 0 or false"),
+        ("from,to,style\nA,M,solid\nM,Y,solid\nA,Y,dashed\n", "dashed edge A -> Y"),
+        ("digraph { kind=mpdag; A -> M -> Y; A -> Y [style=dashed, dir=none] }", "dashed edge A -- Y"),
+    ],
+)
+def test_a_row_that_may_be_no_ordinary_edge_is_reported(tmp_path, text, named):
+    (tmp_path / "graph.txt").write_text(text)
+    with pytest.warns(PybridgeWarning, match=named):
+        pb.read_graph(tmp_path / "graph.txt")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_column_says_which_edges_are_directed(tmp_path):
+    (tmp_path / "graph.csv").write_text("id,from,to,directed,bidirected\n0,A,M,FALSE,0\n1,M,Y,TRUE,0\n")
+    assert pb.read_graph(tmp_path / "graph.csv", "mpdag") == pb.Graph("A -- M -> Y", "mpdag")
+
+
+def test_a_graph_object_may_list_its_hidden_nodes():
+    as_in_pgmpy, attributed = pb.Graph(EDGES).to_networkx(), pb.Graph(EDGES).to_networkx()
+    as_in_pgmpy.latents, attributed.graph["latent"] = {"U"}, ["U"]
+    assert pb.Graph.from_networkx(as_in_pgmpy) == pb.Graph.from_networkx(attributed) == pb.Graph(HIDDEN)
+
+
+def test_another_word_for_hidden_is_recognised():
+    with pytest.raises(pb.GraphError, match="Did you mean 'hidden'"):
+        pb.Graph(f"latent: U; {EDGES}")

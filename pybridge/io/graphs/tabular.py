@@ -10,6 +10,7 @@ from pybridge.data.spellings import lookalikes
 from pybridge.errors import GraphError, listing
 from pybridge.graph.attributes import add_edge, is_type, plain_key, table_types
 from pybridge.graph.core import Graph
+from pybridge.graph.dashes import DrawnEdge, line_styles, question_dashes
 from pybridge.graph.text import Statements
 from pybridge.io.graphs.meaning import make_graph
 from pybridge.io.tables.sheets import Record, Sheet, records
@@ -88,7 +89,8 @@ def _read_edges(sheet: Sheet, rows: list[Record], tail: int, head: int) -> State
     # A program that took numbered nodes for decimal numbers wrote each with ".0".
     floats = [i for i in (tail, head) if all(re.fullmatch(r"(\d+\.0)?", "".join(row.cells[i : i + 1])) for row in rows)]
     said, spelling = Statements(), dict[str, str]()  # an accent can be one character or two
-    for row, written in zip(rows, table_types(columns, len(rows))):
+    drawn: list[DrawnEdge] = []
+    for row, written, style in zip(rows, table_types(columns, len(rows)), line_styles(columns, len(rows))):
         lone = len(row.cells) == 1 and tail == 0 and re.fullmatch(r"[\w.]+", row.cells[0])
         cells = row.cells + [""] * (width - 1) if lone else row.cells
         if len(cells) < width or any(cells[width:]):
@@ -97,10 +99,12 @@ def _read_edges(sheet: Sheet, rows: list[Record], tail: int, head: int) -> State
         a, b = (spelling.setdefault(normalize("NFC", name), name) for name in (a, b))
         if a and b:
             add_edge(said, a, "->" if written is None else written, b)
+            drawn.append((a, written or "->", b, style))
         elif a and not written and not re.fullmatch(r"(?i)(grand )?total:?|sum", a):
             said.nodes.append(a)
         else:
             raise GraphError(f"The edge on line {row.line} lacks one of its ends. Name it, or remove the row.")
+    question_dashes(said, drawn)
     return said
 
 

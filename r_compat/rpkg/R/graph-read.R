@@ -174,6 +174,7 @@ read_edge_table <- function(x) {
   is_end <- tolower(names(x)) %in% pair
   if (sum(is_end) > 2) abort("GraphError", "The edge list has several columns ", quoted(pair), ". Keep one of each.")
   ends <- unlist(lapply(x[match(pair, tolower(names(x)))], as.character), use.names = FALSE)
+  x <- lapply(x, function(v) if (is.numeric(v) && 0 %in% v && !all(v %in% 0:3)) 2 * (v != 0) else v) # keeps weights of 0
   c(list(nodes = character(), ends = ends, form = "table"), attribute_parts(x[!is_end], "edge"))
 }
 
