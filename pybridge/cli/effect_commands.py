@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import pybridge as pb
+from pybridge.cli.answers import table_answer
 from pybridge.cli.options import add_command, add_names, add_roles, graph_of, row_keywords
 
 if TYPE_CHECKING:
@@ -87,7 +88,10 @@ def distribution(options: argparse.Namespace) -> Any:
     """Give the outcome's distribution under an intervention, from discrete data."""
     keywords = {key: getattr(options, key) for key in ("weights", "weight_type", "missing", "na_values")}
     do, given = _values(options.do), _values(options.given)
-    return pb.distribution(options.data, graph_of(options), do, options.outcome, given, **keywords).to_frame()
+    found = pb.distribution(options.data, graph_of(options), do, options.outcome, given, **keywords)
+    frame = found.to_frame()
+    frame.attrs = {**found.attrs, "variables": {}}
+    return table_answer(frame, options)
 
 
 def _add_values(parser: argparse.ArgumentParser, flag: str, what: str) -> None:

@@ -3,35 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import sys
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pybridge as pb
+from pybridge.cli.answers import Answer, table_answer
 from pybridge.cli.options import add_command, add_names, add_roles, graph_of, row_keywords
 from pybridge.graph.names import quoted
-from pybridge.remedies import spelt
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from pybridge.cli.options import Commands
 
 _MISFITS_SHOWN = 10
-
-
-@dataclass(frozen=True)
-class _Answer:
-    """A result with its own words for the terminal."""
-
-    text: str
-    content: Any
-
-    def __str__(self) -> str:
-        return self.text
-
-    def to_dict(self) -> Any:
-        return self.content
 
 
 def register(commands: Commands) -> None:
@@ -59,54 +41,54 @@ def register(commands: Commands) -> None:
     add_names(parser, "-o", "--outcome", help="the outcome of that effect")
 
 
-def possible_effects(options: argparse.Namespace) -> _Answer:
+def possible_effects(options: argparse.Namespace) -> Answer:
     """List the effects that a partly known graph leaves possible, with the directions that each assumes."""
     keywords = row_keywords(options) | ({"limit": options.limit} if "limit" in options else {})
     graph = graph_of(options)
-    return _table(
+    return table_answer(
         pb.possible_effects(options.data, graph, options.treatment, options.outcome, options.se, **keywords), options
     )
 
 
-def total_effects(options: argparse.Namespace) -> _Answer:
+def total_effects(options: argparse.Namespace) -> Answer:
     """Estimate the effect of each node on each other one."""
     graph, keywords = graph_of(options), row_keywords(options)
-    return _table(
+    return table_answer(
         pb.total_effects(options.data, graph, options.treatment, options.outcome, options.se, **keywords), options
     )
 
 
-def adjustment_set(options: argparse.Namespace) -> _Answer:
+def adjustment_set(options: argparse.Namespace) -> Answer:
     """Find the optimal adjustment set, list the minimal ones, or check one."""
     question = graph_of(options), options.treatment, options.outcome
     pb.identify(*question).require()
     if options.check is not None:
         valid = pb.is_adjustment_set(*question, options.check)
         text = f"{_set_text(options.check)} is {'a' if valid else 'not a'} valid adjustment set."
-        return _Answer(text, {"identified": True, "nodes": options.check, "valid": valid})
+        return Answer(text, {"identified": True, "nodes": options.check, "valid": valid})
     none = "The effect is identified, but no adjustment set{} is valid. Use pybridge estimate."
     if options.minimal or options.exclude:
         sets = pb.adjustment_sets(*question, options.exclude, options.limit)
         lines = [*map(_set_text, sets), *["There may be more. Raise --limit."] * (len(sets) == options.limit)]
         text = "\n".join(lines) or none.format(" without the excluded nodes" if options.exclude else "")
-        return _Answer(text, {"identified": True, "adjustment_sets": sets})
+        return Answer(text, {"identified": True, "adjustment_sets": sets})
     best = pb.adjustment_set(*question)
-    return _Answer(none.format("") if best is None else _set_text(best), {"identified": True, "adjustment_set": best})
+    return Answer(none.format("") if best is None else _set_text(best), {"identified": True, "adjustment_set": best})
 
 
-def check_graph(options: argparse.Namespace) -> _Answer:
+def check_graph(options: argparse.Namespace) -> Answer:
     """Test the independences that the graph implies, and list the worst misfits."""
     keywords = row_keywords(options) | {key: getattr(options, key) for key in ("among", "treatment", "outcome")}
     frame = pb.check_graph(options.data, graph_of(options), options.alpha, **keywords)
     if options.json:
-        return _table(frame, options)
+        return table_answer(frame, options)
     if frame.empty:
-        return _Answer("The graph implies no independence that can be tested.", [])
+        return Answer("The graph implies no independence that can be tested.", [])
     rejected = int(frame["rejected"].sum())
     verdict = f"The data reject {rejected:,} of {len(frame):,} implied independences at level {options.alpha:g}."
     if rejected and "could_change_effect" in frame:
         verdict += f" Of those, {frame['could_change_effect'].sum():,} could change the effect."
-    return _Answer(f"{verdict} The worst:\n\n{_table(frame.head(max(rejected, _MISFITS_SHOWN)), options)}", None)
+    return Answer(f"{verdict} The worst:\n\n{table_answer(frame.head(max(rejected, _MISFITS_SHOWN)), options)}", None)
 
 
 def _add_errors(parser: argparse.ArgumentParser) -> None:
@@ -115,16 +97,3 @@ def _add_errors(parser: argparse.ArgumentParser) -> None:
 
 def _set_text(nodes: list[str]) -> str:
     return "{" + ", ".join(map(quoted, nodes)) + "}" if nodes else "{} (no adjustment)"
-
-
-def _table(frame: pd.DataFrame, options: argparse.Namespace) -> _Answer:
-    """JSON holds the rows. Text adds what happened to the data, which JSON leaves to standard error."""
-    from pybridge.results.estimates import plain
-    from pybridge.results.frames import footer, text
-
-    if options.json:
-        if frame.attrs.get("dropped_rows"):
-            print("pybridge:", footer(frame), file=sys.stderr)
-        return _Answer("", plain(frame))
-    notes = [spelt(note, "cli") for note in frame.attrs.get("notes", [])]
-    return _Answer("\n".join([text(frame), "", footer(frame), *notes]), None)

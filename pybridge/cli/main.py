@@ -7,6 +7,7 @@ import json
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import pybridge
@@ -31,44 +32,46 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for module in _COMMANDS:
         module.register(commands)
     options = parser.parse_args(arguments)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", PybridgeWarning)
+        status, answer = _run(options)
+    for warning in caught:
+        if not isinstance(warning.message, PybridgeWarning):
+            warnings.showwarning(warning.message, warning.category, warning.filename, warning.lineno)
+    for message in dict.fromkeys(w.message.args[0] for w in caught if isinstance(w.message, PybridgeWarning)):
+        if spelt(message, "cli") not in answer and json.dumps(message) not in answer:  # a result prints its own
+            print("pybridge: warning:", spelt(message, "cli"), file=sys.stderr)
+    return status
+
+
+def _run(options: argparse.Namespace) -> tuple[int, str]:
+    """Print the answer, and return it after the exit status."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", PybridgeWarning)  # the result prints its own
-            result = options.run(options)
-        print(_as_json(result) if options.json else _as_text(result))
+        result = options.run(options)
+        status = NOT_IDENTIFIED if getattr(result, "identified", None) is False else ANSWERED
+        return status, _printed(_as_json(result) if options.json else printout(result, "cli"))
     except NotIdentifiedError as error:
         message, witness = spelt(error.message, "cli"), error.witness and error.witness.to_dict()
         steps = [step.to_dict() for step in error.next_steps]
         answer = {"identified": False, "message": message, "witness": witness, "next_steps": steps}
-        print(_as_json(answer) if options.json else message)
-        return NOT_IDENTIFIED
+        return NOT_IDENTIFIED, _printed(_as_json(answer) if options.json else message)
     except UndecidedError as error:
         message = spelt(error.message, "cli")
-        print(_as_json({"identified": None, "message": message}) if options.json else message)
-        return UNDECIDED
-    except BrokenPipeError:
-        return ANSWERED
+        return UNDECIDED, _printed(_as_json({"identified": None, "message": message}) if options.json else message)
     except Exception as error:  # left to Python, any of them would exit with the status of "not identified"
         cause = str(error) if isinstance(error, OSError) else f"unexpected {error!r}"
         cause = spelt(error.message, "cli") if isinstance(error, PybridgeError) else cause
         print("pybridge:", " ".join(cause.split()), file=sys.stderr)
-        return BAD_INPUT
+        return BAD_INPUT, ""
     except KeyboardInterrupt:
-        return 130
-    return NOT_IDENTIFIED if getattr(result, "identified", None) is False else ANSWERED
+        return 130, ""
 
 
-def _is_table(result: Any) -> bool:
-    return hasattr(result, "to_string")
-
-
-def _as_text(result: Any) -> str:
-    return str(result.to_string(index=any(result.index.names))) if _is_table(result) else printout(result, "cli")
+def _printed(text: str) -> str:
+    with suppress(BrokenPipeError):
+        print(text)
+    return text
 
 
 def _as_json(result: Any) -> str:
-    if _is_table(result):
-        from pybridge.results.estimates import plain
-
-        result = plain(result)
     return json.dumps(result.to_dict() if hasattr(result, "to_dict") else result, indent=2)

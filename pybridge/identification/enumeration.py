@@ -14,8 +14,9 @@ from pybridge.graph.names import Edge, edge_text
 from pybridge.graph.walks import reach
 from pybridge.identification.algorithms import algorithms_for
 from pybridge.identification.mpdag import Bucket, causal_buckets
+from pybridge.identification.witnesses import ORIENT
 from pybridge.questions.query import Query
-from pybridge.remedies import Option
+from pybridge.remedies import Option, say
 
 MAX_CASES = 5_000
 
@@ -108,5 +109,5 @@ def _least_cases(graph: Graph, source: str, among: Collection[str]) -> int:
 
 
 def _too_many(limit: int) -> QueryError:
-    remedy = "Direct some of the treatment's edges with orient(), or raise "
+    remedy = say("Direct some of the treatment's edges with ", ORIENT, ", or raise ")
     return QueryError(f"There are more than {limit:,} possible effects to list. ", remedy, Option("limit"), ".")

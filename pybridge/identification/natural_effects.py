@@ -13,7 +13,7 @@ from pybridge.graph.kinds import path_text
 from pybridge.graph.names import edge_text, quoted
 from pybridge.graph.walks import components, possibly_causal_steps, reach, shortest_path
 from pybridge.identification.verdict import decide
-from pybridge.identification.witnesses import MarkedEdge, OpenPath, Witness
+from pybridge.identification.witnesses import ORIENT, MarkedEdge, OpenPath, Witness
 from pybridge.questions.query import Query
 from pybridge.remedies import Call, Option, say
 
@@ -112,7 +112,8 @@ def _witness(query: Query, mediators: Collection[str], routes: Routes, link: lis
         named = ", ".join(edge_text((a, b), "--") for a, _, b in unknown)
         reason = say(
             f"which paths run through the mediators depends on the direction of {named}, so the DAGs that the graph "
-            "stands for disagree. Add that direction with orient().",
+            "stands for disagree. Add that direction with ",
+            *(ORIENT, "."),
             say(" Or ask another question. ", wider) if add else "",
         )
         return OpenPath(tuple(through), tuple(unknown), reason)

@@ -11,10 +11,19 @@ from pybridge.graph.core import Graph
 from pybridge.graph.kinds import path_text
 from pybridge.graph.names import edge_text, quoted
 from pybridge.graph.walks import shortest_path
-from pybridge.remedies import Call, say
+from pybridge.remedies import Call, Interface, say
 
 MarkedEdge = tuple[str, str, str]
-_LIST_CASES = Call("possible_effects")
+
+
+class _Knowledge(Call):
+    """The command line takes background knowledge as an option."""
+
+    def spelt(self, interface: Interface) -> str:
+        return "--required" if interface == "cli" else super().spelt(interface)
+
+
+ORIENT, _LIST_CASES = _Knowledge("orient"), Call("possible_effects")
 
 
 @dataclass(frozen=True)
@@ -96,9 +105,9 @@ def open_path(graph: Graph, path: list[str], open_edges: list[tuple[str, str]]) 
     named = ", ".join([edge_text(edge, "--") for edge in open_edges[:12]]) + (", ..." if len(open_edges) > 12 else "")
     fault = (
         f"the path {path_text(graph, path)} starts with an edge of unknown direction, so the DAGs that the "
-        f"graph stands for disagree. Knowing the direction of {named} would settle it: add that with orient(), "
+        f"graph stands for disagree. Knowing the direction of {named} would settle it: add that with "
     )
-    reason = say(f"{fault}or list the candidates with ", _LIST_CASES, ".")
+    reason = say(fault, ORIENT, ", or list the candidates with ", _LIST_CASES, ".")
     return OpenPath(tuple(path), tuple(edges), reason)
 
 

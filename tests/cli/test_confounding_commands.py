@@ -45,3 +45,21 @@ def test_sensitivity(run):
     found = run("sensitivity", graph, "--benchmark", "C", "--times", "0.5", "1", "--share", "0.5", "--json")
     assert found["robustness_value"] == pytest.approx(pb.sensitivity(DATA, graph, "X", "Y", share=0.5).robustness_value)
     assert [row["times"] for row in found["table"]] == [0.5, 1]
+
+
+def test_each_warning_is_shown_once(run):
+    assert run("identify", "digraph { C -> X; X -> Y [style=dashed] }").count("dashed edge X -> Y") == 1
+    assert run("sensitivity", "C -> X -> Y; Z -> X; Z -> Y", "--benchmark", "Z", "--times", "99").count("No conf") == 1
+
+
+def test_an_open_edge_is_settled_by_the_option_that_is_named(run):
+    assert "add that with --required" in run("identify", "kind: cpdag; X -- Y", status=1)
+    assert "is identified" in run("identify", "kind: cpdag; X -- Y", "--required", "X -> Y")
+
+
+def test_a_distribution_tells_of_dropped_rows(tmp_path, capsys):
+    (tmp_path / "data.csv").write_text("X,Y\n0,a\n1,a\n1,b\n1,\n")
+    (tmp_path / "graph.txt").write_text("X -> Y")
+    files = [str(tmp_path / name) for name in ("data.csv", "graph.txt")]
+    assert main(["distribution", *files, "--do", "X=1", "-o", "Y", "--missing", "drop"]) == 0
+    assert "1 row with missing values dropped" in capsys.readouterr().out
