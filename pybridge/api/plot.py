@@ -26,7 +26,7 @@ def plot(
     ax: Axes | None = None,
     **options: Any,
 ) -> Axes:
-    """Draw a graph, a verdict, an estimate, or the table of `possible_effects` or `total_effects`.
+    """Draw a graph, a verdict, an estimate, or the table of `possible_effects`, `total_effects` or `check_graph`.
 
     Needs matplotlib.
 

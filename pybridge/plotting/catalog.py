@@ -19,6 +19,7 @@ from pybridge.plotting.plots import (
     effect_split,
     forest,
     heat_map,
+    misfits,
     weighting,
 )
 from pybridge.remedies import Call
@@ -43,6 +44,7 @@ PLOTS = {
     "overlap": Plot(weighting.has_overlap, weighting.overlap_plot),
     "estimates": Plot(forest.has_estimates, forest.estimates_forest),
     "heat_map": Plot(heat_map.has_pairs, heat_map.heat_map),
+    "misfits": Plot(misfits.has_tests, misfits.misfit_plot),
     "possible_effects": Plot(forest.has_possibilities, forest.possibilities_forest),
 }
 

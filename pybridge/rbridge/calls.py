@@ -103,7 +103,7 @@ def _described(error: Exception) -> dict[str, Any]:
         remedy = [{**vars(part), "code": part.spelt("r")} for part in error.remedy]
         remedy = [{key: value for key, value in part.items() if key in _REMEDY and value is not ...} for part in remedy]
         found = {"message": error.message, "remedy": remedy, "witness": witness and witness.to_dict()}
-        found["next_steps"] = [step.to_dict() for step in getattr(error, "next_steps", ())]
+        found["next_steps"] = getattr(error, "next_steps", ())
         return {"type": type(error).__name__, **encode(found)}
     if isinstance(error, ImportError):
         return {"type": "SetupError", "message": str(error)}

@@ -13,12 +13,13 @@ import pandas as pd
 
 from pybridge.data.variables import level_text
 from pybridge.graph.core import Graph
+from pybridge.identification.next_steps import NextStep
 from pybridge.identification.verdict import Identification
 from pybridge.plotting.charts import Axis, Chart, Layer, Panel, Tiles
 from pybridge.plotting.fields import fields_of, flat
 from pybridge.rbridge.from_r import TAG
 from pybridge.rbridge.graph_parts import to_parts
-from pybridge.remedies import Message, printout, spelt
+from pybridge.remedies import Call, Message, printout, spelt
 from pybridge.results.estimates import Estimate
 from pybridge.simulate import LinearModel
 
@@ -129,7 +130,13 @@ def _graph(value: Graph) -> Any:
 
 @encode.register
 def _identification(value: Identification) -> Any:
-    return {TAG: "identification", **encode(value.to_dict()), "text": printout(value, "r")}
+    fields = value.to_dict() | {"next_steps": value.next_steps}
+    return {TAG: "identification", **encode(fields), "text": printout(value, "r")}
+
+
+@encode.register
+def _next_step(value: NextStep) -> Any:
+    return encode(value.to_dict() | {"function": Call(value.function).spelt("r").removesuffix("()")})
 
 
 @encode.register

@@ -182,3 +182,10 @@ def test_ten_clusters_hold_the_level_and_find_a_strong_dependence():
     x, y = rng.normal(size=(2, 500))
     strong = pb.check_graph({"X": x, "Y": 5 * x + y, "group": np.arange(500) % 10}, "X; Y", cluster="group")
     assert strong["p_value"].max() < 1e-5
+
+
+def test_the_picture_lists_the_worst_misfit_first():
+    a, b, c = np.random.default_rng(0).normal(size=(3, 300))
+    ax = pb.plot(pb.check_graph({"A": a, "B": b, "C": b + c}, "A; B; C"))
+    assert ax.get_yticklabels()[0].get_text() == "B and C"
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["not rejected", "rejected"]

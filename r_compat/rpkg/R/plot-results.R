@@ -27,6 +27,9 @@ plot.pybridge_possible_effects <- function(x, ...) plot_fields(x, fields_of(x), 
 #' @export
 plot.pybridge_total_effects <- plot.pybridge_possible_effects
 
+#' @export
+plot.pybridge_check_graph <- plot.pybridge_possible_effects
+
 # Any other list goes on to the usual plot().
 #' @export
 plot.list <- function(x, ...) {

@@ -23,6 +23,22 @@ print.pybridge_result <- function(x, ...) print_text(x)
 #' @export
 tidy.pybridge_result <- function(x, ...) with_broom_names(x[["table"]])
 
+#' @export
+as.data.frame.pybridge_result <- function(x, ...) tidy(x)
+
+#' @export
+summary.pybridge_result <- function(object, ...) object
+
+#' @export
+nobs.pybridge_result <- function(object, ...) or_na(object[["n"]])
+
+# One row, of the fields that hold a single value.
+#' @export
+glance.pybridge_result <- function(x, ...) {
+  single <- Filter(function(field) is.atomic(field) && length(field) == 1, unclass(x))
+  with_broom_names(data.frame(single[setdiff(names(single), c("text", "n", "treatment", "benchmark"))], nobs = nobs(x)))
+}
+
 nan_to_na <- function(x) {
   if (is.double(x) && anyNA(x)) x[is.nan(x)] <- NA
   x

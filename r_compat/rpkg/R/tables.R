@@ -59,5 +59,6 @@ print.pybridge_table <- function(x, ...) {
   print(as.data.frame(x), ...)
   dropped <- attr(x, "about")[["dropped_rows"]]
   if (isTRUE(dropped > 0)) cat("Rows with missing values dropped:", format(dropped, scientific = FALSE), "\n")
+  writeLines(as.character(attr(x, "about")[["notes"]]))
   invisible(x)
 }

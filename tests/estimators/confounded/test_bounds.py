@@ -173,7 +173,7 @@ def test_bounds_on_one_level_meet_if_the_effect_is_identified(graph, levels):
     data["Y"] = np.array(levels, object)[data.Y + (data.C > 0.5)]
     data.loc[:20, "Y"] = None
     found = pb.bounds(data.infer_objects(), graph, "X", "Y", outcome_level=levels[0], missing="drop")
-    by_hand = pb.estimate(data.dropna().assign(Y=lambda d: d.Y == levels[0]), graph, "X", "Y")
+    by_hand = pb.estimate(data.dropna().assign(Y=lambda d: levels[0] == d.Y), graph, "X", "Y")
     assert ends(found) == pytest.approx([by_hand.values[0]] * 2, abs=0.003)
     assert (found.sharp, found.outcome, found.diagnostics["dropped_rows"]) == (True, "Y", 21)
 

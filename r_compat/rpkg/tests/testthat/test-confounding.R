@@ -4,6 +4,7 @@ test_that("a no names its ways on, as text and as data", {
   verdict <- identify_effect(TRIAL, "X", "Y")
   expect_output(print(verdict), "Z is an instrument: instrumental()", fixed = TRUE)
   expect_equal(vapply(verdict$next_steps, `[[`, "", "kind"), c("instrument", "bounds", "measure"))
+  for (step in verdict$next_steps) expect_true(step[["function"]] %in% getNamespaceExports("pybridge"))
   error <- tryCatch(estimate_effect(data.frame(Z = 0:1, X = 0:1, Y = 0:1), TRIAL, "X", "Y"), error = identity)
   expect_equal(error$next_steps[[1]]$nodes, "Z")
   found <- instruments(paste(TRIAL, "; W -> X; W <- C -> Y"), "X", "Y")
@@ -43,4 +44,22 @@ test_that("the robustness value follows from lm's t statistic", {
   expect_equal(tidy(found)$times, c(0.1, 0.2))
   expect_true(any(startsWith(drawn(plot(found)), "0.1 x C")))
   expect_true("0" %in% drawn(plot(sensitivity(d, CONFOUNDED, "A", "Y"))))
+})
+
+test_that("bounds and sensitivity answer the usual generics", {
+  found <- bounds(mtcars, "am -> vs; am <-> vs", "am", "vs")
+  expect_equal(as.data.frame(found), tidy(found))
+  expect_equal(glance(found)[c("sharp", "nobs")], data.frame(sharp = TRUE, nobs = 32))
+  expect_output(print(summary(found)), "sharp")
+  found <- sensitivity(noisy(), CONFOUNDED, "A", "Y")
+  expect_equal(unlist(glance(found)[c("e_value", "conf.low")]), c(e_value = found$e_value, conf.low = found$conf_low))
+})
+
+test_that("a table prints how its columns were read", {
+  d <- transform(mtcars, vs = ifelse(vs == 1, "straight", "V"))
+  expect_output(print(total_effects(d, "wt -> vs")), "probability of vs")
+})
+
+test_that("a weight of 0 in an edge list is reported", {
+  expect_warning(causal_graph(data.frame(from = c("A", "C"), to = "Y", weight = c(0.4, 0))), "'weight' is 0")
 })
