@@ -58,6 +58,11 @@ class Learners(NamedTuple):
     full_cell: int = 15
     """From so many observations in each, the cells of discrete variables get their own means."""
 
+    @property
+    def default(self) -> bool:
+        """Whether our learner fits the outcome and the treatment."""
+        return not self.formulas and self.regressor is None
+
 
 @dataclass(frozen=True, kw_only=True)
 class RobustTask(FormulaTask):

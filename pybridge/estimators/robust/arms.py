@@ -109,7 +109,10 @@ def _equations(plans: Sequence[Plan | Mixture], groups: Subgroups, fits: Fits) -
         if isinstance(plan, Plan) and len(plan.steps) == 1:
             at = dict(plan.steps[0].at)
             model = Regression(plan.outcome, plan.steps[0].history, tuple(at))
-            added, taken = Predicted(model, at), Predicted(model, at, -1.0)
+            # The model is asked at a given number itself, since it can follow a jump that the smoother would blur.
+            there = at | {name: value for name, (_, value) in groups.smoothed.items()}
+            start = fits.mean(model, fits.column(plan.outcome), there)
+            added, taken = Predicted(model, there), Predicted(model, at, -1.0)
         equations.append(Equation(x, start, readout, member, noisy=False, predicted=added))
         equations += [Equation(x, rest, readout, weight, predicted=taken) for weight, rest in zip(weights, residuals)]
     return equations

@@ -42,10 +42,10 @@ def doubly_robust(task: RobustTask) -> Draft:
             say(Option("discrete", numbers), "."),
         )
     within = sparse_confounder(analysis)
-    if within and whom in ("treated", "untreated"):
+    if within and whom in ("treated", "untreated") and len(task.acting) > 1:
         raise DataError(
-            f"{within!r} has so few rows for each level that the effect among the {whom} cannot be freed of its "
-            "confounding. Merge levels, or compare rows within each level by ",
+            f"{within!r} has so few rows for each level that the joint effect among the {whom} cannot be freed of "
+            "its confounding. Merge levels, or compare rows within each level by ",
             say(Option("population", "overlap"), "."),
         )
     for name in numbers if task.question.contrast.names_values else ():
@@ -61,8 +61,8 @@ def doubly_robust(task: RobustTask) -> Draft:
 def sparse_confounder(analysis: Analysis) -> str | None:
     """The confounder within whose levels rows must be compared, if there is one."""
     task = analysis.task
-    own_models = task.learners.formulas or task.learners.regressor is not None
-    return None if own_models else small_levels(analysis.learning, task.adjusted, task.acting[0], analysis.outcome)
+    names = task.adjusted if task.learners.default else ()
+    return small_levels(analysis.learning, names, task.acting[0], analysis.outcome)
 
 
 def take_doses_as_levels(analysis: Analysis) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,15 @@ import pandas as pd
 from pybridge.arrays import Array
 from pybridge.data.sample import Sample
 from pybridge.data.variables import Variable
+from pybridge.errors import DataError
 from pybridge.estimators.finish import Draft, MeansDraft
 from pybridge.estimators.remarks import remarked
 from pybridge.estimators.robust.equations import Solved
+from pybridge.estimators.robust.many_levels import coded_categories
 from pybridge.estimators.robust.nuisances import Learning
 from pybridge.estimators.robust.subgroups import subgroups_of
 from pybridge.estimators.task import RobustTask
+from pybridge.graph.names import as_names
 from pybridge.inference.uncertainty import Uncertainty
 from pybridge.questions.comparison import Comparison
 from pybridge.results.estimates import inference_columns
@@ -39,8 +42,15 @@ class FittedMeans:
 class Analysis:
     def __init__(self, task: RobustTask) -> None:
         assert isinstance(task.columns, Sample)
-        self.task, self.sample, self.outcome = task, task.columns, task.query.only_outcome
+        self.sample, self.outcome = task.columns, task.query.only_outcome
         self.learning = Learning(self.sample, task.acting, task.learners, task.seed)
+        numbers = [name for name in task.adjusted if name not in task.subgroup and task.learners.default]
+        if codes := coded_categories(self.learning, numbers, task.acting[0], self.outcome):
+            rows = replace(self.sample.options, discrete=[*as_names(self.sample.options.discrete, DataError), *codes])
+            self.sample = Sample(self.sample.source, self.sample.names, rows)
+            task = replace(task, columns=self.sample, variables={**task.variables, **self.sample.variables})
+            self.learning = Learning(self.sample, task.acting, task.learners, task.seed)
+        self.task = task
         self.groups = subgroups_of(self.learning, task.question.population)
         self.variables: dict[str, Variable] = dict(task.variables)
         may_be_lost = not self.learning.whole or bool(np.isnan(self.learning.rows.values).any())

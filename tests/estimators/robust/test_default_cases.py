@@ -153,6 +153,52 @@ def small_sites_within_clusters(rng, e, C):
     return data | {"town": data["C"] // 10}, options | {"cluster": "town"}, truth
 
 
+def the_treated_in_small_sites(rng, e, C, population="treated"):
+    level = rng.normal(size=N // 4).repeat(4)
+    A = coin(rng, expit(level + C))
+    effect = 1 + level + C
+    data = {"C": C, "S": (np.arange(N) // 4).astype(str), "A": A, "Y": A * effect + 2 * level + C + e}
+    options = {"graph": GRAPH + "; A <- S -> Y", "population": population}
+    return data, options, effect[(population == "treated") == A].mean()
+
+
+def the_untreated_in_small_sites(rng, e, C):
+    return the_treated_in_small_sites(rng, e, C, "untreated")
+
+
+def modified_in_small_sites(rng, e, C):
+    data, options, truth = modified(rng, e, C)
+    return data | {"S": (np.arange(N) // 4).astype(str)}, {"graph": GRAPH + "; A <- S -> Y"}, truth
+
+
+def postcodes(rng, e, C):
+    place = rng.integers(150, size=N)
+    level = rng.normal(size=150)[place]
+    A = coin(rng, expit(level))
+    return {"C": rng.choice(90_000, 150, replace=False)[place], "A": A, "Y": A + level + e}, {}, 1
+
+
+def crossed_small_levels(rng, e, C):
+    C, S = rng.integers(400, size=N), rng.integers(300, size=N)
+    level = rng.normal(size=400)[C] + rng.normal(size=300)[S]
+    A = coin(rng, expit(level))
+    data = {"C": C.astype(str), "S": S.astype(str), "A": A, "Y": A + level + e}
+    return data, {"graph": GRAPH + "; A <- S -> Y"}, 1
+
+
+def whole_number_measured_on_treated_people(rng, e, C):
+    person = np.arange(N) // 5
+    A = coin(rng, expit(C))[person]
+    data = {"C": (50 * C[person]).round(), "A": A, "Y": A + (C + rng.normal(size=N))[person] + e, "id": person}
+    return data, {"cluster": "id"}, 1
+
+
+def given_an_age_past_a_jump(rng, e, C):
+    C = rng.integers(20, 70, N)
+    A = coin(rng, expit((C - 45) / 20))
+    return {"C": C, "A": A, "Y": 2 * A * (C >= 50) + C / 10 + e}, {"given": {"C": 53}}, 2
+
+
 def sampling_weights(rng, e, C):
     A = coin(rng, expit(C))
     return {"C": C, "A": A, "Y": 2 * A * C + C**2 + e, "w": np.exp(0.5 * C)}, {"weights": "w"}, 1
@@ -163,7 +209,9 @@ CASES = [
     *(factorial, four_doses, stages, given_a_number, lost_outcomes, lost_outcomes_of_a_dose, the_treated),
     *(the_untreated, the_overlap, curve, two_doses_in_sequence, arm_and_dose, small_sites),
     *(small_sites_as_plain_numbers, sites_as_clusters, sampling_weights),
-    *(sites_as_clusters_under_another_name, small_sites_within_clusters),
+    *(sites_as_clusters_under_another_name, small_sites_within_clusters, the_treated_in_small_sites),
+    *(the_untreated_in_small_sites, modified_in_small_sites, postcodes, crossed_small_levels),
+    *(whole_number_measured_on_treated_people, given_an_age_past_a_jump),
 ]
 
 

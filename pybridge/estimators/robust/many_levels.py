@@ -1,0 +1,57 @@
+"""Which confounders have many levels. Whole numbers can name them, as postcodes and the ids of sites do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from pybridge.arrays import Array, Index
+from pybridge.estimators.robust.nuisances import Learning
+from pybridge.models.learners.covariates import MAX_CODES
+
+MANY_LEVELS = 20
+_NULL_MEAN, _NULL_SPREAD = 0.92, 1.5  # of a squared normal capped at 4; the spread allows for shared neighbours
+
+
+def treated_clusters(learning: Learning, treatment: str) -> Index | None:
+    """One row of each cluster, if whole clusters were treated."""
+    if learning.rows.clusters is None:
+        return None
+    _, first, clusters = np.unique(learning.rows.clusters, return_index=True, return_inverse=True)
+    values = learning.column(treatment)
+    return first if len(first) < len(values) and (values == values[first][clusters]).all() else None
+
+
+def too_many_levels(units: float) -> float:
+    """From so many on, a penalty leaves a bias. It falls with the square of a level's units, the error with a root."""
+    return float(max(units / max(8, 1.2 * units**0.25), MANY_LEVELS))
+
+
+def coded_categories(learning: Learning, names: Iterable[str], treatment: str, outcome: str) -> dict[str, int]:
+    """Count the levels of each number with many whole values, between which treatment and outcome both jump about.
+
+    A number within whose values the treatment hardly varies is a measurement of the unit that was treated.
+    """
+    first, found = treated_clusters(learning, treatment), dict[str, int]()
+    units = slice(None) if first is None else first
+    fewest = min(too_many_levels(learning.sample.n if first is None else len(first)), MAX_CODES + 1)
+    for name in (name for name in names if learning.sample.variables[name].continuous):
+        values = learning.column(name)[units]
+        if np.ptp(values) >= fewest and (values == values.round()).all():
+            distinct, levels = np.unique(values, return_inverse=True)
+            if fewest <= len(distinct) <= len(values) / 1.5:
+                (a, varies), (y, _) = (_jumps(levels, learning.column(v)[units]) for v in (treatment, outcome))
+                found |= {name: len(distinct)} if varies > 0.15 and min(a, y) > 1.5 and a + y > 6 else {}
+    return found
+
+
+def _jumps(levels: Index, values: Array) -> tuple[float, float]:
+    """The z statistic for means that differ from their neighbours', and the share of the variance within levels."""
+    counts = np.bincount(levels)
+    means = np.bincount(levels, values) / counts
+    within = np.sum((values - means[levels]) ** 2) / (len(values) - len(counts))
+    if not within:
+        return 0.0, 0.0
+    squares = np.minimum(np.diff(means, 2) ** 2 / np.convolve(within / counts, [1, 4, 1], "valid"), 4)
+    return float((squares.mean() - _NULL_MEAN) * np.sqrt(len(squares)) / _NULL_SPREAD), float(within / values.var())
