@@ -20,7 +20,6 @@ from pybridge.estimators.robust.doses import (
 from pybridge.estimators.robust.levels_and_slopes import compare_levels_and_slopes
 from pybridge.estimators.robust.partially_linear import compare_slopes
 from pybridge.estimators.robust.robust_analysis import Analysis
-from pybridge.estimators.robust.small_levels import small_levels
 from pybridge.estimators.robust.weight_checks import check_weights
 from pybridge.estimators.task import RobustTask
 from pybridge.remedies import Option, say
@@ -41,7 +40,7 @@ def doubly_robust(task: RobustTask) -> Draft:
             "as such with ",
             say(Option("discrete", numbers), "."),
         )
-    within = sparse_confounder(analysis)
+    within = analysis.sparse
     if within and whom in ("treated", "untreated") and len(task.acting) > 1:
         raise DataError(
             f"{within!r} has so few rows for each level that the joint effect among the {whom} cannot be freed of "
@@ -56,13 +55,6 @@ def doubly_robust(task: RobustTask) -> Draft:
         if len(numbers) < len(task.acting):
             return compare_levels_and_slopes(analysis)
     return compare_slopes(analysis, within) if numbers or within else compare_arms(analysis)
-
-
-def sparse_confounder(analysis: Analysis) -> str | None:
-    """The confounder within whose levels rows must be compared, if there is one."""
-    task = analysis.task
-    names = task.adjusted if task.learners.default else ()
-    return small_levels(analysis.learning, names, task.acting[0], analysis.outcome)
 
 
 def take_doses_as_levels(analysis: Analysis) -> None:

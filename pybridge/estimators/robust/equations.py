@@ -62,7 +62,7 @@ class Solved:
             sums = _sums(self._equations, learning.rows)
         else:
             self._equations = partial(_built, build, learning.on_blocks())
-            sums = learning.sample.fold(partial(_sums, self._equations), _added)
+            sums = learning.sample.fold(partial(_sums, self._equations), added)
         total = learning.sample.tally.weight
         self._solutions = [_solve(moments / total, e.readout) for moments, e in zip(sums, equations)]
         self.values = np.concatenate([e.readout @ s.coefficients for e, s in zip(equations, self._solutions)])
@@ -108,7 +108,7 @@ def _sums(equations: Callable[[Rows], list[Equation]], rows: Rows) -> list[Array
     return sums
 
 
-def _added(left: list[Array], right: list[Array]) -> list[Array]:
+def added(left: list[Array], right: list[Array]) -> list[Array]:
     return list(map(operator.add, left, right))
 
 

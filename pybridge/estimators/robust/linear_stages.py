@@ -6,26 +6,30 @@ group's own part is the difference of two slopes. With least squares, this equal
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from pybridge.arrays import Array
+from pybridge.arrays import Array, Index
+from pybridge.data.rows import Rows
 from pybridge.data.variables import Variable
 from pybridge.diagnostics.model_fit import misfit_warnings
 from pybridge.estimators.finish import Draft
 from pybridge.estimators.robust.curve_basis import crossed, kronecker
-from pybridge.estimators.robust.equations import Equation, Solved
+from pybridge.estimators.robust.equations import Equation, Solved, added
 from pybridge.estimators.robust.line_tests import line_test
-from pybridge.estimators.robust.nuisances import Fits
+from pybridge.estimators.robust.nuisances import Fits, Learning
 from pybridge.estimators.robust.partially_linear import linear_means
 from pybridge.estimators.robust.residuals import residual
 from pybridge.estimators.robust.robust_analysis import Analysis
 from pybridge.estimators.robust.subgroups import Subgroups
 from pybridge.estimators.robust.weight_checks import check_dose
 from pybridge.estimators.staged_tasks import MediationTask
+from pybridge.models.absorbing import with_many_levels
 from pybridge.models.design import Design, side_by_side
+from pybridge.models.learners.normal_equations import Levels
 from pybridge.questions.comparison import Comparison
 
 
@@ -40,6 +44,9 @@ class _Stages:
     centres: Mapping[str, float]
     groups: Subgroups
     flexible: bool
+    absorbed: str | None = None
+    """A confounder with many levels. In place of its indicators, columns are centred by their `cell_means`."""
+    cell_means: Mapping[str, Array] | None = None
 
     def columns(self, name: str, values: Array) -> Array:
         return Design([self.variables[name]]).expand(values[:, None] - self.centres.get(name, 0))
@@ -48,8 +55,32 @@ class _Stages:
         """The predictors, which start with the treatment's columns, and the response."""
         if self.flexible:
             return residual(fits, self.treatment, history)[:, None], residual(fits, self.outcome, history)
-        x = [self.columns(name, fits.column(name)) for name in (self.treatment, *history)]
-        return side_by_side(*x, np.ones((fits.rows.size, 1))), fits.column(self.outcome)
+        names = [name for name in (self.treatment, *history, self.outcome) if name != self.absorbed]
+        x = [self.columns(name, fits.column(name)) for name in names]
+        if self.cell_means:
+            cells = self._cells(fits)
+            x = [columns - self.cell_means[name][cells] for name, columns in zip(names, x)]
+        return side_by_side(*x[:-1], np.ones((fits.rows.size, 1))), x[-1][:, 0]
+
+    def absorbing(self, learning: Learning, name: str) -> _Stages:
+        stages = replace(self, absorbed=name)
+        names = sorted({self.treatment, self.outcome}.union(*self.histories) - {name})
+        sums = partial(stages._cell_sums, names, learning.on_blocks())
+        weights, *totals = sums(learning.rows) if learning.whole else learning.sample.fold(sums, added)
+        return replace(stages, cell_means={v: x / np.where(weights > 0, weights, 1) for v, x in zip(names, totals)})
+
+    def _cells(self, fits: Fits) -> Index:
+        """Each row's level within its subgroup. The rows outside all subgroups come first."""
+        assert self.absorbed
+        group = self.groups.members(fits) @ np.arange(1, len(self.groups.labels) + 1)
+        return np.asarray(group * len(self.variables[self.absorbed].levels) + fits.column(self.absorbed), np.intp)
+
+    def _cell_sums(self, names: Sequence[str], fits_of: Callable[[Rows], Fits], rows: Rows) -> list[Array]:
+        assert self.absorbed
+        fits, size = fits_of(rows), (len(self.groups.labels) + 1) * len(self.variables[self.absorbed].levels)
+        cells = Levels(self._cells(fits), size)
+        tables = [np.ones((rows.size, 1)), *(self.columns(name, fits.column(name)) for name in names)]
+        return [cells.sums(x, rows.full_weights) for x in tables]
 
     def equations(self, fits: Fits) -> list[Equation]:
         """Each stage's slopes, then the mean of each of the treatment's columns, then the outcome's."""
@@ -74,6 +105,9 @@ def linear_draft(
     stages = _Stages(
         name, analysis.outcome, histories, analysis.variables, centres, analysis.groups, not task.parametric
     )
+    wide = with_many_levels(analysis.variables[name] for name in histories[0])
+    if task.parametric and wide and not analysis.groups.smoothed:
+        stages = stages.absorbing(fits, wide[0].name)
     solved = Solved(fits, stages.equations)
 
     moved = [k for k, group in enumerate(task.groups) if group.levels[name] != "own"]

@@ -18,6 +18,7 @@ from pybridge.estimators.remarks import remarked
 from pybridge.estimators.robust.equations import Solved
 from pybridge.estimators.robust.many_levels import coded_categories
 from pybridge.estimators.robust.nuisances import Learning
+from pybridge.estimators.robust.small_levels import most_if_small
 from pybridge.estimators.robust.subgroups import subgroups_of
 from pybridge.estimators.task import RobustTask
 from pybridge.graph.names import as_names
@@ -42,19 +43,30 @@ class FittedMeans:
 class Analysis:
     def __init__(self, task: RobustTask) -> None:
         assert isinstance(task.columns, Sample)
-        self.sample, self.outcome = task.columns, task.query.only_outcome
+        self.task, self.sample, self.outcome = task, task.columns, task.query.only_outcome
         self.learning = Learning(self.sample, task.acting, task.learners, task.seed)
-        numbers = [name for name in task.adjusted if name not in task.subgroup and task.learners.default]
-        if codes := coded_categories(self.learning, numbers, task.acting[0], self.outcome):
-            rows = replace(self.sample.options, discrete=[*as_names(self.sample.options.discrete, DataError), *codes])
-            self.sample = Sample(self.sample.source, self.sample.names, rows)
-            task = replace(task, columns=self.sample, variables={**task.variables, **self.sample.variables})
-            self.learning = Learning(self.sample, task.acting, task.learners, task.seed)
-        self.task = task
+        self.sparse: str | None = None
+        """The confounder within whose levels rows must be compared, if there is one."""
+        if task.learners.default:
+            self._heed_many_levels()
         self.groups = subgroups_of(self.learning, task.question.population)
-        self.variables: dict[str, Variable] = dict(task.variables)
+        self.variables: dict[str, Variable] = dict(self.task.variables)
         may_be_lost = not self.learning.whole or bool(np.isnan(self.learning.rows.values).any())
         self.lost_outcomes = task.rows.missing == "adjust" and may_be_lost
+
+    def _heed_many_levels(self) -> None:
+        """Read numbers that name categories as such. The rows of a small level share its fit, and so are a cluster."""
+        task, rows, roles = self.task, self.sample.options, (self.task.acting[0], self.outcome)
+        confounders = [v for v in task.adjusted if not (v in task.subgroup and task.variables[v].continuous)]
+        codes = coded_categories(self.learning, confounders, *roles)
+        self.sparse = most_if_small(self.learning, confounders, codes, roles[0])
+        cluster = rows.cluster or (None if self.sparse in task.subgroup else self.sparse)
+        if codes or cluster != rows.cluster:
+            discrete = [*as_names(rows.discrete, DataError), *codes]
+            rows = replace(rows, discrete=discrete, cluster=cluster)
+            self.sample = Sample(self.sample.source, self.sample.names, rows)
+            self.task = replace(task, columns=self.sample, variables={**task.variables, **self.sample.variables})
+            self.learning = Learning(self.sample, task.acting, task.learners, task.seed)
 
     def comparison(self) -> Comparison:
         treatment = [self.variables[name] for name in self.task.query.treatment]

@@ -20,10 +20,14 @@ _FARTHEST = 3  # standard deviations of the rows compared, over which an effect'
 
 def small_levels(learning: Learning, adjusted: Sequence[str], treatment: str, outcome: str) -> str | None:
     """The confounder with the most levels, if those are small."""
+    return most_if_small(learning, adjusted, coded_categories(learning, adjusted, treatment, outcome), treatment)
+
+
+def most_if_small(learning: Learning, adjusted: Sequence[str], codes: dict[str, int], treatment: str) -> str | None:
+    """The same, where the numbers that are `codes` have been found."""
     if not (learning.whole and adjusted):
         return None
-    sizes = {name: len(learning.sample.variables[name].levels) for name in adjusted}
-    sizes |= coded_categories(learning, adjusted, treatment, outcome)
+    sizes = {name: len(learning.sample.variables[name].levels) for name in adjusted} | codes
     name, clusters = max(sizes, key=sizes.__getitem__), treated_clusters(learning, treatment)
     return name if sizes[name] >= too_many_levels(learning.sample.n if clusters is None else len(clusters)) else None
 

@@ -13,7 +13,6 @@ from pybridge.arrays import Array
 from pybridge.diagnostics.overlap import unlikely
 from pybridge.errors import DataError, listing
 from pybridge.estimators.finish import Draft
-from pybridge.estimators.robust.back_door import sparse_confounder
 from pybridge.estimators.robust.cell_means import MAX_CELLS
 from pybridge.estimators.robust.engine import got
 from pybridge.estimators.robust.nuisances import Learning
@@ -77,7 +76,7 @@ def note_losses(analysis: Analysis, gaps: Mapping[str, int], draft: Draft) -> No
             f"Rows with no {listing(sorted(gaps, key=gaps.__getitem__))} are counted in, up to their first gap. "
             "Assumed: only what was measured before it and chance decide who is lost."
         )
-    if not gaps and (name := sparse_confounder(analysis)):
+    if not gaps and (name := analysis.sparse):
         draft.warnings.append(
             say(
                 f"{name!r} has so few rows for each level that flexible models leave some of its confounding behind. ",

@@ -167,7 +167,7 @@ def the_untreated_in_small_sites(rng, e, C):
 
 
 def modified_in_small_sites(rng, e, C):
-    data, options, truth = modified(rng, e, C)
+    data, _, truth = modified(rng, e, C)
     return data | {"S": (np.arange(N) // 4).astype(str)}, {"graph": GRAPH + "; A <- S -> Y"}, truth
 
 

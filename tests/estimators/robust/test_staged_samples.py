@@ -163,3 +163,32 @@ def test_the_command_line(tmp_path, capsys):
     assert main(["mediation", *files, "-t", "A", "-o", "Y", "-m", "M", "--contrast", "0", "1", "--json"]) == 0
     printed = [term["estimate"] for term in json.loads(capsys.readouterr().out)["terms"]]
     assert printed == pytest.approx(pb.mediation(data, SPLIT, "A", "Y", "M", (0, 1)).values)
+
+
+@pytest.mark.parametrize("thinned", [False, True])
+def test_linear_mediation_among_many_sites_is_least_squares(thinned, monkeypatch):
+    rng = np.random.default_rng(0)
+    site, sex, (a, m, y) = rng.integers(40, size=4000), rng.integers(2, size=4000), rng.normal(size=(3, 4000))
+    level, weights = rng.normal(size=40)[site], rng.uniform(1, 3, 4000)
+    a, m = a + level, m + a + level * sex
+    data = pd.DataFrame({"S": site.astype(str), "F": sex, "A": a, "M": m, "Y": y + a + m + level, "w": weights})
+    if thinned:
+        monkeypatch.setattr(learning_rows, "LEARNING_ROWS", 500)
+    graph = "A -> M -> Y; A -> Y; S -> A; S -> M; S -> Y; F -> M"
+    found = pb.mediation(data, graph, "A", "Y", "M", method="parametric", weights="w", by="F")
+    for group in 0, 1:
+        x = np.column_stack([a, np.eye(40)[site], m, data.Y]) * np.sqrt(weights * (sex == group))[:, None]
+        total, direct = (np.linalg.lstsq(x[:, :end], x[:, -1])[0][0] for end in (-2, -1))
+        assert found.values[3 * group : 3 * group + 3] == pytest.approx([total, direct, total - direct])
+
+
+def test_errors_allow_for_rows_that_share_a_small_site():
+    def miss(seed):
+        rng = np.random.default_rng(seed)
+        level, (a, m, y) = rng.normal(size=200).repeat(2), rng.normal(size=(3, 400))
+        data = {"S": (np.arange(400) // 2).astype(str), "A": a + level, "M": a + m, "Y": a + m + y + level}
+        graph = "A -> M -> Y; S -> A -> Y; M <- S -> Y"
+        found = pb.mediation(pd.DataFrame(data), graph, "A", "Y", "M", method="parametric")
+        return (found.values - [1, 0, 1]) / found.std_error.to_numpy()
+
+    assert 0.85 < np.std([miss(seed) for seed in range(100)]) < 1.15
