@@ -165,6 +165,8 @@ def _pathless(draft: Draft) -> list[bool]:
     leading = reach([*query.outcome, *query.given], *steps, avoid=query.treatment)
     idle = [a for a in query.treatment if leading.isdisjoint(graph.children[a])]
     idle = [a for a in idle if leading.isdisjoint(graph.neighbors[a])] if idle and not graph.partly_known else idle
+    if query.given and isinstance(draft.basis, Formula):  # a treatment may reach only the given
+        idle = [a for a in query.treatment if a in idle or a not in draft.basis.free]
     if not idle:
         return [False] * len(draft.terms)
     other = " that avoids the other treatments" * (len(query.treatment) > 1)

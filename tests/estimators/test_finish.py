@@ -99,6 +99,12 @@ def test_a_zero_from_the_graph_says_so_and_has_no_interval(function):
     assert pb.total_effects(study(250), "C -> A; C -> Y", "A", "Y")["std_error"].item() == 0
 
 
+def test_a_path_to_the_subgroup_alone_gives_no_interval():
+    fit = pb.estimate(study(250), "A -> C; Y", "A", "Y", given={"C": 0})
+    assert fit.conf_int().isna().all(axis=None)
+    assert "comes from the graph" in str(fit)
+
+
 def test_only_the_treatment_without_a_path_loses_its_interval():
     fit = pb.g_regression(study(250), "C -> A -> Y", ["C", "A"], "Y")
     assert fit.std_error.isna().tolist() == [True, False]
