@@ -32,7 +32,7 @@ class Conditioning:
     `discrete` holds the indicators of each discrete variable, and `sites` the levels of one more that has too many
     for that. `continuous` holds standardised columns, and `curves` gives so many `bends` for each. Where cells alone
     cannot give the mean of a `category` (its name and indicators), the model takes in a multinomial logit.
-    `copies` is how many observations each row stands for.
+    `copies` is how many observations each row stands for, and `further` holds terms that an earlier fit missed.
     """
 
     def __init__(
@@ -44,6 +44,7 @@ class Conditioning:
         category: tuple[str, Array] | None,
         weights: Array,
         copies: Array,
+        further: Sequence[Array] = (),
     ) -> None:
         self.weights, n = weights, float(copies.sum())
         indicators = side_by_side(continuous[:, :0], *discrete)
@@ -54,6 +55,7 @@ class Conditioning:
             self.cells = coarsest
         self._cell_weights = np.bincount(self.cells, weights)
         terms = _terms(indicators, continuous, curves, self.cells, n)
+        terms = side_by_side(terms, *further) if further else terms
         self.probabilities = None
         if category and (continuous.size or not saturated):
             linear = with_intercept(side_by_side(indicators, continuous))

@@ -19,6 +19,7 @@ from pybridge.data.rows import take_rows
 from pybridge.data.sample import Sample
 from pybridge.diagnostics.conditioning import Conditioning
 from pybridge.diagnostics.level_tests import between_levels
+from pybridge.diagnostics.missed_shapes import SortedColumn, missed_terms
 from pybridge.errors import DataError
 from pybridge.identification.implications import Implication
 from pybridge.inference.uncertainty import require_clusters
@@ -30,6 +31,7 @@ from pybridge.remedies import Option, say
 
 _MOST_LEVELS = 50  # of a variable that gets indicators
 MAX_CONTRASTS = 1_000
+_MOST_FITS = 4
 _CELLS_AT_ONCE = 200_000
 _CACHED_CELLS = 50_000_000
 
@@ -83,6 +85,7 @@ class RowTests:
         self.design = Design((v if v.continuous else v._replace(kind="discrete") for v in variables), many)
         self.x, self.clusters = self.design.expand(rows.values), rows.clusters
         self._bends = lru_cache(max(_CACHED_CELLS // (16 * rows.size), 1))(self._bends_of)
+        self._sorted = lru_cache(max(_CACHED_CELLS // (16 * rows.size), 1))(self._sorted_of)
         for name, span in self.design.span.items():
             if not span:
                 continue
@@ -95,7 +98,21 @@ class RowTests:
     def _bends_of(self, name: str, count: int) -> Array:
         return bends(self.x[:, self.design.span[name].start], count, self.copies)
 
-    def _conditioning(self, given: Sequence[str], node: str) -> Conditioning:
+    def _sorted_of(self, name: str) -> SortedColumn:
+        return SortedColumn(self.x[:, self.design.span[name].start], self.copies)
+
+    def _response(self, given: Sequence[str], node: str) -> _Response:
+        """Fit `node`, and again with any shapes that its residuals show. One good fit of the two keeps the level."""
+        columns, further = [self._sorted(v) for v in given if self.design.variables[v].continuous], list[Array]()
+        for _ in range(_MOST_FITS):
+            y = _Response(self._conditioning(given, node, further), self.x[:, self.design.span[node]])
+            missed = [term for one in y.residuals.T[:3] for term in missed_terms(columns, one, self.copies)]
+            further += missed
+            if not missed or sum(term.shape[1] for term in further) > min(self.n / 8, 120):
+                break
+        return y
+
+    def _conditioning(self, given: Sequence[str], node: str, further: Sequence[Array]) -> Conditioning:
         design, variables = self.design, self.design.variables
         numbers = [v for v in given if variables[v].continuous]
         many = sorted(self.sites.keys() & given, key=lambda v: (len(variables[v].levels), v))
@@ -109,6 +126,7 @@ class RowTests:
             None if variables[node].continuous else (node, self.x[:, design.span[node]]),
             self.weights,
             self.copies,
+            further,
         )
 
     def _against_sites(self, other: str, sites: str, residuals: Array) -> Tests:
@@ -130,17 +148,15 @@ class RowTests:
             )
         if node in self.sites:
             for other in claim.others:
-                residuals = self._conditioning(claim.given, other).residuals(self.x[:, design.span[other]])
-                yield self._against_sites(other, node, residuals)
+                yield self._against_sites(other, node, self._response(claim.given, other).residuals)
             return
-        conditioning = self._conditioning(claim.given, node)
-        y = _Response(conditioning, response)
+        y = self._response(claim.given, node)
         yield from (self._against_sites(other, other, y.residuals) for other in by_width.pop(0, []))
         for width, others in by_width.items():
             step = max(_CELLS_AT_ONCE // (width * response.size), 1)
             for start in range(0, len(others), step):
                 some = others[start : start + step]
-                yield self._tests(some, conditioning.residuals(self.x[:, design.columns(some)]), y)
+                yield self._tests(some, y.conditioning.residuals(self.x[:, design.columns(some)]), y)
 
     def _tests(self, others: list[str], x: Array, y: _Response) -> Tests:
         """`x` has equally many columns of residuals for each of `others`."""

@@ -75,7 +75,17 @@ def oversampled(rng, n, link):
     return pd.DataFrame({"C": c, "X": c + x, "Y": c + link * x + y, "w": 1 / chance})[kept]
 
 
-MODELS = [heteroscedastic, skewed, curved, logistic, rare, unordered, multinomial, clustered, oversampled]
+def jump(rng, n, link):
+    c, x, y = rng.normal(size=(3, n))
+    return {"C": c, "X": 2 * (c > 0.3) + x, "Y": 2 * (c > 0.3) + link * x + y}
+
+
+def codes(rng, n, link):
+    c, (x, y) = rng.integers(20, size=n), rng.normal(size=(2, n))
+    return {"C": c, "X": np.sin(c**2) + x, "Y": np.sin(c**2) + link * x + y}
+
+
+MODELS = [heteroscedastic, skewed, curved, logistic, rare, unordered, multinomial, clustered, oversampled, jump, codes]
 OPTIONS = {clustered: {"cluster": "group"}, oversampled: {"weights": "w"}}
 
 
@@ -89,6 +99,15 @@ def test_the_level_holds_and_a_missing_edge_is_found(model):
 
     assert rejections(0, 200) <= 0.09
     assert rejections(0.5, 10) >= 0.9
+
+
+def test_skewed_causes_may_interact_through_their_logarithms():
+    def rejected(seed):
+        c, d, x, y = np.random.default_rng(seed).normal(size=(4, 600))
+        data = {"C": np.exp(c), "D": np.exp(d), "X": c * d + x, "Y": c * d + y}
+        return pb.check_graph(data, "X <- C -> Y; X <- D -> Y")["rejected"].any()
+
+    assert np.mean([*map(rejected, range(100))]) <= 0.1
 
 
 def test_the_level_holds_over_many_tests_and_the_removed_edge_comes_first():
