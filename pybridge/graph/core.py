@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import chain, filterfalse
@@ -162,18 +163,16 @@ class Graph(Conversions):
 
     def _redirected(self, kind: str, settled: list[Edge], opened: list[Edge]) -> Graph:
         """This graph with some `--` edges settled as arrows, and some arrows opened. It is not checked again."""
-        pattern = Pattern.over(self)
-        for arrow in settled:
-            pattern.direct(*arrow)
-        pattern.reopen(opened)
         gone = {*opened, *EDGE_TYPES["--"].distinct(settled)}
         graph = object.__new__(Graph)
         fields = vars(graph)
         fields.update({key: vars(self)[key] for key in _KEPT}, kind=kind)
         fields["directed"] = (*filterfalse(gone.__contains__, self.directed), *settled)
         fields["undirected"] = (*filterfalse(gone.__contains__, self.undirected), *EDGE_TYPES["--"].distinct(opened))
-        for key in _STEPS:
-            fields[key] = _frozen(getattr(pattern, key), getattr(self, key))
+        tails, heads = ([edge[end] for edge in chain(settled, opened)] for end in (0, 1))
+        fields["parents"] = _toggled(self.parents, heads, tails)
+        fields["children"] = _toggled(self.children, tails, heads)
+        fields["neighbors"] = _toggled(self.neighbors, tails + heads, heads + tails)
         graph._set_order()
         return graph
 
@@ -475,10 +474,20 @@ def _read(text: str, kind: str | None) -> Statements:
     raise fault
 
 
-def _frozen(adjacency: Adjacency, rest: Any = None) -> MappingProxyType[str, frozenset[str]]:
-    """`adjacency`, read-only. Nodes that it lacks are as in `rest`."""
-    frozen = {node: frozenset(others) if others else _NONE for node, others in adjacency.items()}
-    return MappingProxyType(rest | frozen if rest else frozen)
+def _frozen(adjacency: Adjacency) -> MappingProxyType[str, frozenset[str]]:
+    return MappingProxyType({node: frozenset(others) if others else _NONE for node, others in adjacency.items()})
+
+
+def _toggled(adjacency: Any, nodes: list[str], others: list[str]) -> MappingProxyType[str, frozenset[str]]:
+    """`adjacency` with each of `others` added to its node's set, or taken out if it is there."""
+    changes: defaultdict[str, list[str]] = defaultdict(list)
+    for node, other in zip(nodes, others):
+        changes[node].append(other)
+    toggled = adjacency.copy()
+    while changes:  # freeing each list as its set is made spares the garbage collector
+        node, some = changes.popitem()
+        toggled[node] = toggled[node].symmetric_difference(some) or _NONE
+    return MappingProxyType(toggled)
 
 
 def _check_edges(pattern: Pattern, by_type: Mapping[str, Sequence[Edge]]) -> None:

@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from collections.abc import Set as AbstractSet
 
+from pybridge.graph.core import Graph
 from pybridge.graph.walks import Adjacency, Partial, boundary, components, connected_nodes, reach
 from pybridge.identification.algorithms import algorithms_for
 from pybridge.questions.query import Query
@@ -29,10 +30,29 @@ def optimal_set(query: Query) -> set[str] | None:
         if open_path(graph, treatment, query.outcome):
             return None
         graph = graph.representative
-        causal = _causal_nodes(graph, treatment, query.outcome)
+        causal = _between(graph, query.treatment[0], query.outcome)
         if causal.issuperset(query.outcome) and not (graph.bidirected and any(map(graph.siblings.get, causal))):
             return set[str]().union(*map(graph.parents.__getitem__, causal)) - causal - treatment
     return BackDoorGraph(query).nearest_set()
+
+
+def _between(graph: Graph, treatment: str, outcome: Collection[str]) -> set[str]:
+    """`_causal_nodes` for one treatment. The search up from the outcome ends at the treatment's place in the order."""
+    if graph.undirected:  # the order does not follow the arrows inside a bucket
+        return _causal_nodes(graph, {treatment}, outcome)
+    parents, position = graph.parents, graph.position
+    first, later, seen = position[treatment], [*outcome], {*outcome}
+    for node in later:
+        for parent in parents[node]:
+            if parent not in seen and position[parent] > first:
+                seen.add(parent)
+                later.append(parent)
+    causal = {treatment}
+    for node in sorted(later, key=position.__getitem__):
+        if not causal.isdisjoint(parents[node]):
+            causal.add(node)
+    causal.remove(treatment)
+    return causal
 
 
 def _causal_nodes(graph: Partial, treatment: set[str], outcome: Collection[str]) -> set[str]:
