@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -26,6 +27,8 @@ from pybridge.graph.names import quoted
 from pybridge.identification.confounded_parts import ConfoundedPart, whole_part
 from pybridge.identification.instruments import is_fully_known
 from pybridge.results.bounded_effects import Bounds
+
+_QUICK_PROGRAMME, _ROWS_PER_CELL = 2_000, 20  # a larger one takes seconds, and on fewer rows adds only noise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +58,10 @@ def bounds(task: BoundsTask) -> Bounds:
     if part is None:
         method, sharp, solution = "Manski's method", _is_bow(task), without_graph()
     else:
-        if programme_size(part, levels | {name: len(outcome.scores)}, query.treatment) > MAX_PROGRAMME:
+        counts = levels | {name: len(outcome.scores)}
+        cells, tabulated = math.prod(counts[v] for v in part.names), rows.weights is not None and not sample.counted
+        limit = MAX_PROGRAMME if tabulated or sample.n >= _ROWS_PER_CELL * cells else _QUICK_PROGRAMME
+        if programme_size(part, counts, query.treatment) > limit:  # then only the outcome's mean is used
             outcome = outcome._replace(codes=None)
         method, sharp = "linear programming", part.complete and not cut and outcome.codes is not None
         notes += _assumptions(part, query.treatment, cut)

@@ -187,3 +187,11 @@ def test_strata_of_single_rows_do_not_make_bounds_sharp():
 def test_merged_spellings_are_reported(function, graph):
     data = trial(0).assign(X=lambda d: np.where(d.X, np.where(d.index % 9, "Drug", "DRUG"), "Placebo"))
     assert "DRUG" in str(function(data, graph, "X", "Y"))
+
+
+def test_many_levels_on_few_rows_enter_by_the_outcomes_mean():
+    rng = np.random.default_rng(0)
+    z, y = rng.integers(15, size=(2, 600))
+    data = pd.DataFrame({"Z": z.astype(str), "X": rng.random(600) < z / 15, "Y": y})
+    by_mean = pb.bounds(data, TRIAL, "X", "Y", outcome_range=(0, 14))
+    assert ends(pb.bounds(data, TRIAL, "X", "Y", discrete="Y")) == pytest.approx(ends(by_mean))
