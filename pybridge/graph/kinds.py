@@ -45,7 +45,7 @@ def settle_kind(kind: object, by_type: Mapping[str, Sequence[Edge]]) -> str:
             raise GraphError(
                 f"The edge {edge_text(present['--'], '--')} can mean two things, so state the graph's kind: "
                 "'cpdag' or 'mpdag' if its direction is unknown, 'chain' or 'segregated' if the two "
-                "depend on each other."
+                "depend on each other. For a hidden common cause, write <-> instead."
             )
         kind = "admg" if "<->" in present else "dag"
     name = str(kind).lower()

@@ -60,7 +60,7 @@ survey_parts <- function(x) {
   }
   stages <- seq_len(if (is.null(x$fpc$popsize) || isTRUE(getOption("survey.ultimate.cluster"))) 1 else ncol(x$cluster))
   by_stage <- function(part, read) if (!is.null(part)) lapply(stages, function(k) read(part[, k]))
-  codes <- function(ids) match(ids, unique(ids))
+  codes <- function(ids) if (is.factor(ids)) as.integer(ids) else match(ids, unique(ids))
   added <- Filter(length, list(
     weights = list(1 / as.vector(x$prob)), cluster = by_stage(x$cluster, codes), strata = by_stage(x$strata, codes),
     fpc = by_stage(x$fpc$popsize, as.double), drawn = by_stage(x$fpc$sampsize, as.double)
@@ -88,7 +88,8 @@ encode_column <- function(x) {
   }
   if (inherits(x, "POSIXlt")) x <- as.POSIXct(x)
   if (!is.atomic(x) || is.null(x) || is.complex(x) || is.raw(x)) return(list(kind = paste(typeof(x), "column")))
-  if (length(x) != NROW(x)) return(list(kind = "matrix"))
+  if (inherits(x, "Surv")) return(list(kind = "time to an event, which is not covered"))
+  if (prod(dim(x)[-1]) != 1) return(list(kind = "matrix"))
   if (is.factor(x)) {
     levels <- levels(x)[!is.na(levels(x))]
     return(coded(if (is.ordered(x)) "ordered" else "factor", match(levels(x), levels)[unclass(x)], levels))

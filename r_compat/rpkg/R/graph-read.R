@@ -125,7 +125,7 @@ read_bioconductor <- function(x) {
   tails <- nodes[ends[seq_len(nrow(ends))]]
   heads <- nodes[ends[-seq_len(nrow(ends))]]
   notes <- attr(attr(x, "edgeData"), "data")
-  twos <- names(Filter(function(edge) isTRUE(edge$weight == 2), notes))
+  twos <- if (2 %in% unlist(notes, use.names = FALSE)) names(Filter(function(edge) isTRUE(edge$weight == 2), notes))
   conflicts <- which(paste(tails, heads, sep = "|") %in% twos & paste(heads, tails, sep = "|") %in% twos)
   if (length(conflicts)) refuse_conflict(tails[conflicts[1]], heads[conflicts[1]])
   about <- attr(x, "graphData")

@@ -122,3 +122,9 @@ test_that("a date is a quantity in days, and blank text is missing", {
   d$A <- factor(c("", "a", "b", "b"))
   expect_error(g_regression(d, "A -> Y", "A", "Y"), "1 in 'A'")
 })
+
+test_that("a time to an event is refused by name", {
+  skip_if_not_installed("survival")
+  d <- transform(mtcars, time = survival::Surv(mpg, vs))
+  expect_error(estimate_effect(d, "am -> time", "am", "time"), "time to an event", class = "pybridge_data_error")
+})
