@@ -35,15 +35,26 @@ def coded_categories(learning: Learning, names: Iterable[str], treatment: str, o
     """
     first, found = treated_clusters(learning, treatment), dict[str, int]()
     units = slice(None) if first is None else first
-    fewest = min(too_many_levels(learning.sample.n if first is None else len(first)), MAX_CODES + 1)
+    small = too_many_levels(learning.sample.n if first is None else len(first))
+    fewest = min(small, MAX_CODES + 1)
     for name in (name for name in names if learning.sample.variables[name].continuous):
         values = learning.column(name)[units]
         if np.ptp(values) >= fewest and (values == values.round()).all():
             distinct, levels = np.unique(values, return_inverse=True)
             if fewest <= len(distinct) <= len(values) / 1.5:
                 (a, varies), (y, _) = (_jumps(levels, learning.column(v)[units]) for v in (treatment, outcome))
-                found |= {name: len(distinct)} if varies > 0.15 and min(a, y) > 1.5 and a + y > 6 else {}
+                suspect = len(distinct) >= small and a + y > _proof_needed(values, np.bincount(levels))
+                if varies > 0.15 and (suspect or (min(a, y) > 1.5 and a + y > 6)):
+                    found[name] = len(distinct)
     return found
+
+
+def _proof_needed(values: Array, counts: Index) -> float:
+    """Small levels hide their jumps. But ids, unlike most measurements, fill their range evenly, or come in sets."""
+    dispersion = counts.var() / counts.mean()
+    if dispersion < 0.1:
+        return 0.0
+    return 3.0 if dispersion < 1.5 and np.ptp(values) < 1.1 * np.sqrt(12) * values.std() else np.inf
 
 
 def _jumps(levels: Index, values: Array) -> tuple[float, float]:

@@ -178,6 +178,12 @@ def postcodes(rng, e, C):
     return {"C": rng.choice(90_000, 150, replace=False)[place], "A": A, "Y": A + level + e}, {}, 1
 
 
+def numbered_pairs_that_confound_mildly(rng, e, C):
+    level = 0.5 * rng.normal(size=N // 2).repeat(2)
+    A = coin(rng, expit(level))
+    return {"C": np.arange(N) // 2, "A": A, "Y": A + level + e}, {}, 1
+
+
 def crossed_small_levels(rng, e, C):
     C, S = rng.integers(400, size=N), rng.integers(300, size=N)
     level = rng.normal(size=400)[C] + rng.normal(size=300)[S]
@@ -211,7 +217,7 @@ CASES = [
     *(small_sites_as_plain_numbers, sites_as_clusters, sampling_weights),
     *(sites_as_clusters_under_another_name, small_sites_within_clusters, the_treated_in_small_sites),
     *(the_untreated_in_small_sites, modified_in_small_sites, postcodes, crossed_small_levels),
-    *(whole_number_measured_on_treated_people, given_an_age_past_a_jump),
+    *(whole_number_measured_on_treated_people, given_an_age_past_a_jump, numbered_pairs_that_confound_mildly),
 ]
 
 
