@@ -17,6 +17,7 @@ from pybridge.models.learners.inputs import Inputs
 from pybridge.models.learners.leave_out import Effects, LeftOut
 from pybridge.models.learners.links import Link, Logit
 from pybridge.models.learners.normal_equations import blocks
+from pybridge.models.learners.patchwork import mended
 from pybridge.models.learners.problem import Problem
 from pybridge.models.learners.proposals import Proposer
 from pybridge.models.learners.ridge import Penalised, Ridge, Training
@@ -98,7 +99,7 @@ class Members:
         table, terms = Table(rows.values), [*self._fit.terms, *self._modifiers()]
         fit = Ridge(rows, terms, table.matrix([term.term for term in terms]), self._fit.levels, self._fit.solution)
         proposer = Proposer(table, inputs.covariates, inputs.treatments, self._bent_sum(table, rows))
-        fit, self._cut_short = grow(fit, table, proposer)
+        fit, self._cut_short = mended(grow(fit, table, proposer), table, proposer, inputs.treatments)
         self._leading = [c for c in proposer.strongest(9) if c not in inputs.treatments]
         return fit
 

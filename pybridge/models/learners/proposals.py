@@ -12,6 +12,8 @@ from pybridge.arrays import Array, Index
 from pybridge.models.learners.covariates import Covariate, magnified
 from pybridge.models.learners.features import Combined, Feature, Joined, Pairs, Step, Table, Term, width
 from pybridge.models.learners.ridge import Ridge
+from pybridge.models.learners.rules import Rule
+from pybridge.models.learners.sigmoids import Sigmoid
 from pybridge.models.learners.splines import Slope, Spline, spline_of_sum
 
 _SHAPES, _PAIRS, _FEW = 12, 8, 3  # how many of each kind are proposed in a round
@@ -222,7 +224,7 @@ class Proposer:
                         yield Proposal((*steps, a.side(level - 1), b.side(level - 1)), rivals)
             if len(term) <= 2 and all(owners) and any(isinstance(feature, Step) for feature in term):
                 yield Proposal(tuple(map(self._softened, term)), rivals)
-            if term and (all(owners) or isinstance(term[0], Spline)):
+            if term and (all(owners) or isinstance(term[0], Spline | Rule | Sigmoid)):
                 yield from (Proposal((*term, t.line), rivals) for t in self._treatments if t not in owners)
         steps = tuple(term[0] for term in present if len(term) == 1 and isinstance(term[0], Step))
         yield from (Proposal(pair, rivals) for pair in combinations(steps, 2))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,14 +21,21 @@ _WORTHWHILE = 0.005  # the search ends with a round that explains less than this
 _SIGNAL_TO_NOISE = 2.0 ** np.arange(-2, 30)[:, None]
 
 
-def grow(fit: Ridge, table: Table, propose: Proposer) -> tuple[Ridge, bool]:
-    """Add the proposed terms that the data clearly support. Say too whether that ended for want of room or time."""
+class Grown(NamedTuple):
+    """A search is `cut_short` if it ended for want of room or time."""
+
+    fit: Ridge
+    cut_short: bool = False
+
+
+def grow(fit: Ridge, table: Table, propose: Proposer) -> Grown:
+    """Add the proposed terms that the data clearly support."""
     most = fit.x.shape[1] + _MAX_ADDED_COLUMNS
     hopeless: dict[Term, float] = {}  # with the dispersion at the time: less noise may bring a term to light
     for done in range(_ROUNDS):
         room = most - fit.x.shape[1]
         if fit.dispersion < 100 * EXACT or room < _MAX_ADDED_COLUMNS / 20:
-            return fit, fit.dispersion >= 100 * EXACT
+            return Grown(fit, fit.dispersion >= 100 * EXACT)
         proposals = [p for p in propose(fit) if fit.dispersion < 0.6 * hopeless.get(p.term, np.inf)]
         margins = {}
         for batch in _batches([p for p in proposals if width(p.term) <= room]):
@@ -41,11 +49,11 @@ def grow(fit: Ridge, table: Table, propose: Proposer) -> tuple[Ridge, bool]:
                     hopeless[proposal.term] = fit.dispersion
         ranked = sorted(margins, key=lambda proposal: -margins[proposal])
         if not ranked or not (added := _select(fit, table, next(_batches(ranked, 2 * _BATCH_COLUMNS)), room)):
-            return fit, False
+            return Grown(fit)
         before, fit = fit.misfit, fit.extended(added, table)
         if done and fit.misfit > (1 - _WORTHWHILE) * before:
-            return fit, False
-    return fit, True
+            return Grown(fit)
+    return Grown(fit, cut_short=True)
 
 
 def _batches(proposals: Sequence[Proposal], columns: int = _BATCH_COLUMNS) -> Iterator[list[Proposal]]:

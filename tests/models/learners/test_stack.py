@@ -37,6 +37,21 @@ def test_it_finds(shape, random):
     assert rms(fit.model.predict(new.T) - SHAPES[shape](new)) < 0.2
 
 
+@pytest.mark.parametrize("form", ["rules", "sigmoids"])
+def test_it_starts_afresh_after_a_patchwork_of_products(form):
+    def error(seed):
+        random = np.random.default_rng(seed)
+        x, site = random.normal(size=(6, N)), random.integers(40, size=N)
+        if form == "rules":
+            mean = sum(3 * ((x[i] > -0.3) & (x[i + 1] < 0.4) & (x[i + 3] > -0.5)) for i in range(3))
+        else:
+            mean = 3 * expit(3 * random.normal(size=(2, 6)) @ x + 2).sum(axis=0)
+        mean = mean + random.normal(size=40)[site]
+        return rms(regression([*x, site], mean + random.normal(size=N)).held_out() - mean)
+
+    assert np.mean([error(seed) for seed in range(3)]) < 0.25  # the sites alone cost 0.14
+
+
 def test_needless_products_cost_little(random):
     x = random.normal(size=(25, 700))
     error = regression(list(x), x.sum(axis=0) + random.normal(size=700)).held_out() - x.sum(axis=0)
