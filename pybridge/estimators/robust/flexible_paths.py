@@ -16,7 +16,7 @@ from pybridge.estimators.robust.equations import Equation, Solved
 from pybridge.estimators.robust.line_tests import line_test
 from pybridge.estimators.robust.nuisances import Fits
 from pybridge.estimators.robust.partially_linear import linear_means
-from pybridge.estimators.robust.residuals import residual
+from pybridge.estimators.robust.residuals import partialled
 from pybridge.estimators.robust.robust_analysis import Analysis
 from pybridge.estimators.task import RobustTask
 from pybridge.identification.mpdag import causal_buckets
@@ -73,7 +73,6 @@ def _fitted(task: RobustTask) -> Draft:
 def _equations(models: Sequence[_Model], centres: Mapping[str, float], outcome: str, fits: Fits) -> list[Equation]:
     equations, ones, one = [], np.ones((fits.rows.size, 1)), np.ones((1, 1))
     for name, linear, others in models:
-        x = np.array([residual(fits, parent, others) for parent in linear]).T
-        equations.append(Equation(x, residual(fits, name, others), np.eye(len(linear))))
+        equations.append(Equation(*partialled(fits, name, linear, others), np.eye(len(linear))))
     equations += [Equation(ones, fits.column(name) - centre, one, noisy=False) for name, centre in centres.items()]
     return [*equations, Equation(ones, fits.column(outcome), one)]

@@ -22,7 +22,7 @@ from pybridge.estimators.robust.equations import Equation, Solved, added
 from pybridge.estimators.robust.line_tests import line_test
 from pybridge.estimators.robust.nuisances import Fits, Learning
 from pybridge.estimators.robust.partially_linear import linear_means
-from pybridge.estimators.robust.residuals import residual
+from pybridge.estimators.robust.residuals import partialled, residual
 from pybridge.estimators.robust.robust_analysis import Analysis
 from pybridge.estimators.robust.subgroups import Subgroups
 from pybridge.estimators.robust.weight_checks import check_dose
@@ -54,7 +54,7 @@ class _Stages:
     def regression(self, fits: Fits, history: tuple[str, ...]) -> tuple[Array, Array]:
         """The predictors, which start with the treatment's columns, and the response."""
         if self.flexible:
-            return residual(fits, self.treatment, history)[:, None], residual(fits, self.outcome, history)
+            return partialled(fits, self.outcome, (self.treatment,), history)
         names = [name for name in (self.treatment, *history, self.outcome) if name != self.absorbed]
         x = [self.columns(name, fits.column(name)) for name in names]
         if self.cell_means:

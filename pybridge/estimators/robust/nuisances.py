@@ -65,6 +65,8 @@ class Fits:
     columns: Columns
     models: dict[Hashable, _Model]
     learned: LearningRows
+    slopes: dict[Hashable, Array] = field(default_factory=dict)
+    """Rough ones, found on the learning rows, for the models of what they leave."""
     _known: dict[Hashable, Array] = field(default_factory=dict)
 
     def column(self, name: str) -> Array:
@@ -135,7 +137,7 @@ class Learning(Fits):
         """The models, for any block that `sample.fold` gives. It can be sent to other processes."""
         if self.whole:
             return lambda rows: self
-        return partial(Fits, columns=self.columns, models=self.models, learned=self.learned)
+        return partial(Fits, columns=self.columns, models=self.models, learned=self.learned, slopes=self.slopes)
 
     def mean(self, regression: Regression, target: Array, at: Setting) -> Array:
         if regression not in self.models:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from pybridge.estimators.robust.engine import Regression, got
 from pybridge.estimators.robust.equations import Equation, Solved
 from pybridge.estimators.robust.many_levels import treated_clusters
 from pybridge.estimators.robust.nuisances import Fits, Learning
-from pybridge.estimators.robust.residuals import filled_outcome, outcome_model
+from pybridge.estimators.robust.residuals import filled_outcome, outcome_model, residual_beside
 from pybridge.estimators.robust.robust_analysis import Analysis, FittedMeans
 from pybridge.estimators.robust.small_levels import Within, lost_freedom, row_chance
 from pybridge.estimators.robust.subgroups import Subgroups
@@ -78,13 +79,14 @@ class PartiallyLinear:
             else:
                 model = Regression(", ".join(names), adjusted, after=i + 1)
             rests.append(self._residual(fits, model, column))
-        outcome = filled_outcome(fits, self.model)
+        outcome, x, left_of_x = filled_outcome(fits, self.model), np.array(columns).T, np.array(rests).T
         if self.has_formula:  # it holds the treatment, which is set to its own prediction
             expected = {name: fits.column(name) - rest for name, rest in zip(self.centres, rests)}
             left = outcome - fits.mean(self.model, fits.column(self.model.of), expected)
         else:
-            left = self._residual(fits, Regression(self.model.of, adjusted), outcome)
-        return np.array(columns).T, np.array(rests).T, left
+            model = Regression(self.model.of, adjusted)
+            left = residual_beside(fits, model, outcome, x, left_of_x, partial(self._residual, fits))
+        return x, left_of_x, left
 
     def _residual(self, fits: Fits, model: Regression, values: Array) -> Array:
         if not self.within:

@@ -81,7 +81,7 @@ def check_dose(analysis: Analysis, dose: Array, rest: Array, weight: Array | Non
     inside = analysis.groups.members(fits).sum(axis=1) * fits.rows.full_weights
     weights = inside if weight is None else inside * weight
     spread = [np.average((x - np.average(x, weights=inside)) ** 2, weights=inside) for x in (dose, rest)]
-    left = min(spread[1] / spread[0], 1)
+    left = min(spread[1] / spread[0], 1) if spread[0] else 0
     draft.facts = {**draft.facts, "effective_n": effective_size(weights, fits.observations) * left}
     if analysis.task.adjusted:
         draft.tables["balance"] = correlations(

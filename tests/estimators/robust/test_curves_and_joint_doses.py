@@ -90,3 +90,19 @@ def test_doses_over_visits_follow_saturating_curves():
     data = pd.DataFrame({"C": c, "A": a, "L": later, "B": b, "Y": c + later + np.tanh(2 * a) + np.sin(b) + g})
     found = pb.estimate(data, "C -> A -> L -> B -> Y; C -> L -> Y; C -> Y; A -> Y", ["A", "B"], "Y", **BOTH)
     assert_near(found, np.tanh(1) + np.tanh(2) + np.sin(1), 0.15)
+
+
+@pytest.mark.parametrize("question", ["slope", "mediation", "paths"])
+def test_a_steeper_line_moves_the_slope_by_just_that_much(question):
+    """The errors of the treatment's model must not count in proportion to its effect."""
+    c, d, e, f, g, h = np.random.default_rng(0).normal(size=(6, 300))
+    a = np.sin(2 * c) + 0.3 * c * d + e
+    data = pd.DataFrame({"C": c, "D": d, "A": a, "M": a + f, "B": a + f + g, "Y": c * d + a + f + h})
+    graph = "A -> M -> Y; A <- C -> Y; A <- D -> Y; A -> Y; M -> B"
+    calls = {
+        "slope": lambda table: pb.estimate(table, graph, "A", "Y"),
+        "mediation": lambda table: pb.mediation(table, graph, "A", "Y", "M"),
+        "paths": lambda table: pb.estimate(table, graph + " -> Y", ["A", "B"], "Y"),
+    }
+    flat, steep = (calls[question](data.assign(Y=data.Y + slope * a)) for slope in (0, 20))
+    assert steep.values[0] - flat.values[0] == pytest.approx(20, abs=1e-4)
