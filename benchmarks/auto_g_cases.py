@@ -193,6 +193,39 @@ def small_network(rng):
     return study(rng, ties, lambda own, a, c: own + 0.5 * c + 0.2 * (ties @ a) - 1, family="binary", allocation=0.5)
 
 
+def majority(rng):
+    ties = unequal(N, 6)
+    return study(rng, ties, lambda own, a, c: own + c + (share(ties, a) > 0.5))
+
+
+def at_least_three(rng):
+    ties = unequal(N, 6)
+    return study(rng, ties, lambda own, a, c: own + c + (ties @ a >= 3))
+
+
+def mean_of_a_confounder(rng):
+    ties = unequal(N, 4)
+    mean = lambda own, a, c: own + c + share(ties, a) + 2 * share(ties, c)  # noqa: E731
+    return study(rng, ties, mean, chance=lambda c: expit(c + 2 * share(ties, c)))
+
+
+def influential_senders(rng):
+    ties = unequal(N, 4)
+    return study(rng, ties, lambda own, a, c: own + c + 0.3 * ties @ (a * (1 + c)), chance=expit)
+
+
+def counts_with_hubs(rng):
+    ties = network(N, 4, hubs=True, seed=0)
+    return study(rng, ties, lambda own, a, c: 0.4 * own + 0.5 * c + 0.5 * np.log1p(ties @ a), family="count")
+
+
+def uneven_villages(rng, sizes=(10, 15, 20, 30, 40, 60, 100, 150, 250, 300), spread=0.5):
+    ties = sparse.csr_array(sparse.block_diag([unequal(size, 4, k) for k, size in enumerate(sizes)]))
+    rate = np.repeat(rng.permutation(np.resize((0.2, 0.8), len(sizes))), sizes)
+    shock = np.repeat(rng.normal(0, spread, len(sizes)), sizes)
+    return study(rng, ties, lambda own, a, c: (own + c + share(ties, a)) / 2, chance=lambda c: rate, shock=shock)
+
+
 def contagion_in_villages(rng):
     ties, c = villages(30, 40, 4), rng.normal(size=1200)
     draw = lambda a: auto_logistic(ties, 0.5 * c + 0.7 * a + 0.1 * (ties @ a) - 1.5, 0.4, seed=rng)  # noqa: E731
@@ -222,6 +255,13 @@ DESIGNS = {
     "overdispersed_counts": overdispersed_counts,
     "many_sites": many_sites,
     "small_network": small_network,
+    "majority": majority,
+    "at_least_three": at_least_three,
+    "mean_of_a_confounder": mean_of_a_confounder,
+    "influential_senders": influential_senders,
+    "counts_with_hubs": counts_with_hubs,
+    "few_uneven_villages": uneven_villages,
+    "hamlets": lambda rng: uneven_villages(rng, (8,) * 150, 1.0),
 }
 
 

@@ -88,6 +88,9 @@ def spillover_shape(b, weights, own, others, own_name="A", name="nb(A)", alone=T
     share = total / np.where(weights.any(axis=1), weights.sum(axis=1), 1)
     shapes = {f"{name}>=1": count >= 1, f"{name}>=2": count >= 2, f"share of {name}": share}
     crossed = sum(b(f"{own_name}:{term}") * x for term, x in (shapes | {name: total}).items())
+    degree = weights.sum(axis=1)
+    if name.partition("(")[2] in ("A)", f"{own_name})"):  # once for each own arm
+        crossed = crossed + b(f"{own_name}:degree{name.partition('(')[0][2:]}") * (degree - degree.mean())
     return own * crossed + alone * sum(b(term) * x for term, x in shapes.items())
 
 

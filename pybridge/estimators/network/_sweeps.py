@@ -100,6 +100,32 @@ def add_input(
 
 
 @compiled
+def add_ramps(
+    ties: TieArrays,
+    source: Values,
+    own: Values,
+    crossed: bool,
+    others: Values,
+    shapes: Values,
+    slopes: Values,
+    field: Values,
+) -> None:
+    """Set `field` to `source` plus ramps in the neighbours' `others`, times `own` if they are `crossed` with it.
+
+    A row of `shapes` says whether a ramp is in the share, where it starts, and how steep it is.
+    """
+    weight, to_share = ties[3:]
+    for b in range(field.shape[0]):
+        for i in range(field.shape[1]):
+            gathered, added = _neighbor_sum(ties, others, b, i), each(0)
+            share = gathered * each(to_share[i] / weight[i])
+            for k in range(len(shapes)):
+                risen = ((share if shapes[k, 0] else gathered) - each(shapes[k, 1])) * each(shapes[k, 2])
+                added = added + load(slopes, (k, b, 0)) * _smaller(where(risen, risen, each(0)), each(1))
+            store(field, (b, i, 0), load(source, (b, i, 0)) + (added * load(own, (b, i, 0)) if crossed else added))
+
+
+@compiled
 def sweep_binary(
     ties: TieArrays, field: Values, coupling: Values, state: Values, noise: Any, shape: Values, predictor: Values
 ) -> None:

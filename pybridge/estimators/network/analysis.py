@@ -23,6 +23,7 @@ _ERROR_NOISE = 0.3  # times the precision: the relative Monte Carlo error that a
 _MAX_UNIT_CHAINS = 400_000_000
 _SAMPLED_UNITS = 2_000
 _MANY_UNITS = 50_000
+_PROBED_UNITS = 20_000
 _FEWEST_CHAINS = 12
 _REACH = 2.0  # standard deviations
 _MOST_WIDENING = 1.25
@@ -60,7 +61,7 @@ class Analysis:
         size = simulator.network.size
         reuse_freed_memory()
         self._task = LANES * int(np.clip(_TASK_UNITS // size, 1, 256))
-        self._first = 2 * LANES if size < 10_000 and not simulator.linear else LANES
+        self._first = 2 * LANES if size < 1_000 and not simulator.linear else LANES
         self._runs: list[Array] = []  # at the fitted parameters
         self._most = int(np.clip(_MAX_UNIT_CHAINS // size, 512, 2_000 / precision**2))
 
@@ -76,8 +77,12 @@ class Analysis:
         Returns the covariance, and the terms' slopes along each column.
         """
         steps = self._steps(root)
-        if self.simulator.averaging.sizes.min() >= _MANY_UNITS and (found := self._from_one_run(root, steps)):
+        units, solved = self.simulator.averaging.sizes.min(), all(map(self.simulator.solves, self._contrasts.policies))
+        roomy = not solved or len(steps) + _FEWEST_CHAINS <= LANES
+        if units >= _MANY_UNITS and roomy and (found := self._from_one_run(root, steps, [0.1] if solved else [1, -1])):
             return found
+        if solved and units >= _PROBED_UNITS:
+            return self._from_one_pair(root, 0.1 * steps)
         change = root.T * steps[:, None]
         return self._covariance(self.simulator.theta + change, self.simulator.theta - change, np.diag(0.5 / steps))
 
@@ -97,13 +102,13 @@ class Analysis:
         factors = np.clip(ratios, 1, _MOST_WIDENING)
         return np.asarray(covariance * np.outer(factors, factors))
 
-    def _from_one_run(self, root: Array, steps: Array) -> tuple[Array, Array] | None:
+    def _from_one_run(self, root: Array, steps: Array, sides: list[float]) -> tuple[Array, Array] | None:
         """Among many units a step dwarfs the noise, so one run holds both its sides, and chains that are not moved.
 
         Linear models need only one side, at a shorter step. Returns None if the noise is not small after all.
         """
         self.simulator.runner.phase = "auto-g: standard errors"
-        sides, count = ([0.1] if self.simulator.linear else [1, -1]), len(steps)
+        count = len(steps)
         moved = np.vstack([side * root.T * steps[:, None] for side in sides])
         theta = self.simulator.theta + np.pad(
             moved, [(0, _whole_batches(len(moved) + _FEWEST_CHAINS) - len(moved)), (0, 0)]
@@ -117,6 +122,15 @@ class Analysis:
         variance, noise = (slopes**2).sum(axis=0), 2 * still.var(axis=0, ddof=1) * np.sum(lengths**-2)
         quiet = (noise <= 0.4 * self.precision * np.maximum(variance, self._lenience**2 * variance.max())).all()
         return (slopes.T @ slopes, slopes) if quiet else None
+
+    def _from_one_pair(self, root: Array, steps: Array) -> tuple[Array, Array]:
+        """In linear models only the probes are random, and a short step on the same probes is all but exact."""
+        self.simulator.runner.phase = "auto-g: standard errors"
+        theta = np.tile(self.simulator.theta, (_whole_batches(len(steps)), 1))
+        seeds, moved = self._seeds(theta), theta + np.resize(root.T * steps[:, None], theta.shape)
+        self._runs.append(still := self._run(theta, seeds, 3))
+        slopes = self._terms(self._run(moved, seeds, 3) - still)[: len(steps)] / steps[:, None]
+        return slopes.T @ slopes, slopes
 
     def bootstrap_covariance(self, refits: Array) -> Array:
         """The covariance of the terms over refitted parameters."""

@@ -18,6 +18,7 @@ from pybridge.estimators.network.unit_effects import MEAN, prepare, simulate
 _FEW_ABLE = 300
 _SMALL_NETWORK = 2_000
 _ALL_SETS_CELLS = 5_000_000
+_MANY_SETS = 10**12  # beyond these, further starts gain next to nothing
 _BATCH_CELLS = 50_000
 _FINALISTS = 24
 _FINAL_CELLS = 600_000
@@ -80,6 +81,8 @@ class Search:
         chosen = self._exchanged(field, self._greedy(field, 2 * self._effort))
         if not self._small:
             return chosen
+        if comb(len(units), self._budget) > _MANY_SETS:
+            return self._confirmed(field, self._climbed(field, chosen))
         count = int(np.clip(12_000 // (len(self._able) * self._budget), 1, 6))
         starts = [chosen, *self._sets(self._rng.choice(units, self._budget, replace=False) for _ in range(count)).T]
         if (width := min(_ALL_SETS_CELLS // (self._budget * len(units) * len(self._able)), 100)) >= 5:

@@ -34,6 +34,10 @@ def default_terms(inputs: Inputs, model: Model) -> list[Term]:
             terms.append(
                 constant_term(ties.reach_name.replace("degree", "isolate"), isolates * 1.0, support=4, prior=3)
             )
+        if ties and not ties.by_mean and np.ptp(ties.reach) > 0:  # or else A:nb(A) would stand in for A:degree
+            degree = constant_term(ties.reach_name, ties.reach - ties.reach.mean())
+            limits = {"support": ties.reach.var(), "prior": 2.5 / ties.reach.mean()}
+            shapes += [times(term, degree)._replace(**limits) for term in effects if term.own]
     modified = []
     for groups in inputs.study.modifiers:
         own = Input(model.of._replace(name=groups.name, scope=0), False)

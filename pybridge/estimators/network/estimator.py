@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from pybridge.estimators.network.resampling import refits
 from pybridge.estimators.network.responses import COUNT
 from pybridge.estimators.network.runner import Runner
 from pybridge.estimators.network.scores import Sandwich
+from pybridge.estimators.network.shocks import has_shocks
 from pybridge.estimators.network.simulation import Simulator
 from pybridge.estimators.network.study import Study
 from pybridge.estimators.network.unit_graph import Input
@@ -54,12 +56,18 @@ class FittedStudy:
     """The models of a study, with the covariance of their parameters."""
 
     def __init__(self, study: Study, runner: Runner, likeliest: bool = False) -> None:
-        self.study, self._seed = study, study.sampling.seed
+        self._seed = study.sampling.seed
         self.inputs = inputs = Inputs(study, self.rng(), likeliest)
         self.models = [fit_model(inputs, model, runner) for model in study.plan.models]
+        if (few := study.few_components) and any(has_shocks(model.fit, few.member) for model in self.models):
+            inputs.study = study = replace(study, clusters=few)
+            self.models = [fit_model(inputs, model, runner) for model in study.plan.models]
+        self.study = study
         fits = [model.fit for model in self.models]
+        for fit in fits:
+            fit.require_joint(fit.theta)
         self.clusters = None if study.clusters is None else study.clusters.member
-        unmodelled = any(Input(m.fit.regressors.of, True) in m.omitted for m in self.models)
+        unmodelled = any(m.alike or Input(m.fit.regressors.of, True) in m.omitted for m in self.models)
         self.sandwich = Sandwich(fits, inputs.network, self.clusters, study.plan.confounded_ties or unmodelled)
         self.simulator = Simulator(study.plan, fits, inputs.network, runner, study.averaging())
 

@@ -57,13 +57,17 @@ class Coded(NamedTuple):
 
 
 class Exposure(NamedTuple):
-    """A unit's own value, or with `ties` a summary of its neighbours' values, each cut off at `cap`."""
+    """A unit's own value, or with `ties` a summary of its neighbours' values, each cut off at `cap`.
+
+    With a `ramp`, it is how far the summary has come from the first of these numbers to the second, from 0 to 1.
+    """
 
     copy: Copy
     level: int = 0
     ties: Ties | None = None
     kind: str = "nb"
     cap: float = np.inf
+    ramp: tuple[float, float] | None = None
 
     @property
     def source(self) -> Source:
@@ -77,7 +81,13 @@ class Exposure(NamedTuple):
 
     def summary(self, total: Array, rows: Any = slice(None)) -> Array:
         assert self.ties is not None
-        return KINDS[self.kind].of(total.T, self.ties.weight[rows], self.ties.to_share[rows]).T
+        return self.ramped(KINDS[self.kind].of(total.T, self.ties.weight[rows], self.ties.to_share[rows]).T)
+
+    def ramped(self, summary: Array) -> Array:
+        if self.ramp is None:
+            return summary
+        risen = (summary - self.ramp[0]) / (self.ramp[1] - self.ramp[0])
+        return np.clip(risen, 0, 1, out=risen)
 
     def of(self, values: Array) -> Array:
         """The exposure, from a value of its source for each unit, or from several columns of such."""

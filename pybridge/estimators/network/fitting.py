@@ -72,13 +72,17 @@ class Fit:
         known = {} if start is None else dict(zip(start.regressors.labels, start.theta))
         self._settle(np.array([known.get(label, 0.0) for label in regressors.labels]) if known else None)
 
-    def instrument(self, excess: Array) -> None:
-        """Fit again, with the neighbours' values of the response plus `excess` as their instrument, if that settles."""
+    def instrument(self, excess: Array, prior: float = np.inf) -> None:
+        """Fit again, with the neighbours' values of the response plus `excess` as their instrument, if that settles.
+
+        `prior` is the standard deviation of a normal penalty on their coefficient.
+        """
         plain, self.excess = self.theta[: self.width], excess
+        self.penalty[self.regressors.coupled] = self.dispersion / prior**2
         try:
             self._settle(plain)
         except DataError:
-            self.excess = None
+            self.excess, self.penalty[self.regressors.coupled] = None, 0
             self._settle(plain)
 
     def _settle(self, start: Array | None) -> None:
@@ -218,8 +222,7 @@ class Fit:
 
     def feedback(self, theta: Array) -> float:
         """About how much of a change comes back through a block of unbounded values. From 1 on, they run away."""
-        coupled = self.regressors.coupled
-        exposure = None if coupled is None else self.regressors.terms[coupled].others
+        coupled, exposure = self.regressors.coupled, self.regressors.echo
         if exposure is None or exposure.ties is None or self.response.name == BINARY.name:
             return 0.0
         return exposure.ties.feedback(float(theta[coupled] * (1 if self.response.linear else self.mean.mean())))
@@ -231,7 +234,8 @@ class Fit:
                 f"The normal block of {self.regressors.of.name!r} is not positive definite: its neighbours' "
                 f"coefficient is {coupling:.4g}, and on this network it must not reach {coupling / feedback:.4g}. No "
                 "joint distribution has these conditionals. Add what neighbours share as covariates, name it in ",
-                say(Option("cluster"), ", or use ", Option("neighbors", "mean"), "."),
+                say(Option("cluster"), ", use ", Option("neighbors", "mean")),
+                say(f", or write a formula without nb({self.regressors.of.name}) in ", Option("models"), "."),
             )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -18,9 +18,10 @@ from pybridge.estimators.network.model_inputs import Inputs
 from pybridge.estimators.network.neighbourhoods import Ties
 from pybridge.estimators.network.regressors import constant_term
 from pybridge.estimators.network.responses import BINARY
+from pybridge.estimators.network.spillover_terms import broken_lines, sent, with_own
 from pybridge.estimators.network.unit_graph import Model
 
-_LIKELY, _UNLIKELY = 0.01, 0.001  # the p-values under which a candidate joins
+_SHAPE, _LIKELY, _UNLIKELY = 0.05, 0.01, 0.001  # the p-values under which a candidate joins
 _FEW_VALUES = 8
 _MOST_PAIRED = 12
 _TESTED_UNITS = 100_000
@@ -29,11 +30,12 @@ _KNOTS = [0.05, 0.275, 0.5, 0.725, 0.95], [0.01, 0.15, 0.38, 0.62, 0.85, 0.99]
 
 
 class Candidate(NamedTuple):
-    """Terms that join together. Their `sequels` become candidates once they have."""
+    """Terms that are tested together, and join with their `company`. Their `sequels` then become candidates."""
 
     terms: list[Term]
     level: float
     sequels: Sequence[Candidate] = ()
+    company: Sequence[Term] = ()
 
 
 class _Curve:
@@ -45,11 +47,12 @@ class _Curve:
         self._knots = distinct if self._few else np.unique(sample[(np.array(quantiles) * len(sample)).astype(int)])
         if len(self._knots) < 3 and not self._few:  # one value is very common
             self._knots = np.unique(distinct[(np.array(quantiles) * len(distinct)).astype(int)])
-        self.width = 0
-        if len(self._knots) > 2:
-            raw = self._raw(sample)
-            factor = np.linalg.qr(raw.T, mode="r") / len(sample) ** 0.5
-            self.width, self._turn = len(raw) - 2, np.linalg.pinv(factor, 1e-9)[:, 2:].T
+        self._sample, self.width = sample, max(len(self._knots) - 2, 0)
+
+    @cached_property
+    def _turn(self) -> Array:
+        factor = np.linalg.qr(self._raw(self._sample).T, mode="r") / len(self._sample) ** 0.5
+        return np.linalg.pinv(factor, 1e-9)[:, 2:].T
 
     def _raw(self, x: Array) -> Array:
         knots = self._knots
@@ -83,6 +86,13 @@ def candidates(inputs: Inputs, model: Model, terms: Sequence[Term]) -> Iterator[
         [t for t in effects if t.own and not t.fixed],
         [t for t in effects if not (t.own or t.fixed or t.support)],
     )
+    shapes = [t for t in effects if t.support and t.others and t.others.kind in ("one", "share") and not t.fixed]
+    for term in spills:
+        # One part alone would fit the middle of the data, and carry a wrong slope out to all or none treated.
+        parts = broken_lines(inputs, term.exposures[0])
+        whole = [bend for part in parts for bend in part]
+        crossed = Candidate([with_own(mine, bend) for mine in own for bend in whole], _LIKELY)
+        yield from (Candidate(part, _SHAPE if len(part) > 1 else _LIKELY, [crossed], whole) for part in parts)
     covariates: list[list[Term]] = []
     curved: list[tuple[Term, list[Ties | None]]] = []
     for copy in dict.fromkeys(x.copy for x in model.fixed):
@@ -91,17 +101,23 @@ def candidates(inputs: Inputs, model: Model, terms: Sequence[Term]) -> Iterator[
         if len(coded.levels) < _MOST_PAIRED:
             mine = inputs.own_terms(copy)
             covariates += [mine] * (mine[0].label in present)
+            for way in filter(None, ways) if mine[0].label in present else ():
+                if np.ptp(way.to_share) > 0:
+                    yield Candidate([_other_summary(term, way) for term in mine], _SHAPE)
+                along = [spill for spill in spills if spill.exposures[0].ties is way]
+                yield Candidate([sent(s, t, t.fixed(inputs.frame)) for s in along for t in mine if t.fixed], _LIKELY)
             curved += [(mine[0], ways)] * coded.variable.continuous
     for ties in dict.fromkeys(term.others.ties for term in spills if term.others):
         if ties and np.ptp(ties.count) > 0:
             name = ties.reach_name.replace("isolate", "degree")
             logarithm = np.log1p(ties.count)
             degree = constant_term(f"log1p({name})", logarithm - logarithm.mean(), prior=2.5)
-            bends = _curve(inputs, degree, 0).terms(name)
-            yield Candidate([degree, *bends], _LIKELY)
+            yield Candidate([degree, *_curves(inputs, degree)[0].terms(name)], _LIKELY)
             yield Candidate([times(effect, degree) for effect in own], _LIKELY)
+            if not ties.most_reach:
+                yield Candidate([times(effect, degree) for effect in spills + shapes], _LIKELY, company=[degree])
     for term, ways in curved:
-        rough, fine = (_curve(inputs, term, fineness) for fineness in (0, 1))
+        rough, fine = _curves(inputs, term)
         for ties in ways:
             bends, finer = rough.terms(term.label, ties), fine.terms(term.label, ties, first=rough.width + 1)
             sequels = [Candidate(finer, _LIKELY)]
@@ -111,17 +127,33 @@ def candidates(inputs: Inputs, model: Model, terms: Sequence[Term]) -> Iterator[
                 yield Candidate([*bends, *sequels[1].terms], _UNLIKELY)
     for covariate in covariates:
         yield Candidate([times(effect, term) for effect in own for term in covariate], _LIKELY)
-        yield Candidate([times(effect, term) for effect in spills for term in covariate], _LIKELY)
+        curving = [times(effect, term) for effect in shapes for term in covariate]
+        yield Candidate(
+            [times(effect, term) for effect in spills for term in covariate], _LIKELY, [Candidate(curving, _SHAPE)]
+        )
+        yield Candidate(curving, _UNLIKELY)
     for left, right in combinations(covariates[:_MOST_PAIRED], 2):
         if len(left) * len(right) <= _MOST_PAIRED:
             yield Candidate([times(a, b) for a in left for b in right], _UNLIKELY if len(covariates) > 4 else _LIKELY)
 
 
-def _curve(inputs: Inputs, term: Term, fineness: int) -> _Curve:
+def _other_summary(term: Term, ties: Ties) -> Term:
+    """The neighbours' mean of a covariate where the model has their sum, and the reverse."""
+    name = f"{'sum' if ties.by_mean else 'mean'} of {ties.name}"
+    label, group = (f"{name}({words})" for words in (term.label, term.group or term.label))
+    return Term(label, partial(_gathered, term, ties), scale=term.scale, group=group, prior=2.5)
+
+
+def _gathered(term: Term, ties: Ties, frame: Frame) -> Array:
     assert term.fixed is not None
-    return _Curve(
-        term.fixed, np.sort(term.fixed(inputs.frame)[:: -(-inputs.frame.size // _KNOT_UNITS)]), _KNOTS[fineness]
-    )
+    return np.asarray(ties.matrix @ frame.once(term.fixed) * (1 if ties.by_mean else ties.to_share))
+
+
+def _curves(inputs: Inputs, term: Term) -> list[_Curve]:
+    """A rough curve and a fine one."""
+    assert term.fixed is not None
+    sample = np.sort(term.fixed(inputs.frame)[:: -(-inputs.frame.size // _KNOT_UNITS)])
+    return [_Curve(term.fixed, sample, quantiles) for quantiles in _KNOTS]
 
 
 def called_for(fit: Fit, offered: Sequence[Candidate], frame: Frame) -> list[Candidate]:
@@ -141,15 +173,19 @@ def called_for(fit: Fit, offered: Sequence[Candidate], frame: Frame) -> list[Can
     bread = fit.basis @ np.linalg.pinv(information, 1e-10, hermitian=True) @ fit.basis.T
     residual = fit.residual[rows] - slope * (x @ (bread @ (fit.residual[rows] @ x)))
     plain = {
-        term.exposures[0]: i
+        term.exposures[0]: x[:, i]
         for i, term in enumerate(fit.regressors.terms)
         if term.exposures and not term.fixed and len(term.exposures) == 1
     }
     tested: list[tuple[float, int, Candidate]] = []
     for candidate in offered:
-        z = np.array([frame.once(term.fixed)[rows] for term in candidate.terms if term.fixed])
+        z = np.ones((len(candidate.terms), len(x)))
         for column, term in zip(z, candidate.terms):
-            column *= x[:, plain[term.exposures[0]]] if term.exposures else 1
+            column *= frame.once(term.fixed)[rows] if term.fixed else 1
+            for exposure in term.exposures:
+                if (straight := exposure._replace(ramp=None)) not in plain:
+                    plain[straight] = straight.column(frame)[rows]
+                column *= exposure.ramped(plain[straight])
         weighted = z * slope
         shared, whole = weighted @ x, weighted @ z.T
         squares, directions = np.linalg.eigh(whole - shared @ bread @ shared.T)
@@ -160,7 +196,7 @@ def called_for(fit: Fit, offered: Sequence[Candidate], frame: Frame) -> list[Can
     # A strong term that is missing can make others look needed. Those wait for the next round.
     chosen, taken = [], set[str]()
     for loss, _, candidate in sorted(tested):
-        labels = {term.label for term in candidate.terms}
+        labels = {term.label for term in [*candidate.terms, *candidate.company]}
         if len(labels) <= room and taken.isdisjoint(labels) and loss <= min(tested)[0] / 4:
             chosen.append(candidate)
             room, taken = room - len(labels), taken | labels

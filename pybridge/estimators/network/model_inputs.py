@@ -86,11 +86,14 @@ class Inputs:
             return [None]
         name, exists = x.copy.name, self.exists(x.copy.name)
         mutual = any(model in block and x.copy in (m.of for m in block) for block in self.plan.blocks)
+        # Under a log link, a hub's sum would multiply its mean beyond anything in the data.
+        explosive = self.responses[model.of.name] is COUNT and model.of.name not in self.study.formulas
         found: list[Ties | None] = []
         for ties in [self.network.mutual] if mutual else self.network.followed:
             if not exists.all() and (ties, name, mutual) not in self._among:
                 self._among[ties, name, mutual] = among(ties, exists, name, mutual=mutual)
-            found.append(self._among.get((ties, name, mutual), ties))
+            way = self._among.get((ties, name, mutual), ties)
+            found.append(way.damped if explosive else way)
         return found
 
     def exposure(self, model: Model, x: Input, level: int, ties: Ties | None, kind: str = "nb") -> Exposure:

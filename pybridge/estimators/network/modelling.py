@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pybridge.arrays import Array, Index, Mask
+from pybridge.arrays import Array, Mask
 from pybridge.errors import DataError
 from pybridge.estimators.network import many_levels
 from pybridge.estimators.network.default_terms import default_terms, has_many_levels, supported, times
@@ -18,11 +18,11 @@ from pybridge.estimators.network.further_terms import called_for, candidates
 from pybridge.estimators.network.model_inputs import Inputs
 from pybridge.estimators.network.regressors import Regressors
 from pybridge.estimators.network.runner import Runner
+from pybridge.estimators.network.shocks import beyond_likeness, beyond_shocks
 from pybridge.estimators.network.unit_graph import Input, Model
 from pybridge.remedies import Option, say
 
 _ROUNDS = 6
-_LARGE_CLUSTER = 10
 _FEW_UNITS = 200
 
 
@@ -35,11 +35,13 @@ class Modelled(NamedTuple):
     notes: list[str]
     warnings: list[str]
     never_treated: bool
+    alike: bool
+    """Whether neighbours are more alike than contagion explains, so that nb(Y) has an instrument."""
 
 
 def fit_model(inputs: Inputs, model: Model, runner: Runner) -> Modelled:
     runner.phase = "auto-g: fitting"
-    notes, warnings, never_treated = list[str](), list[str](), False
+    notes, warnings, never_treated, alike = list[str](), list[str](), False, False
     if (text := inputs.study.formulas.get(model.of.name)) is not None:
         written = UserModel(inputs, model, text)
         used, regressors = written.used, Regressors(model.of, written.terms, inputs.frame, written.opaque)
@@ -55,15 +57,19 @@ def fit_model(inputs: Inputs, model: Model, runner: Runner) -> Modelled:
             model = model._replace(varying=tuple(x for x in model.varying if x != echo))
             fit = _fit_default(inputs, model, derived, runner)
             warnings.append(f"So few units gave no stable coefficient for nb({model.of.name}), and it was left out.")
-        if (
-            inputs.study.clusters is not None
-            and (excess := _beyond_shocks(fit, inputs.study.clusters.member)) is not None
-        ):
+        clusters = inputs.study.clusters
+        if clusters is not None and (excess := beyond_shocks(fit, clusters.member)) is not None:
             fit.instrument(excess)
+        elif model.of == inputs.plan.outcome and (weak := beyond_likeness(fit, clusters is not None)):
+            fit.instrument(*weak)
+            if alike := fit.excess is not None:
+                notes.append(
+                    f"Neighbours' {model.of.name} are more alike than contagion explains, so nb({model.of.name}) is "
+                    "estimated from their covariates and treatments alone, and shrunk towards 0."
+                )
     _require_varied_degrees(fit)
-    fit.require_joint(fit.theta)
     settled = inputs.known(model, (x for x in used if x in model.fixed)) & ~fit.beyond
-    return Modelled(fit, settled, [x for x in model.inputs if x not in used], notes, warnings, never_treated)
+    return Modelled(fit, settled, [x for x in model.inputs if x not in used], notes, warnings, never_treated, alike)
 
 
 def _observed(inputs: Inputs, model: Model, used: Sequence[Input]) -> Observed:
@@ -107,38 +113,16 @@ def _fit_default(inputs: Inputs, model: Model, derived: Sequence[Term], runner: 
         if not (chosen := called_for(fit, offered, frame)):
             break
         labels = {term.label for term in terms}
-        new = {t.label: t._replace(support=1e-2) for c in chosen for t in c.terms if t.label not in labels}
+        joining = (term for c in chosen for term in [*c.company, *c.terms] if term.label not in labels)
+        new = {term.label: term._replace(support=term.support or 1e-2) for term in joining}
         try:
             terms, fit = fitted([*terms, *new.values()], fit)
         except DataError:  # the plainer model stands
             break
-        offered = [c for c in offered if c not in chosen] + [sequel for c in chosen for sequel in c.sequels]
+        labels |= new.keys()
+        offered += [sequel for c in chosen for sequel in c.sequels]
+        offered = [c for c in offered if not labels.issuperset(term.label for term in c.terms)]
     return fit
-
-
-def _beyond_shocks(fit: Fit, clusters: Index) -> Array | None:
-    """What to add to the neighbours' values of the response, so that a cluster's shock does not pass for contagion.
-
-    Each neighbour's value is taken from the mean of its cluster, without the unit itself. That is unrelated to the
-    unit's residual both under contagion and under shocks. In a small or dense cluster nothing would be left.
-    """
-    coupled = fit.regressors.coupled
-    exposure = None if coupled is None else fit.regressors.terms[coupled].others
-    if exposure is None or exposure.ties is None:
-        return None
-    ties = exposure.ties
-    counted = fit.rows | (ties.pattern @ fit.rows > 0)  # all of these have a value
-    sizes, (heads, tails) = np.bincount(clusters, counted), ties.ends
-    inside = clusters[heads] == clusters[tails]
-    density = np.bincount(clusters[heads], inside & counted[heads], len(sizes)) / np.maximum(sizes * (sizes - 1), 1)
-    suited = (sizes >= _LARGE_CLUSTER) & (density < 0.6)
-    if not suited.any():
-        return None
-    values = np.minimum(fit.y, exposure.cap)
-    values = (values - values[counted].mean()) * counted
-    totals, there = np.bincount(clusters, values)[clusters[tails]], sizes[clusters[tails]]
-    means = (totals - inside * values[heads]) / np.maximum(there - inside, 1) * suited[clusters[tails]]
-    return -ties.weight * np.bincount(heads, ties.matrix.data * means, ties.size)
 
 
 def _require_varied_degrees(fit: Fit) -> None:

@@ -13,6 +13,7 @@ from pybridge.arrays import Array, Index, Mask
 from pybridge.estimators.network import _sweeps
 
 _HUB_SHARE = 0.4
+_HUB_REACH = 3
 DIRECTIONS = {"both": ("both",), "out": ("out",), "in": ("in",), "separate": ("out", "in")}
 
 
@@ -34,6 +35,7 @@ class Ties:
         self.weight = self.to_share if by_mean else np.ones(self.size)
         self.reach = (total > 0).astype(float) if by_mean else total
         """What `gather` gives for a column of ones: the degree, or whether the unit has neighbours."""
+        self.most_reach: float | None = None
         self._extremes: dict[bool, float] = {}
 
     @cached_property
@@ -54,10 +56,38 @@ class Ties:
         """For each entry of the matrix, the unit that is acted on and the unit that acts."""
         return np.repeat(np.arange(self.size), np.diff(self.matrix.indptr)), self.matrix.indices.astype(np.intp)
 
+    @cached_property
+    def degrees(self) -> tuple[Index, Index, Index]:
+        """The distinct numbers of neighbours, a unit that has each, and the place of each unit's among them."""
+        return np.unique(self.count.astype(np.intp), return_index=True, return_inverse=True)
+
     def gather(self, values: Array) -> Array:
         """Each unit's sum or mean of `values` over its neighbours."""
         sums = np.asarray(self.matrix @ values)
-        return (sums.T * self.weight).T if self.by_mean else sums
+        return (sums.T * self.weight).T if self.by_mean or self.most_reach else sums
+
+    def scaled(self, factors: Array) -> Ties:
+        """With what each unit passes on multiplied by its factor."""
+        matrix = self.matrix
+        found = Ties(
+            sparse.csr_array((matrix.data * factors[matrix.indices], matrix.indices, matrix.indptr), matrix.shape)
+        )
+        found.weight, found.by_mean, found.most_reach = self.weight, self.by_mean, self.most_reach
+        return found
+
+    @cached_property
+    def damped(self) -> Ties:
+        """With a hub's sums scaled down to those of a unit with `_HUB_REACH` times the usual degree."""
+        most = _HUB_REACH * float(self.reach.sum()) / max(int(np.count_nonzero(self.reach)), 1)
+        if self.reach.max() <= most:
+            return self
+        found = Ties(self.matrix, False, self.name, self.reach_name)
+        found.weight, found.reach, found.most_reach = (
+            np.minimum(most * self.to_share, 1),
+            np.minimum(self.reach, most),
+            most,
+        )
+        return found
 
     def all_neighbors(self, mask: Mask) -> Mask:
         """The units all of whose neighbours are in `mask`."""

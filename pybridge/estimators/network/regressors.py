@@ -86,9 +86,19 @@ class Regressors:
         return list(dict.fromkeys([*plain, *(self.opaque.exposures if self.opaque else ())]))
 
     @property
+    def bent(self) -> bool:
+        """Whether some term may change abruptly when a neighbour is switched."""
+        return bool(self.opaque) or any(term.others and term.others.ramp for term in self.terms)
+
+    @property
     def coupled(self) -> int | None:
         """The place of the neighbours' values of the variable itself, if the model has them."""
         return next((i for i, term in enumerate(self.terms) if term.others and term.others.copy == self.of), None)
+
+    @property
+    def echo(self) -> Exposure | None:
+        """The exposure in the `coupled` term."""
+        return None if (place := self.coupled) is None else self.terms[place].others
 
     def on(self, frame: Frame) -> Regressors:
         """The same terms on other values."""

@@ -103,7 +103,7 @@ class Sandwich:
             ties = sparse.csr_array((np.ones(across.sum()), (heads[across], tails[across])), shape=ties.shape)
         for part, place in zip(self._parts, self._places):
             fit, slopes = part.fit, slice(place.start, place.start + part.fit.width)
-            prior = part.bread * fit.penalty @ part.bread.T
+            prior = part.bread * fit.penalty @ part.bread.T * (fit.dispersion if fit.response.linear else 1)
             own[slopes, slopes] += prior
             total[slopes, slopes] += prior if clusters is None else prior + part.of_cluster_effects(clusters, count)
             if fit.regressors.coupled is not None and ties.nnz and not dependent:
@@ -155,8 +155,7 @@ def _expected_cross_terms(fit: Fit, clusters: Index | None) -> Array:
     Unit i's score is rᵢ (xᵢ + wᵢ uⱼ e), where r is the residual, uⱼ is the change from j's observed value,
     w is the weight of a neighbour, and e picks the coupling. For counts, this holds to first order in the coupling.
     """
-    x, at = fit.regressors.x, fit.regressors.coupled
-    exposure = fit.regressors.terms[at or 0].others
+    x, at, exposure = fit.regressors.x, fit.regressors.coupled, fit.regressors.echo
     assert exposure is not None and exposure.ties is not None  # noqa: PT018
     i, j, strength = _pairs(exposure.ties, fit, clusters)
     w_i, w_j, size = exposure.ties.weight[i] * strength, exposure.ties.weight[j] * strength, len(x)

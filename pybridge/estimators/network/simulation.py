@@ -16,7 +16,8 @@ from pybridge.estimators.network.exposures import KINDS, Exposure, Frame, Source
 from pybridge.estimators.network.fitting import Fit, slices
 from pybridge.estimators.network.gibbs import Block, Conditional, Mixing, Push, State
 from pybridge.estimators.network.neighbourhoods import Network
-from pybridge.estimators.network.policies import Averaging
+from pybridge.estimators.network.policies import Averaging, Policy
+from pybridge.estimators.network.ramps import ramp_pushes
 from pybridge.estimators.network.regressors import Regressors
 from pybridge.estimators.network.responses import BINARY, expit
 from pybridge.estimators.network.runner import Runner
@@ -63,6 +64,12 @@ class Simulator:
     def on(self, frame: Frame) -> Simulator:
         return Simulator(self.plan, list(self.fits.values()), self.network, self.runner, self.averaging, frame)
 
+    def solves(self, policy: Policy) -> bool:
+        """Whether the chances of treatment give the mean outcomes, so that no treatment need be drawn."""
+        ramps = [x.ties for r in self.regressors.values() for x in r.exposures if x.ramp and x.ties]
+        binomial = not ramps or not (any(ties.weighted for ties in ramps) or np.ptp(policy.chances, axis=1).any())
+        return self.linear and binomial and policy.exactly is None
+
     @property
     def crossings(self) -> set[int]:
         """How many ties a treatment can cross on its way to an outcome: 0, 1, or 2 for two or more."""
@@ -74,20 +81,22 @@ class Simulator:
                 found.setdefault(model.of, set()).update(arriving)
         return found[self.plan.outcome]
 
-    def chains(self, theta: Array, rng: np.random.Generator) -> Chains:
-        """Set up one chain for each row of `theta`, of which there is a multiple of `LANES`."""
+    def chains(self, theta: Array, rng: np.random.Generator, chances: Array | None = None) -> Chains:
+        """Set up one chain for each row of `theta`, of which there is a multiple of `LANES`.
+
+        With each arm's `chances`, the chains take chances of treatment near those in place of draws.
+        """
         batches = np.ascontiguousarray(theta.reshape(-1, LANES, theta.shape[1]).transpose(2, 0, 1), np.float32)
         chains = {}
         for of, fit in self.fits.items():
             own, regressors = batches[self.places[of]], self.regressors[of]
-            coupled = regressors.coupled
-            exposure = None if coupled is None else regressors.terms[coupled].others
+            coupled, exposure = regressors.coupled, regressors.echo
             bound = exposure.cap if exposure and exposure.cap < np.inf else 1
             chains[of] = Conditional(
                 of,
                 fit.response,
                 self._fixed[of] @ np.ascontiguousarray(own[: regressors.fixed_count].swapaxes(0, 1)),
-                list(self._pushes(regressors, own)),
+                [*self._pushes(regressors, own), *ramp_pushes(regressors.terms, own, chances)],
                 exposure.ties if exposure else None,
                 np.zeros_like(own[0]) if coupled is None else own[coupled],
                 np.exp(own[-1]) if fit.response.linear else np.full_like(own[0], bound),
@@ -160,6 +169,8 @@ class Simulator:
         plain = [(i, term) for i, term in enumerate(regressors.terms) if term.exposures and i != regressors.coupled]
         for place, term in sorted(plain, key=lambda pair: pair[1].others is None):
             first, last = term.exposures[0], term.exposures[-1]
+            if last.ramp:
+                continue
             key = first.source, last.source, term.fixed, last.ties
             if term.others is None:
                 key = next((other for other in passes if other[:3] == key[:3]), key)

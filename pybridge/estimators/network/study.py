@@ -19,7 +19,7 @@ from pybridge.io.ties.ids import id_order
 from pybridge.io.ties.tie_lists import Nominations
 
 _CACHED_UNITS = 30_000
-_ENOUGH_COMPONENTS = 7.5
+_FEW_COMPONENTS, _ENOUGH_COMPONENTS = 2.5, 7.5
 
 
 class Groups(NamedTuple):
@@ -63,6 +63,8 @@ class Study:
     clusters: Groups | None
     sampling: Sampling
     notes: Sequence[str]
+    few_components: Groups | None = None
+    """The network's components, if they are too few to be clusters unless the data show shocks."""
 
     @property
     def arms(self) -> Variable:
@@ -83,7 +85,7 @@ class Study:
 
         ties, known = self.ties.adjacency, ~np.isnan(self.values[self.plan.outcome.name])
         reached = breadth_first_order(ties, int(np.diff(ties.indptr).argmax()), return_predecessors=False)
-        giant = 2 * known[reached].sum() > known.sum()
+        giant = known[reached].sum() ** 2 * _FEW_COMPONENTS > known.sum() ** 2
         study = self if giant or self.clusters else self._with_components()
         order_matters = self.neighbors == "mean" or len(self.plan.models) > len(self.plan.blocks)
         if len(known) < _CACHED_UNITS or order_matters:
@@ -104,8 +106,10 @@ class Study:
                 if (first[member] == level).all():  # a covariate such as the village, which holds whole components
                     return replace(self, clusters=Groups(name, [], level))
         sizes = np.bincount(member, ~np.isnan(self.values[self.plan.outcome.name]))
-        enough = sizes.sum() ** 2 >= _ENOUGH_COMPONENTS * (sizes @ sizes)
-        return replace(self, clusters=Groups("", [], member)) if enough else self
+        components, worth = Groups("", [], member), sizes.sum() ** 2 / (sizes @ sizes)
+        if worth >= _ENOUGH_COMPONENTS:
+            return replace(self, clusters=components)
+        return replace(self, few_components=components) if worth >= _FEW_COMPONENTS else self
 
     def _in_order(self, order: Index) -> Study:
         place = np.empty(len(order), self.ties.adjacency.indices.dtype)
@@ -130,4 +134,5 @@ class Study:
             subgroups=self.subgroups and groups(self.subgroups),
             modifiers=list(map(groups, self.modifiers)),
             clusters=self.clusters and groups(self.clusters),
+            few_components=self.few_components and groups(self.few_components),
         )

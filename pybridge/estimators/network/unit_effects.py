@@ -57,7 +57,7 @@ def prepare(
 ) -> Setting:
     """Choose how to find the effects, and find how long each block takes to forget its start under this policy."""
     setting = Setting(policy, {}, _mean_alone)
-    if not simulator.linear:
+    if not simulator.solves(policy):
         run = _start(simulator, setting, np.tile(simulator.theta, (chains, 1)), seed)
         simulator.outcomes(
             run.chains, run.treated, setting.mixing, np.zeros((1, chains // LANES, LANES), int), tolerance
@@ -66,7 +66,7 @@ def prepare(
         return setting
     if not any(simulator.crossings):
         return setting._replace(effects=_all_at_once)
-    if simulator.linear:
+    if simulator.solves(policy):
         return setting._replace(effects=_probed)
     if policy.all_chances.min() >= _LEAST_CHANCE - 1e-9:
         return setting._replace(effects=_weighted)
@@ -88,9 +88,9 @@ def simulate(
 
 def _start(simulator: Simulator, setting: Setting, theta: Array, seed: np.random.SeedSequence) -> Run:
     rng, policy, shape = np.random.default_rng(seed), setting.policy, (simulator.network.size, len(theta) // LANES)
-    chains = simulator.chains(theta, rng)
-    treated = policy.expected(*shape) if simulator.linear and policy.exactly is None else policy.draw(*shape, rng)
-    return Run(simulator, setting, chains, treated, rng)
+    if simulator.solves(policy):
+        return Run(simulator, setting, simulator.chains(theta, rng, policy.chances[:, 0]), policy.expected(*shape), rng)
+    return Run(simulator, setting, simulator.chains(theta, rng), policy.draw(*shape, rng), rng)
 
 
 def _mean_alone(run: Run) -> list[Array]:
@@ -228,5 +228,5 @@ def _group_size(run: Run) -> int:
             for x in term.exposures:
                 shift += slope * moves.get(x.copy, 0) * (x.ties.reach.mean() if x.ties else 1)
         moves[of] = shift * float(fit.response.variance(fit.mean).mean())
-        largest = largest if fit.response.linear and not fit.regressors.opaque else max(largest, shift)
+        largest = largest if fit.response.linear and not fit.regressors.bent else max(largest, shift)
     return max(int(len(simulator.averaging.units) * _SHIFT / largest), 1)

@@ -32,6 +32,23 @@ def test_the_truth_is_recovered(name):
     assert (scores.std() < 2).all()
 
 
+def test_a_few_components_are_clusters_only_where_they_show_shocks():
+    found = [make(cases.uneven_villages, spread=spread).analyse().diagnostics["clusters"] for spread in (0, 1)]
+    assert found[0] is None
+    assert found[1] >= 10
+
+
+def test_neighbours_who_are_only_alike_do_not_multiply_the_spillover():
+    rng, ties = np.random.default_rng(0), random_network(20_000, 4, seed=0)
+    hidden = rng.normal(size=20_000)
+    case = cases.study(
+        rng, ties, lambda own, a, c: own + c + 0.25 * ties @ (a + c), shock=0.5 * (hidden + ties @ hidden)
+    )
+    e = case.analyse(seed=0)
+    assert "more alike than contagion explains" in str(e)
+    assert abs(e.estimate["overall"] - 2) < 3 * e.std_error["overall"] < 0.5
+
+
 def test_isolates_do_not_silence_the_warning_of_extrapolation():
     ties = sparse.block_diag([random_network(900, 12, seed=0), sparse.csr_array((300, 300))], "csr")
     with pytest.warns(pb.PybridgeWarning, match="allocation 1 and 0 lies far outside"):

@@ -23,6 +23,11 @@ from scipy import stats
 from scipy.special import expit
 
 import pybridge as pb
+from pybridge.estimators.network import modelling
+from pybridge.estimators.network.default_terms import default_terms
+from pybridge.estimators.network.exposures import Term
+from pybridge.estimators.network.further_terms import Candidate
+from pybridge.estimators.network.spillover_terms import sent, with_own
 
 pytestmark = [pytest.mark.filterwarnings("ignore::pybridge.PybridgeWarning"), pytest.mark.usefixtures("no_selection")]
 COPIES, N, S = 300, len(SMALL), states(len(SMALL))
@@ -91,6 +96,42 @@ def test_directions_and_weights(direction, rate, weighted, family):
 
     assert_exact(e, policy_terms(expected, chances(rate), chances(0)))
     assert ("ties are made mutual" in str(e)) == (direction != "both")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    ("weighted", "rate"), [(False, 1), (False, 0.4), (False, [0.2, 0.9, 0.5, 0.3, 0.6]), (True, 1), (True, 0.4)]
+)
+def test_ramps_and_senders(weighted, rate, family, monkeypatch):
+    def offered(inputs, model, terms):
+        own, spill = (next(term for term in terms if term.label == label) for label in ("A", "nb(A)"))
+        summed, (c,) = spill.others, inputs.own_terms(model.fixed[0].copy)
+        ramps = [
+            Term("most", others=summed._replace(kind="share", ramp=(0.6, 0.9))),
+            Term("many", others=summed._replace(ramp=(1.2, 3))),
+        ]
+        more = [*ramps, with_own(own, ramps[0]), sent(spill, c, c.fixed(inputs.frame))]
+        return [Candidate(more, 1)]
+
+    def few(inputs, model):
+        return [term for term in default_terms(inputs, model) if not term.support]
+
+    monkeypatch.setattr(modelling, "default_terms", few)
+    monkeypatch.setattr(modelling, "candidates", offered)
+    monkeypatch.setattr(modelling, "called_for", lambda fit, offered, frame: offered)
+    (rng, a), ties = start(), SMALL * STRENGTHS if weighted else SMALL
+    y = outcomes(family, ties, a + (a @ ties > 1.2) - 0.5 * ties.sum(axis=1), rng)
+    e = analyse(ties, A=a, Y=y, C=C, p=np.full(N, rate), covariates="C", allocation="p", tie_weight="w")
+    b, degree = fitted(e, "Y"), ties.sum(axis=1)
+    assert all(b(term) for term in ("most", "many", "A:most", "nb(A:C)"))
+
+    def expected(a):
+        most, many = np.clip([(ties @ a / np.maximum(degree, 1e-9) - 0.6) / 0.3, (ties @ a - 1.2) / 1.8], 0, 1)
+        field = b("intercept") + b("degree") * degree + b("C") * C + b("nb(C)") * (ties @ C) + b("A") * a
+        field += ties @ (a * (b("nb(A)") + b("nb(A:C)") * (C - C.mean())))
+        return mean(family, ties, field + most * (b("most") + b("A:most") * a) + b("many") * many, b("nb(Y)"))
+
+    assert_exact(e, policy_terms(expected, chances(rate), chances(0)))
 
 
 @pytest.mark.parametrize("family", FAMILIES)
