@@ -45,6 +45,9 @@ def possible_effects(task: CasesTask) -> TableDraft:
     names = [t.label if len(data.design.span.get(t.treatment, ())) > 1 else t.treatment for t in terms]
     lay_out = partial(_with_df, names, outcome, [case.text for case in cases], values)
     said = findings(data, [outcome], treatment=list(query.treatment))
+    said["notes"] += [
+        f"The column {name!r} is the effect of {t.label}." for name, t in zip(names, terms) if name != t.label
+    ]
     return TableDraft(errors=errors, lay_out=lay_out, se=task.se, uncertainty=uncertainty, **said)
 
 

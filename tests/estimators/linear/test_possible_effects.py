@@ -207,3 +207,10 @@ def test_joint_ida_refuses_a_large_clique_without_splitting_it(monkeypatch):
     monkeypatch.delattr("pybridge.identification.enumeration._split")
     with pytest.raises(pb.QueryError, match="more than 5,000"):
         pb.joint_ida({name: [1.0] for name in names}, graph, "V0", "V1")
+
+
+def test_a_treatment_of_two_labels_says_which_is_compared_with_which():
+    data = {"A": ["yes", "no"] * 10, "Y": np.tile([3.0, 1.0], 10) + np.repeat(np.arange(10), 2)}
+    table = pb.possible_effects(data, "A -> Y", "A", "Y")
+    assert table["A"].item() == pytest.approx(2)
+    assert "The column 'A' is the effect of A: yes vs no." in table.attrs["notes"]
