@@ -122,6 +122,21 @@ class Grouping:
 
 
 @dataclass(frozen=True, eq=False)
+class ByLevel:
+    """A row of `values` for each level of a `grouping`, and one for those never seen."""
+
+    grouping: Grouping
+    values: Array
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1])
+
+    def evaluate(self, table: Table) -> Array:
+        return np.asfortranarray(self.values[self.grouping.codes(table.values)])
+
+
+@dataclass(frozen=True, eq=False)
 class Joined:
     """Several features, side by side."""
 

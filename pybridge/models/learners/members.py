@@ -12,7 +12,7 @@ from pybridge.arrays import Array
 from pybridge.models.learners.agreement import agreement, grid
 from pybridge.models.learners.boosting import Boosted, boost
 from pybridge.models.learners.covariates import Covariate
-from pybridge.models.learners.features import Feature, Joined, Table, Term, width
+from pybridge.models.learners.features import ByLevel, Feature, Grouping, Joined, Table, Term, width
 from pybridge.models.learners.inputs import Inputs
 from pybridge.models.learners.leave_out import Effects, LeftOut
 from pybridge.models.learners.links import Link, Logit
@@ -20,12 +20,12 @@ from pybridge.models.learners.normal_equations import blocks
 from pybridge.models.learners.patchwork import mended
 from pybridge.models.learners.problem import Problem
 from pybridge.models.learners.proposals import Proposer
-from pybridge.models.learners.ridge import Penalised, Ridge, Training
+from pybridge.models.learners.ridge import Penalised, Ridge, Training, levels_of
 from pybridge.models.learners.selection import grow
 from pybridge.models.learners.splines import Spline, spline_of_sum
 
 _SEARCHED_ROWS, _SEARCHED_CELLS = 15_000, 1_000_000
-_MAX_MODIFIERS = 400
+_MAX_MODIFIERS, _MAX_USUAL = 400, 5
 _LEAST_BOOSTED = 300
 _RELIEF = 0.3  # the share of its penalty that a chosen term keeps
 
@@ -128,13 +128,27 @@ class Members:
         return Ridge(self._rows, terms, x, levels, start.solution if start else None)
 
     def _modifiers(self) -> list[Penalised]:
-        """The terms that need no proof: a dose's curve, and each treatment times all the main effects."""
+        """The terms that need no proof: a dose's curve, and each treatment times the main effects and its usual value."""
         treatments, penalty = self._inputs.treatments, 0.01 * float(self._rows.weights.sum())
         terms: list[Term] = [(c.shapes[0],) for c in treatments if c.shapes]
         if self._inputs.others and treatments:
             products = [(c.line, *self._fit.terms[-1].term) for c in treatments]
             terms += products if sum(map(width, products)) <= _MAX_MODIFIERS else []
+        for grouping in self._inputs.groupings:  # levels get no products, but confound only through the treatments
+            for c in (c for c in treatments if c.line.width <= _MAX_USUAL):
+                usual = self._usual(grouping, c.line)
+                terms += [(usual,), (usual, c.line)]
         return [Penalised(term, penalty, self._fit.terms[-1].caution or 1.0) for term in terms]
+
+    def _usual(self, grouping: Grouping, treatment: Feature) -> ByLevel:
+        """The treatment's mean at each level, drawn towards the overall one as far as the level's size demands."""
+        values, copies = self._problem.values, self._problem.folds.copies
+        x, levels = Table(values)[treatment], levels_of(grouping, values)
+        sizes = np.bincount(levels.codes, copies, levels.size)[:, None]
+        means = levels.sums(x, copies) / np.maximum(sizes, 1e-300)
+        within = copies @ (x - levels.spread(means)) ** 2 / max(copies.sum() - len(grouping.levels), 1) + 1e-9
+        between = np.maximum(copies @ x**2 / copies.sum() - within, 0.01 * within)
+        return ByLevel(grouping, means * sizes * np.sqrt(between) / (sizes * between + within))
 
     def _bent_sum(self, table: Table, rows: Training) -> list[Spline]:
         """A spline in the sum of the main effects, which mends a wrong link."""

@@ -171,6 +171,12 @@ def modified_in_small_sites(rng, e, C):
     return data | {"S": (np.arange(N) // 4).astype(str)}, {"graph": GRAPH + "; A <- S -> Y"}, truth
 
 
+def effect_follows_a_sites_rate(rng, e, C):
+    site, level = rng.integers(150, size=N), rng.normal(size=150)
+    A = coin(rng, expit(level[site] - 1))
+    return {"C": site.astype(str), "A": A, "Y": (1 + 1.5 * A) * level[site] + e}, {}, 1.5 * level[site].mean()
+
+
 def postcodes(rng, e, C):
     place = rng.integers(150, size=N)
     level = rng.normal(size=150)[place]
@@ -218,6 +224,7 @@ CASES = [
     *(sites_as_clusters_under_another_name, small_sites_within_clusters, the_treated_in_small_sites),
     *(the_untreated_in_small_sites, modified_in_small_sites, postcodes, crossed_small_levels),
     *(whole_number_measured_on_treated_people, given_an_age_past_a_jump, numbered_pairs_that_confound_mildly),
+    effect_follows_a_sites_rate,
 ]
 
 
