@@ -10,7 +10,7 @@ import numpy as np
 from pybridge.arrays import Array, Index, Mask
 from pybridge.data.sample import Sample
 from pybridge.data.variables import Variable
-from pybridge.diagnostics.thinning import some_rows
+from pybridge.diagnostics.thinning import one_row_each, some_rows
 from pybridge.models.b_splines import bends
 from pybridge.models.basis import combine, span
 from pybridge.models.design import Design, side_by_side, with_intercept
@@ -78,9 +78,11 @@ def overlap_warnings(
         ]
     weights = rows.full_weights / (1 if sample.counted else rows.full_weights.mean())
     for name, others in confounders.items():
-        own, columns = column[name].astype(np.intp), [(variables[v], column[v]) for v in others]
+        first = one_row_each(rows.clusters, column[name])  # the other rows of a treated cluster are no evidence
+        units, counts = (slice(None), weights) if first is None else (first, np.ones(len(first)))
+        own, columns = column[name][units].astype(np.intp), [(variables[v], column[v][units]) for v in others]
         levels = [int(x) for x in asked.get(name, range(len(variables[name].levels)))]
-        worst = sorted(_fractions(own, levels, columns, weights), key=lambda pair: -pair[1])
+        worst = sorted(_fractions(own, levels, columns, counts), key=lambda pair: -pair[1])
         found += [poor_overlap(variables[name], *pair) for pair in sorted(worst[:_MOST_FITS])]
     return [message for message in found if message]
 

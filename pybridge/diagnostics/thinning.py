@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from pybridge.arrays import Array, Index
 from pybridge.data.rows import Rows
 from pybridge.data.sample import Sample
 
@@ -17,6 +18,14 @@ def some_rows(sample: Sample, names: Sequence[str], size: int) -> Rows:
     """Return about `size` rows of the columns `names`, the same on every run. The sample must have been folded."""
     step = max(sample.tally.kept / size, 1)
     return Rows.join(sample.fold_columns(names, partial(_thin, len(names), step), list.__iadd__))
+
+
+def one_row_each(clusters: Index | None, treatment: Array) -> Index | None:
+    """The first row of each cluster, if whole clusters were treated."""
+    if clusters is None:
+        return None
+    _, first, codes = np.unique(clusters, return_index=True, return_inverse=True)
+    return first if len(first) < len(clusters) and (treatment == treatment[first][codes]).all() else None
 
 
 def _thin(width: int, step: float, rows: Rows) -> list[Rows]:

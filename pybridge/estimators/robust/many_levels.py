@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from pybridge.arrays import Array, Index
+from pybridge.diagnostics.thinning import one_row_each
 from pybridge.estimators.robust.nuisances import Learning
 from pybridge.models.learners.covariates import MAX_CODES
 
@@ -16,11 +17,7 @@ _NULL_MEAN, _NULL_SPREAD = 0.92, 1.5  # of a squared normal capped at 4; the spr
 
 def treated_clusters(learning: Learning, treatment: str) -> Index | None:
     """One row of each cluster, if whole clusters were treated."""
-    if learning.rows.clusters is None:
-        return None
-    _, first, clusters = np.unique(learning.rows.clusters, return_index=True, return_inverse=True)
-    values = learning.column(treatment)
-    return first if len(first) < len(values) and (values == values[first][clusters]).all() else None
+    return one_row_each(learning.rows.clusters, learning.column(treatment))
 
 
 def too_many_levels(units: float) -> float:

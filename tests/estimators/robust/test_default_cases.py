@@ -308,3 +308,17 @@ def test_poor_overlap_is_noticed_and_has_a_remedy(design):
     narrowed = fit(data, population="overlap")
     assert not narrowed.diagnostics["warnings"]
     assert abs(narrowed.values[0] - 1) < 3 * narrowed.std_error.iloc[0]
+
+
+def test_a_few_randomised_clusters_are_no_evidence_of_poor_overlap():
+    for seed in range(5):
+        rng, site = np.random.default_rng(seed), np.arange(800) // 100
+        A, C = rng.permutation(8)[site] % 2, rng.normal(size=8)[site]
+        data = {"C": C, "A": A, "Y": A + C + rng.normal(size=800), "site": site}
+        assert not fit(data, graph="A -> Y <- C", cluster="site").diagnostics["warnings"]
+
+
+def test_many_treated_clusters_are():
+    site = np.arange(2000) // 20
+    data = {"C": site / 10, "A": (site > 30) * (site % 2), "Y": np.sin(np.arange(2000)), "site": site}
+    assert "Poor overlap" in fit(data, cluster="site").diagnostics["warnings"][0]
