@@ -9,8 +9,9 @@ import numpy as np
 
 from pybridge.errors import DataError
 from pybridge.estimators.finish import Draft
-from pybridge.estimators.robust.engine import Regression, got, score
-from pybridge.estimators.robust.equations import Equation, Predicted, Solved
+from pybridge.estimators.robust.engine import got, score, step_model
+from pybridge.estimators.robust.equations import Equation, Solved
+from pybridge.estimators.robust.model_noise import NOISY_MODELS, predictions
 from pybridge.estimators.robust.nuisances import Fits
 from pybridge.estimators.robust.plans import EVERYONE, Arm, Mixture, Plan, Whom, drawn_at, with_outcome_observed
 from pybridge.estimators.robust.robust_analysis import Analysis, FittedMeans
@@ -105,14 +106,12 @@ def _equations(plans: Sequence[Plan | Mixture], groups: Subgroups, fits: Fits) -
     x, readout, equations = groups.basis(fits), groups.readout, []
     for plan in plans:
         member, start, weights, residuals = score(plan, fits)
-        added = taken = None
-        if isinstance(plan, Plan) and len(plan.steps) == 1:
-            at = dict(plan.steps[0].at)
-            model = Regression(plan.outcome, plan.steps[0].history, tuple(at))
+        parts = predictions(plan, fits) if fits.rows.size < NOISY_MODELS else [[] for _ in range(len(weights) + 1)]
+        if groups.smoothed and isinstance(plan, Plan) and len(plan.steps) == 1:
             # The model is asked at a given number itself, since it can follow a jump that the smoother would blur.
-            there = at | {name: value for name, (_, value) in groups.smoothed.items()}
-            start = fits.mean(model, fits.column(plan.outcome), there)
-            added, taken = Predicted(model, there), Predicted(model, at, -1.0)
-        equations.append(Equation(x, start, readout, member, noisy=False, predicted=added))
-        equations += [Equation(x, rest, readout, weight, predicted=taken) for weight, rest in zip(weights, residuals)]
+            there = dict(plan.steps[0].at) | {name: value for name, (_, value) in groups.smoothed.items()}
+            start = fits.mean(step_model(plan, 0), fits.column(plan.outcome), there)
+            parts[0] = [part._replace(at=there) for part in parts[0]]
+        equations.append(Equation(x, start, readout, member, noisy=False, predicted=parts[0]))
+        equations += [Equation(x, y, readout, w, predicted=own) for w, y, own in zip(weights, residuals, parts[1:])]
     return equations

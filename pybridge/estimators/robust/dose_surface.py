@@ -17,7 +17,8 @@ from pybridge.arrays import Array, Index
 from pybridge.data.variables import Variable
 from pybridge.estimators.robust.curve_basis import CurveBasis, crossed, kronecker, quantiles
 from pybridge.estimators.robust.engine import Regression
-from pybridge.estimators.robust.equations import Equation, Predicted
+from pybridge.estimators.robust.equations import Equation
+from pybridge.estimators.robust.model_noise import Predicted
 from pybridge.estimators.robust.nuisances import Fits
 from pybridge.estimators.robust.residuals import outcome_model, seen_weight
 from pybridge.estimators.robust.robust_analysis import Analysis
@@ -69,9 +70,9 @@ class Surface:
         wanted = self.basis({name: np.array([at[name] for at in self.settings], float) for name in self.cells})
         residual, taken = seen * (outcome - fits.mean(model, outcome, {})), Predicted(model, {}, -seen)
         return [
-            Equation(smooth, residual, kronecker(wanted, readout), self.weights(fits), predicted=taken),
+            Equation(smooth, residual, kronecker(wanted, readout), self.weights(fits), predicted=[taken]),
             *(
-                Equation(x, fits.mean(model, outcome, at), readout, noisy=False, predicted=Predicted(model, at))
+                Equation(x, fits.mean(model, outcome, at), readout, noisy=False, predicted=[Predicted(model, at)])
                 for at in self.settings
             ),
         ]

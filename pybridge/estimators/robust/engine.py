@@ -62,11 +62,8 @@ def score(plan: Plan | Mixture, fits: Nuisances) -> Score:
     target = later = fits.column(plan.outcome)
     residuals: list[Array] = []
     for k, step in reversed(list(enumerate(plan.steps))):
-        after = tuple(rest if plan.sequential else (rest.history, rest.at) for rest in plan.steps[k + 1 :])
-        model, at = Regression(plan.outcome, step.history, tuple(dict(step.at)), after), dict(step.at)
-        fitted = as_given = fits.mean(model, target, at)
-        if smoothed := step.dose and step.dose.kernel:
-            as_given = fits.mean(model, target, {name: at[name] for name in at if name != step.dose.name})
+        model, smoothed = step_model(plan, k), step.dose and step.dose.kernel
+        fitted, as_given = (fits.mean(model, target, at) for at in (dict(step.at), checked_at(step)))
         residuals.insert(0, later - as_given)
         # In a sequence the score is regressed, not the bare Q, so that each step is robust by itself.
         # A kernel's score is so noisy that the curve fitted to it would be too.
@@ -74,6 +71,16 @@ def score(plan: Plan | Mixture, fits: Nuisances) -> Score:
     member, tilt = population(plan.whom, plan.steps[0].history, fits, len(later))
     weights = np.cumprod(own, axis=0) if plan.sequential else own
     return Score(member, later, [tilt * weight for weight in weights], residuals)
+
+
+def step_model(plan: Plan, k: int) -> Regression:
+    after = tuple(rest if plan.sequential else (rest.history, rest.at) for rest in plan.steps[k + 1 :])
+    return Regression(plan.outcome, plan.steps[k].history, tuple(dict(plan.steps[k].at)), after)
+
+
+def checked_at(step: Step) -> dict[str, float]:
+    """The levels at which a step's residual is taken. A dose that is smoothed stays as the row got it."""
+    return {name: level for name, level in step.at if not (step.dose and step.dose.kernel and name == step.dose.name)}
 
 
 def step_weight(step: Step, fits: Nuisances) -> Array:

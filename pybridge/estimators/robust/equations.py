@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,20 +12,10 @@ import numpy as np
 from pybridge.arrays import Array
 from pybridge.data.rows import Rows
 from pybridge.errors import DataError
-from pybridge.estimators.robust.engine import Regression
-from pybridge.estimators.robust.nuisances import Fits, Learning, Setting
+from pybridge.estimators.robust.model_noise import NOISY_MODELS, Predicted, model_noise
+from pybridge.estimators.robust.nuisances import Fits, Learning
 from pybridge.inference.jackknife import Influence, jackknife
 from pybridge.inference.uncertainty import Uncertainty
-
-_NOISY_MODELS = 10_000  # from so many observations on, the scores alone give the error
-
-
-class Predicted(NamedTuple):
-    """`factor` times the predictions of a model, with the treatments `at` some values."""
-
-    model: Regression
-    at: Setting
-    factor: Array | float = 1.0
 
 
 class Equation(NamedTuple):
@@ -37,8 +27,8 @@ class Equation(NamedTuple):
     weight: Array | None = None
     noisy: bool = True
     """Whether `y` holds the row's own outcome, so that its weights bear on the degrees of freedom."""
-    predicted: Predicted | None = None
-    """The part of `y` that an outcome model gives. Its noise cancels only as far as the weights balance its terms."""
+    predicted: Sequence[Predicted] = ()
+    """The parts of `y` that outcome models give."""
 
 
 Build = Callable[[Fits], list[Equation]]
@@ -70,8 +60,8 @@ class Solved:
     def uncertainty(self, gradient: Array) -> Uncertainty:
         """For quantities with this gradient in the `values`."""
         learning, influence = self._learning, partial(_influence, self._equations, self._solutions)
-        if learning.whole and learning.sample.n < _NOISY_MODELS:
-            found, noise = influence(learning.rows), self._models_noise() @ gradient.T
+        if learning.whole and learning.sample.n < NOISY_MODELS:
+            found, noise = influence(learning.rows), model_noise(learning, self._uses(gradient), len(gradient))
             assert found.leverage is not None
             whole = Influence(
                 np.hstack([found.values, noise]),
@@ -82,18 +72,13 @@ class Solved:
             return jackknife(learning.sample, lambda rows: whole, learning.rows, both)
         return jackknife(learning.sample, influence, learning.rows if learning.whole else None, gradient)
 
-    def _models_noise(self) -> Array:
-        """Each row's influence on the `values`, through the other rows' predictions."""
-        found = []
-        for equation, solution in zip(self._equations(self._learning.rows), self._solutions):
+    def _uses(self, gradient: Array) -> Iterator[tuple[Predicted, Array, Array]]:
+        equations = self._equations(self._learning.rows)
+        own = np.split(gradient, np.cumsum([len(equation.readout) for equation in equations[:-1]]), axis=1)
+        for equation, solution, columns in zip(equations, self._solutions, own):
             shares = equation.x @ solution.directions
-            if equation.predicted:
-                model, at, factor = equation.predicted
-                factor = factor * (1 if equation.weight is None else equation.weight)
-                found.append(self._learning.noise(model, at, (shares.T * factor).T))
-            else:
-                found.append(0 * shares)
-        return np.column_stack(found)
+            shares = shares if equation.weight is None else shares * equation.weight[:, None]
+            yield from ((part, shares, columns) for part in equation.predicted)
 
 
 def _built(build: Build, fits_of: Callable[[Rows], Fits], rows: Rows) -> list[Equation]:

@@ -155,12 +155,12 @@ class Learning(Fits):
             model.held_out[_key(at)] = self._held_out[key]({name: at[name] for name in model.names if name in at})
         return model.held_out[_key(at)]
 
-    def noise(self, regression: Regression, at: Setting, factors: Array) -> Array:
-        """Each row's influence, through a fitted model, on the means of the `factors` times its predictions."""
+    def pull(self, regression: Regression, at: Setting, factors: Array) -> tuple[Array, Array]:
+        """Each row's target's factor in the means of the `factors` times a model's predictions, and its residual."""
         if regression not in self._regressions:
-            return np.zeros_like(factors)
-        names = self.models[regression].names
-        return self._regressions[regression].noise({name: at[name] for name in names if name in at}, factors)
+            return np.zeros_like(factors), np.zeros(len(factors))
+        fit, names = self._regressions[regression], self.models[regression].names
+        return fit.pull({name: at[name] for name in names if name in at}, factors), fit.residuals
 
     def _regress(self, regression: Regression, target: Array) -> None:
         names, train = self._inputs((*regression.history, *regression.treatments))

@@ -39,18 +39,18 @@ class Fit:
         """Predict each row without its help, with the variables in `at` set to a value, or to one for each row."""
         return self._held_out(self._set(at))
 
-    def noise(self, at: Setting, factors: Array) -> Array:
-        """Each row's influence, through the model, on the weighted mean of a column of `factors` × `held_out(at)`.
+    def pull(self, at: Setting, factors: Array) -> Array:
+        """The factor on each row's target in the weighted mean of a column of `factors` × `held_out(at)`.
 
         It is 0 for a model whose slopes in the targets are unknown.
         """
         if self._pull is None:
             return np.zeros_like(factors)
         with one_thread():
-            return self._pull(self._set(at), factors * self._weights[:, None]) * self._residuals[:, None]
+            return self._pull(self._set(at), factors * self._weights[:, None])
 
     @cached_property
-    def _residuals(self) -> Array:
+    def residuals(self) -> Array:
         return (self._target - self.held_out()) * self._taught
 
     def _set(self, at: Setting | None) -> Array:

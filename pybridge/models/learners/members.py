@@ -128,7 +128,7 @@ class Members:
         return Ridge(self._rows, terms, x, levels, start.solution if start else None)
 
     def _modifiers(self) -> list[Penalised]:
-        """The terms that need no proof: a dose's curve, and each treatment times the main effects and its usual rate."""
+        """The terms that need no proof: a dose's curve, and each treatment times the main effects and its rates."""
         treatments, penalty = self._inputs.treatments, 0.01 * float(self._rows.weights.sum())
         terms: list[Term] = [(c.shapes[0],) for c in treatments if c.shapes]
         if self._inputs.others and treatments:

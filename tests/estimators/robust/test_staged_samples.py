@@ -192,3 +192,17 @@ def test_errors_allow_for_rows_that_share_a_small_site():
         return (found.values - [1, 0, 1]) / found.std_error.to_numpy()
 
     assert 0.85 < np.std([miss(seed) for seed in range(100)]) < 1.15
+
+
+def test_a_small_studys_errors_count_the_noise_of_its_models():
+    """With a mediator that the treatment moves far, the weights alone leave the models' noise out."""
+
+    def miss(seed):
+        rng = np.random.default_rng(seed)
+        a, (c, m, y) = np.arange(120) % 2, rng.normal(size=(3, 120))
+        data = pd.DataFrame({"C": c, "A": a, "M": m + 3 * a, "Y": c + m + 3 * a + y})
+        found = pb.mediation(data, SPLIT, "A", "Y", "M")
+        return found.values[1], found.std_error.iloc[1]
+
+    misses, errors = np.array([miss(seed) for seed in range(80)]).T
+    assert np.mean(np.abs(misses) < 2 * errors) > 0.9
