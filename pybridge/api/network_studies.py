@@ -101,7 +101,9 @@ def read_study(
     modifiers = [subgroups] if subgroups and (by in plan.columns or by not in unit_graph.names) else []
     if population is not None and not inside.all() and population != plan.treatment.name:
         modifiers.append(_groups(units, population, np.ones_like(inside)))
-    ties = read_network(network, units.roster, unknown_ties, tie_weight=tie_weight)
+    telling = filter(None, dict.fromkeys([plan.outcome.name, plan.treatment.name, cluster, by, *plan.columns]))
+    evidence = [units.values[name] for name in telling]
+    ties = read_network(network, units.roster, unknown_ties, tie_weight=tie_weight, evidence=evidence)
     if direction == "separate" and not (ties.outgoing - ties.adjacency).count_nonzero():
         raise DataError(
             "Every tie is mutual, so its two directions cannot be told apart. Use ", Option("direction", "both"), "."

@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import pybridge as pb
+from pybridge.io.ties.ids import Roster
 from pybridge.io.ties.tie_lists import read_network
 from pybridge.io.ties.units import read_units
 
@@ -250,3 +251,40 @@ def test_units_follow_the_rule_for_all_columns():
     data = {"A": [0, 1, 9, 1] * 5, "job": ["a", "", "b", "a"] * 5}
     units = read_units(data, ["A", "job"], None, "drop", None, {"A": 9})
     assert_array_equal([units.values["A"][:4], units.values["job"][:4]], [[0, 1, np.nan, 1], [0, np.nan, 1, 0]])
+
+
+def offset_study(seed, spillover=0.0, villages=1):
+    """Ids from 1, among which the first and the last have no tie."""
+    rng, size = np.random.default_rng(seed), 600
+    village = np.arange(size) * villages // size
+    tails = rng.integers(size, size=900)
+    pairs = np.c_[tails, village[tails] * (size // villages) + rng.integers(size // villages, size=900)]
+    pairs = pairs[(pairs % (size - 1) > 0).all(axis=1)]
+    a = rng.integers(2, size=size)
+    treated = np.bincount(pairs.ravel(), a[pairs[:, ::-1].ravel()], size)
+    y = a + spillover * treated + rng.normal(size=size) + rng.normal(0, 0.5, villages)[village]
+    return pd.DataFrame({"id": np.arange(1, size + 1), "A": a, "Y": y, "village": village}), pairs + 1
+
+
+def read_with_evidence(data, pairs):
+    evidence = [data[name].to_numpy(float) for name in ("Y", "A", "village")]
+    return read_network(pairs, Roster(pd.Index(data.id), "id"), "drop", evidence=evidence)
+
+
+@pytest.mark.parametrize("share", [1, 0.7])
+@pytest.mark.parametrize("shift", [1, -1])
+@pytest.mark.parametrize("trace", [{"spillover": 1}, {"villages": 20}])
+def test_the_data_show_an_offset_that_the_ids_do_not(trace, shift, share):
+    data, pairs = offset_study(0, **trace)
+    data = data.sample(frac=share, random_state=0)
+    with pytest.raises(pb.DataError, match="offset by 1.*" + ("add 1" if shift > 0 else "subtract 1")):
+        pb.auto_g(data, pairs - shift, "A", "Y", "village", unit="id", unknown_ties="drop")
+
+
+@pytest.mark.parametrize("trace", [{}, {"spillover": 1}, {"villages": 20}])
+def test_right_ids_raise_no_alarm(trace):
+    for seed in range(40):
+        data, pairs = offset_study(seed, **trace)
+        assert read_with_evidence(data, pairs).counts["unknown"] == 0
+        some = data.iloc[2:].sample(frac=0.7, random_state=seed)
+        assert read_with_evidence(some.assign(id=some.id - 2), pairs - 2).counts["unknown"] > 0

@@ -119,28 +119,6 @@ def check_no_other_ids(roster: Roster, ends: Sequence[pd.Series[Any]]) -> None:
             )
 
 
-def check_no_offset(named: pd.Series[Any], ids: pd.Index[Any]) -> None:
-    """Refuse ids that are counted from another start. Dropping the strangers would give each tie to the wrong units."""
-    theirs, ours = numbering(named.dropna().map(spelling).drop_duplicates().to_numpy()), numbering(ids)
-    if theirs is None or ours is None:
-        return
-    strangers = (~np.isin(theirs, ours)).sum()
-    aligned = ours.min() - theirs.min()
-    for shift in (1, -1, *([aligned] * int(aligned == ours.max() - theirs.max()))):
-        left = (~np.isin(theirs + shift, ours)).sum()
-        if left < strangers and (not left or (shift == 1 and theirs.min() == 0)):
-            change = f"add {shift:.0f} to" if shift > 0 else f"subtract {-shift:.0f} from"
-            outside = listing(map(int, np.setdiff1d(theirs, ours)[:3]))
-            raise DataError(
-                f"The network's ids seem to be offset by {abs(shift):.0f} from the table's: they run from "
-                f"{theirs.min():.0f} to {theirs.max():.0f}, and the table's from {ours.min():.0f} to {ours.max():.0f}. "
-                f"If one side counts from another start, {change} the network's ids. If they are right, and some "
-                f"(such as {outside}) are not in the table, remove those from the network. Also check that ",
-                Option("unit"),
-                " names the column of ids.",
-            )
-
-
 def require_unique(ids: pd.Index[Any]) -> None:
     if not ids.is_unique:
         raise DataError(

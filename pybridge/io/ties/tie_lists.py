@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from pybridge.errors import DataError, listing
 from pybridge.io.ties import ids as matching
 from pybridge.io.ties.forms import UNNAMED, NodeTies, TieList, from_igraph, from_matrix, from_networkx, require_distinct
 from pybridge.io.ties.ids import Positions, Roster, find
+from pybridge.io.ties.offsets import check_no_hidden_offset, check_no_offset
 from pybridge.io.ties.tie_tables import read_tie_table
 from pybridge.io.ties.weights import is_all_words, weigh
 from pybridge.remedies import Option, say
@@ -37,8 +38,12 @@ def read_network(
     unknown_ties: str,
     *,
     tie_weight: str | None = None,
+    evidence: Sequence[Array] = (),
 ) -> Nominations:
-    """Read a graph object, a matrix, a table or a file, and match its ids to the units'."""
+    """Read a graph object, a matrix, a table or a file, and match its ids to the units'.
+
+    `evidence` holds the outcome, the treatment and other columns, which may show that the match is off by one.
+    """
     roster = roster if isinstance(roster, Roster) else Roster(roster)
     ties = _in_common_form(network, roster.ids, tie_weight)
     if isinstance(ties, TieList):
@@ -57,7 +62,10 @@ def read_network(
     weights, remarks = weigh(further, tie_weight, tails, heads)
     tied, unknown = weights > 0, (tails < 0) | (heads < 0)
     if unknown.any():
-        matching.check_no_offset(pd.concat(ends).drop_duplicates(), roster.ids)
+        check_no_offset(pd.concat(ends).drop_duplicates(), roster.ids)
+    if ends and (isinstance(ties, TieList) or (rows >= 0).sum() < len(roster.ids) or (rows < 0).any()):
+        check_no_hidden_offset([end[tied] for end in ends], [tails[tied], heads[tied]], roster.ids, evidence)
+    if unknown.any():
         _check_strangers([end[tied] for end in ends], tails[tied], heads[tied], roster, unknown_ties)
     kept = tied & ~unknown
     used = None if tie_weight is None else weights[kept]
@@ -157,7 +165,7 @@ def _node_rows(names: pd.Series[Any], roster: Roster, unknown_ties: str) -> Posi
     matching.check_no_other_ids(roster, [names])
     rows = find(names, roster.ids)
     if (rows < 0).any() and (rows >= 0).sum() < len(roster.ids):  # each side has units that the other lacks
-        matching.check_no_offset(names, roster.ids)
+        check_no_offset(names, roster.ids)
         if unknown_ties == "error":
             is_hopeless = _is_mismatched(rows, rows, roster)
             raise _strangers_error("The network has nodes", names[rows < 0], roster.ids, is_hopeless)
