@@ -22,6 +22,7 @@ _MANY_SETS = 10**12  # beyond these, further starts gain next to nothing
 _BATCH_CELLS = 50_000
 _FINALISTS = 24
 _FINAL_CELLS = 600_000
+_USUAL_SWEEPS = 10
 
 
 class Search:
@@ -46,6 +47,8 @@ class Search:
         count = int(able.sum())
         self._all_sets = min(budget, count - budget) < 30 and comb(count, budget) * len(able) <= _ALL_SETS_CELLS
         self._small = len(able) <= _SMALL_NETWORK and (count <= _FEW_ABLE or self._all_sets)
+        reach = np.bincount(simulator.network.nearest.matrix.indices, minlength=len(able)).astype(float)
+        self._hubs = self._sets([self._top(reach, able, budget)])[:, 0] if np.ptp(reach) else None
         self.theta = self._steadied(simulator.theta)
         """The parameters by which the units are chosen."""
 
@@ -107,6 +110,9 @@ class Search:
         chosen = np.zeros_like(self._able)
         for size in np.unique(np.ceil(self._budget * np.linspace(0, 1, rounds + 1)[1:] ** 1.5).astype(int)):
             chosen[self._top(field.worth(chosen)[1], self._able & ~chosen, size - chosen.sum())] = True
+        # Where a unit needs several treated neighbours, no hub is worth much alone, and yet they are together.
+        if self._hubs is not None and field.values(self._hubs[:, None])[0] > field.values(chosen[:, None])[0]:
+            return self._hubs
         return chosen
 
     def _exchanged(self, field: MeanField, chosen: Mask) -> Mask:
@@ -146,9 +152,10 @@ class Search:
         if simulator.linear:
             return sets[:, order[0]]
         finalists = list({sets[:, i].tobytes(): sets[:, i] for i in order[: 4 * _FINALISTS]}.values())[:_FINALISTS]
-        seed, chains = np.random.SeedSequence(self._rng.integers(2**63)), _FINAL_CELLS // len(sets) // LANES * LANES
+        seed = np.random.SeedSequence(self._rng.integers(2**63))
         setting = prepare(simulator, self.policy(finalists[0]), False, 8 * LANES, 1e-3, seed)
-        theta = np.tile(simulator.theta, (chains, 1))
+        sweeps = max(sum(block.sweeps for block in setting.mixing.values()), _USUAL_SWEEPS)
+        theta = np.tile(simulator.theta, (LANES * -(-_FINAL_CELLS * _USUAL_SWEEPS // (sweeps * len(sets) * LANES)), 1))
         runs = (simulate(simulator, setting._replace(policy=self.policy(one)), theta, seed) for one in finalists)
         return finalists[int(np.argmax([self._sign * run[:, 0, MEAN].mean() for run in runs]))]
 

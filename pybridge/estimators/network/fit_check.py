@@ -65,8 +65,7 @@ def _by_neighbors(inputs: Inputs, outcomes: Values, known: Mask) -> Iterator[tup
 def _agreement(inputs: Inputs, simulator: Simulator, outcomes: Values, known: Mask) -> list[tuple[str, int, Array]]:
     """The correlation across ties. A model does not simulate shocks, so it is within clusters that allow for them."""
     ties, clusters = inputs.network.mutual, inputs.study.clusters
-    fit = simulator.fits[simulator.plan.outcome]
-    within = clusters is not None and fit.excess is not None and not fit.penalty[fit.regressors.coupled]
+    within = clusters is not None and simulator.fits[simulator.plan.outcome].excess is not None
     member: Index = np.where(known, clusters.member if clusters and within else 0, -1)
     present = np.bincount(member[known]) > 0
     average = Averaging(np.where(known, (present.cumsum() - 1)[member], -1), int(present.sum()))

@@ -36,6 +36,8 @@ class Candidate(NamedTuple):
     level: float
     sequels: Sequence[Candidate] = ()
     company: Sequence[Term] = ()
+    robust: bool = False
+    """Whether the test must also pass on the residuals' own variances, so that a few hubs cannot carry it."""
 
 
 class _Curve:
@@ -92,7 +94,7 @@ def candidates(inputs: Inputs, model: Model, terms: Sequence[Term]) -> Iterator[
         parts = broken_lines(inputs, term.exposures[0])
         whole = [bend for part in parts for bend in part]
         crossed = Candidate([with_own(mine, bend) for mine in own for bend in whole], _LIKELY)
-        yield from (Candidate(part, _SHAPE if len(part) > 1 else _LIKELY, [crossed], whole) for part in parts)
+        yield from (Candidate(part, _SHAPE if len(part) > 1 else _LIKELY, [crossed], whole, True) for part in parts)
     covariates: list[list[Term]] = []
     curved: list[tuple[Term, list[Ties | None]]] = []
     for copy in dict.fromkeys(x.copy for x in model.fixed):
@@ -115,7 +117,8 @@ def candidates(inputs: Inputs, model: Model, terms: Sequence[Term]) -> Iterator[
             yield Candidate([degree, *_curves(inputs, degree)[0].terms(name)], _LIKELY)
             yield Candidate([times(effect, degree) for effect in own], _LIKELY)
             if not ties.most_reach:
-                yield Candidate([times(effect, degree) for effect in spills + shapes], _LIKELY, company=[degree])
+                yield Candidate([times(effect, degree) for effect in spills + shapes], _LIKELY, (), [degree], True)
+    modified: dict[str, list[Candidate]] = {}
     for term, ways in curved:
         rough, fine = _curves(inputs, term)
         for ties in ways:
@@ -124,12 +127,16 @@ def candidates(inputs: Inputs, model: Model, terms: Sequence[Term]) -> Iterator[
             sequels += [Candidate([times(t, bend) for t in own for bend in bends], _LIKELY)] * (ties is None)
             yield Candidate(bends, _UNLIKELY if ties else _LIKELY, sequels)
             if ties is None:  # the effect may bend where the outcome, on average, hardly does
+                received = [times(t, x) for t in spills for x in (term, *bends)]
+                modified[term.label] = [Candidate([*bends, *received], _LIKELY)]
                 yield Candidate([*bends, *sequels[1].terms], _UNLIKELY)
     for covariate in covariates:
         yield Candidate([times(effect, term) for effect in own for term in covariate], _LIKELY)
         curving = [times(effect, term) for effect in shapes for term in covariate]
         yield Candidate(
-            [times(effect, term) for effect in spills for term in covariate], _LIKELY, [Candidate(curving, _SHAPE)]
+            [times(effect, term) for effect in spills for term in covariate],
+            _LIKELY,
+            [Candidate(curving, _SHAPE), *modified.get(covariate[0].label, ())],
         )
         yield Candidate(curving, _UNLIKELY)
     for left, right in combinations(covariates[:_MOST_PAIRED], 2):
@@ -190,7 +197,11 @@ def called_for(fit: Fit, offered: Sequence[Candidate], frame: Frame) -> list[Can
         shared, whole = weighted @ x, weighted @ z.T
         squares, directions = np.linalg.eigh(whole - shared @ bread @ shared.T)
         new = squares > 1e-6 * whole.trace() + 0.05 * (not fit.response.linear)
-        statistic = np.sum((z @ residual @ directions[:, new]) ** 2 / squares[new]) / fit.dispersion
+        score = z @ residual @ directions[:, new]
+        statistic = np.sum(score**2 / squares[new]) / fit.dispersion
+        if candidate.robust and new.any() and chdtrc(new.sum(), statistic) < candidate.level:
+            each = directions[:, new].T @ (z - shared @ bread @ x.T) * residual
+            statistic = min(statistic, score @ np.linalg.lstsq(each @ each.T, score, rcond=1e-10)[0])
         if new.any() and chdtrc(new.sum(), statistic) < candidate.level:
             tested.append((2.5 * new.sum() - statistic, len(tested), candidate))
     # A strong term that is missing can make others look needed. Those wait for the next round.

@@ -115,7 +115,11 @@ class MeanField:
         total: Any = 0.0
         for x, slope in [] if self._simulator.fits[of].response.linear else self._drawn_terms(of):
             fit = self._simulator.fits[x.copy]
-            own = slope**2 * fit.response.variance(means[x.copy]) * (fit.dispersion if fit.response.linear else 1)
+            own = (
+                slope**2
+                * fit.response.variance(np.minimum(means[x.copy], x.cap))
+                * (fit.dispersion if fit.response.linear else 1)
+            )
             if x.ties:
                 own = (x.ties.matrix.power(2) if x.ties.weighted else x.ties.matrix) @ own * x.ties.weight[:, None] ** 2
             total = total + own

@@ -41,11 +41,13 @@ class Inputs:
         self.imputer = Imputer(self.coded, fixed, self.plan.treatment.name, self.network.mutual, rng)
         self.frame = self.imputer.frame(likeliest)
         self.responses = {model.of.name: self._response(model) for model in self.plan.models}
+        self.caps: dict[str, float] = {}
         for name, response in self.responses.items():
             if response is COUNT:
                 values = study.values[name]
                 self.coded[name] = Coded(study.variables[name], values)
                 self.frame.values[name] = np.where(np.isnan(values), np.round(np.nanmean(values)), values)
+                self.caps[name] = max(float(np.ceil(np.nanquantile(values, _CAP_QUANTILE))), 1)
         self._among: dict[tuple[Ties, str, bool], Ties] = {}
 
     def _response(self, model: Model) -> Response:
@@ -99,8 +101,7 @@ class Inputs:
     def exposure(self, model: Model, x: Input, level: int, ties: Ties | None, kind: str = "nb") -> Exposure:
         """A count acts on its own kind only up to a cap, without which the block could grow for ever (Besag 1974)."""
         bounded = ties is not None and x.copy == model.of and self.responses[x.copy.name] is COUNT
-        cap = max(np.ceil(np.nanquantile(self.coded[x.copy.name].values, _CAP_QUANTILE)), 1) if bounded else np.inf
-        return Exposure(x.copy, level, ties, kind, float(cap))
+        return Exposure(x.copy, level, ties, kind, self.caps[x.copy.name] if bounded else np.inf)
 
     def label(self, exposure: Exposure) -> str:
         coded = self.coded[exposure.copy.name]

@@ -18,12 +18,13 @@ from pybridge.estimators.network.further_terms import called_for, candidates
 from pybridge.estimators.network.model_inputs import Inputs
 from pybridge.estimators.network.regressors import Regressors
 from pybridge.estimators.network.runner import Runner
-from pybridge.estimators.network.shocks import beyond_likeness, beyond_shocks
+from pybridge.estimators.network.shocks import NEAR_RUNAWAY, set_shocks_apart
 from pybridge.estimators.network.unit_graph import Input, Model
 from pybridge.remedies import Option, say
 
 _ROUNDS = 6
 _FEW_UNITS = 200
+_EXPLOSIVE = 2.0
 
 
 class Modelled(NamedTuple):
@@ -52,24 +53,34 @@ def fit_model(inputs: Inputs, model: Model, runner: Runner) -> Modelled:
         model = _without_constant_treatment(inputs, model, warnings)
         never_treated = len(model.inputs) < len(used)
         fit = _fit_default(inputs, model, derived, runner)
-        if fit.rows.sum() < _FEW_UNITS and fit.feedback(fit.theta) > 0.9:
+        if fit.rows.sum() < _FEW_UNITS and fit.feedback(fit.theta) > NEAR_RUNAWAY:
             used.remove(echo := Input(model.of, True))
             model = model._replace(varying=tuple(x for x in model.varying if x != echo))
             fit = _fit_default(inputs, model, derived, runner)
             warnings.append(f"So few units gave no stable coefficient for nb({model.of.name}), and it was left out.")
-        clusters = inputs.study.clusters
-        if clusters is not None and (excess := beyond_shocks(fit, clusters.member)) is not None:
-            fit.instrument(excess)
-        elif model.of == inputs.plan.outcome and (weak := beyond_likeness(fit, clusters is not None)):
-            fit.instrument(*weak)
-            if alike := fit.excess is not None:
-                notes.append(
-                    f"Neighbours' {model.of.name} are more alike than contagion explains, so nb({model.of.name}) is "
-                    "estimated from their covariates and treatments alone, and shrunk towards 0."
-                )
+        clusters, is_outcome = inputs.study.clusters, model.of == inputs.plan.outcome
+        while True:
+            alike = set_shocks_apart(fit, None if clusters is None else clusters.member, is_outcome)
+            if not _can_explode(fit):
+                break
+            inputs.caps[model.of.name] = float(np.ceil(inputs.caps[model.of.name] / 2))
+            fit = _fit_default(inputs, model, derived, runner)
+        if alike:
+            notes.append(
+                f"Neighbours' {model.of.name} are more alike than contagion explains, so nb({model.of.name}) is "
+                "estimated from their covariates and treatments alone, and shrunk towards 0."
+            )
     _require_varied_degrees(fit)
     settled = inputs.known(model, (x for x in used if x in model.fixed)) & ~fit.beyond
     return Modelled(fit, settled, [x for x in model.inputs if x not in used], notes, warnings, never_treated, alike)
+
+
+def _can_explode(fit: Fit) -> bool:
+    """Whether counts that all reach a cap, which could be lower, might keep each other there."""
+    place, echo = fit.regressors.coupled, fit.regressors.echo
+    if place is None or echo is None or echo.ties is None or not 1 < echo.cap < np.inf:
+        return False
+    return echo.ties.feedback(max(float(fit.theta[place]), 0) * echo.cap) > _EXPLOSIVE
 
 
 def _observed(inputs: Inputs, model: Model, used: Sequence[Input]) -> Observed:

@@ -135,8 +135,8 @@ def model_notes(inputs: Inputs, models: Sequence[Modelled], simulator: Simulator
         notes.append(f"Outcomes are averaged over {len(averaging.units):,} units{each}.")
     if left := int((~np.logical_and.reduce([model.settled for model in models]))[averaging.units].sum()):
         notes.append(
-            f"{left:,} units lack a covariate of their own or of a neighbour, which is drawn from like units, or are "
-            "of a category that no fitted unit has."
+            f"For {left:,} of the units, a covariate of their own or of a neighbour is missing and drawn from like "
+            "units, or is a category that no fitted unit has."
         )
     counts = {"units_fitted": fitted, "units_averaged": len(averaging.units), "units_at_average_covariates": left}
     return counts | {"models": written} | ({"subgroup_sizes": sizes} if sizes else {}), notes

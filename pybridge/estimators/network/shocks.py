@@ -11,7 +11,7 @@ from pybridge.estimators.network.fitting import Fit, span_of, weighted_products
 _LARGE_CLUSTER = 10
 _SHOCKS = 0.05  # the p-value under which they are believed
 _CONTRADICTION = 2.0  # standard deviations
-_SLIGHT_FEEDBACK = 0.1
+_SLIGHT_FEEDBACK, NEAR_RUNAWAY = 0.1, 0.9
 _FEEDBACK_PRIOR = 0.3  # a standard deviation
 
 
@@ -22,7 +22,22 @@ def has_shocks(fit: Fit, clusters: Index) -> bool:
     return bool(large.sum() > 1 and chdtrc(large.sum() - 1, np.sum(sums**2 / variances)) < _SHOCKS)
 
 
-def beyond_shocks(fit: Fit, clusters: Index) -> Array | None:
+def set_shocks_apart(fit: Fit, clusters: Index | None, only_mean: bool) -> bool:
+    """Instrument the neighbours' values of the response where shocks may pass for contagion.
+
+    Says whether the weak instrument was needed. It gives no joint distribution, so `only_mean` must be wanted.
+    """
+    if clusters is not None and (excess := _beyond_shocks(fit, clusters)) is not None:
+        fit.instrument(excess)
+        if (feedback := fit.feedback(fit.theta)) > NEAR_RUNAWAY:
+            fit.instrument(excess, _FEEDBACK_PRIOR * abs(float(fit.theta[fit.regressors.coupled])) / feedback)
+    elif only_mean and (weak := _beyond_likeness(fit, clusters is not None)):
+        fit.instrument(*weak)
+        return fit.excess is not None
+    return False
+
+
+def _beyond_shocks(fit: Fit, clusters: Index) -> Array | None:
     """What to add to the neighbours' values of the response, so that a cluster's shock does not pass for contagion.
 
     Each neighbour's value is taken from the mean of its cluster, without the unit itself. That is unrelated to the
@@ -45,7 +60,7 @@ def beyond_shocks(fit: Fit, clusters: Index) -> Array | None:
     return -ties.weight * np.bincount(heads, ties.matrix.data * means, ties.size)
 
 
-def beyond_likeness(fit: Fit, clustered: bool) -> tuple[Array, float] | None:
+def _beyond_likeness(fit: Fit, clustered: bool) -> tuple[Array, float] | None:
     """What to add to the neighbours' values of the response to leave the part that their other inputs predict.
 
     Whatever makes neighbours alike, that part is unrelated to the unit's residual. It is a weak instrument, so it
@@ -70,6 +85,8 @@ def beyond_likeness(fit: Fit, clustered: bool) -> tuple[Array, float] | None:
     new, own = predicted - explained(predicted), x[:, at] - explained(x[:, at])
     shared, whole = float((new * fit.slope) @ own), float(new**2 @ fit.slope)
     left = max(whole - shared**2 / float(own**2 @ fit.slope), 1e-9 * len(x))
-    if new @ fit.residual > -_CONTRADICTION * np.sqrt(left * fit.dispersion) and not (clustered and feedback > 0.9):
+    if new @ fit.residual > -_CONTRADICTION * np.sqrt(left * fit.dispersion) and not (
+        clustered and feedback > NEAR_RUNAWAY
+    ):
         return None
     return new * max(shared, 0) / max(whole, 1e-9) - own, _FEEDBACK_PRIOR * coupling / feedback
