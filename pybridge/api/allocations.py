@@ -8,20 +8,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pybridge.api.network_studies import as_numbers, number, require_complete
+from pybridge.api.network_studies import MAX_ARMS, as_numbers, number, require_complete
 from pybridge.errors import DataError, QueryError, listing
 from pybridge.estimators.network.policies import Allocation, Policy, in_one_arm
 from pybridge.estimators.network.study import Study
+from pybridge.io.ties.ids import find
 from pybridge.remedies import Option
 
 MAX_ALLOCATIONS = 201
 
 
 def without_idle_names(value: Any, study: Study) -> Any:
-    """The names of an R vector are arms if the treatment has such levels, and otherwise mean nothing."""
+    """The names of an R vector are ids or arms if there are such, and otherwise mean nothing."""
     if not (isinstance(value, Mapping) and list(value) == ["(named vector)"]):
         return value
     (named,) = value.values()
+    if len(named) == len(study.ids) > MAX_ARMS:
+        rows = find(pd.Series(list(named)), study.ids)
+        if (rows >= 0).all():
+            return pd.Series(list(named.values()), study.ids[rows])
     try:
         for name in named:
             study.arms.value_of(name)
@@ -91,13 +96,14 @@ def _read(keyword: str, value: Any, study: Study) -> list[Allocation]:
 
 
 def _by_unit(keyword: str, values: Any, study: Study) -> Any:
-    """A Series is matched to the ids by its index."""
-    if isinstance(values, pd.Series) and not values.index.equals(study.ids):
-        if not (values.index.is_unique and study.ids.isin(values.index).all()):
+    """A Series is matched to the ids by its index, unless that may only number the rows of the table."""
+    if isinstance(values, pd.Series) and not values.index.equals(ids := study.ids):
+        numbers_rows = values.index.name != ids.name and values.index.equals(pd.RangeIndex(len(ids)))
+        if numbers_rows or not values.index.is_unique or ((rows := find(ids.to_series(), values.index)) < 0).any():
             raise DataError(
-                f"The index of {keyword}= does not hold the units' ids. Add it to the table, and pass its name."
+                f"The index of {keyword}= is not clearly the units' ids. Add it to the table, and pass its name."
             )
-        values = values.reindex(study.ids)
+        values = values.iloc[rows]
     return np.asarray(values, float)
 
 

@@ -212,6 +212,14 @@ def test_marks_and_blanks_are_a_question(mark):
         read(EDGES.assign(knows=[mark if i % 3 else None for i in range(len(EDGES))]))
 
 
+def test_mappings_and_series_of_neighbours():
+    assert_true_ties(dict(zip(zip(IDS[TAILS].tolist(), IDS[HEADS].tolist()), WEIGHTS)), "weight")
+    assert_true_ties(digraph().adj, "weight")
+    assert_true_ties(pl.from_pandas(EDGES).lazy())
+    assert_true_ties(EDGES.groupby("ego").alter.agg(list))
+    assert read(pd.Series(IDS[FRIENDS].tolist(), IDS)).outgoing.nnz == FRIENDS.size
+
+
 def test_a_further_column_is_named():
     assert read(EDGES.assign(kind="kin", years=3)).notes == ("Not used from the ties: 'kind', 'years'.",)
     with pytest.raises(pb.DataError, match="Did you mean 'years'"):

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Set, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,7 +93,9 @@ def _in_common_form(network: Any, ids: pd.Index[Any], tie_weight: str | None) ->
 
 
 def _as_table(network: Any, ids: pd.Index[Any]) -> pd.DataFrame:
-    if type(network) in (dict, defaultdict):
+    if isinstance(network, pd.Series) and _lists_neighbors(network, ids):
+        network = network.to_dict()
+    if isinstance(network, Mapping) and not isinstance(network, Set):  # networkx's view of its edges is both
         matching.require_unique(ids)
         if len(network) > 1 and (find(pd.Series(list(network)), ids) >= 0).mean() > 0.5:  # each unit's neighbours
             network = [
@@ -102,12 +103,16 @@ def _as_table(network: Any, ids: pd.Index[Any]) -> pd.DataFrame:
                 for a, others in network.items()
                 for b in others
             ]
+        elif network and all(isinstance(key, tuple) and len(key) == 2 for key in network):
+            network = [(*pair, value) for pair, value in network.items()]
         elif len({len(column) if isinstance(column, Sized) else -1 for column in network.values()}) == 1:
             network = pd.DataFrame({name: pd.Series(column) for name, column in network.items()})
     if isinstance(network, pd.DataFrame):
         return network
     if isinstance(network, pd.Series) and network.index.nlevels == 2:  # a stacked matrix, or counts by pair
         return network.to_frame(network.name or "weight").reset_index(names=["from", "to"])
+    if type(network).__name__ == "LazyFrame":
+        network = network.collect()
     if hasattr(network, "to_pandas"):
         return pd.DataFrame(network.to_pandas())
     if isinstance(network, np.ndarray) and network.ndim == 2:
@@ -125,6 +130,12 @@ def _as_table(network: Any, ids: pd.Index[Any]) -> pd.DataFrame:
     if ties and all(isinstance(tie[-1], Mapping) for tie in ties):  # as networkx lists edges with their data
         return pd.DataFrame([{**tie[-1], "from": tie[0], "to": tie[1]} for tie in ties])
     return _upright(pd.DataFrame([tuple(tie) for tie in ties])) if ties else pd.DataFrame(columns=["from", "to"])
+
+
+def _lists_neighbors(cells: pd.Series[Any], ids: pd.Index[Any]) -> bool:
+    """Whether each cell holds the units that its label names, rather than the two ends of a tie."""
+    is_labelled = cells.index.name is not None or len(cells) == len(ids) or not isinstance(cells.index, pd.RangeIndex)
+    return is_labelled and cells.index.is_unique and all(isinstance(cell, list | set | np.ndarray) for cell in cells)
 
 
 def _upright(table: pd.DataFrame) -> pd.DataFrame:

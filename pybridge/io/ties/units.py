@@ -98,4 +98,4 @@ def _ids(source: Source, name: str) -> pd.Index[Any]:
     if len(known := [part for part in parts if part is not None]) < len(parts):
         raise DataError(f"Some ids are missing in the column {name!r}. Give every unit an id.")
     ids: pd.Index[Any] = known[0].append(known[1:])
-    return ids
+    return ids.rename(name)

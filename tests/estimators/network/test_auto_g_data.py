@@ -261,3 +261,14 @@ def test_command_line_with_a_graph_and_a_curve(tmp_path, capsys):
     (tmp_path / "g.txt").write_text("A -> Y; A <-> Y")
     assert main(command) == 1
     assert "hedge" in capsys.readouterr().out
+
+
+def test_chances_of_each_unit_are_matched_by_id():
+    data = DATA.assign(p=np.where(DEGREE > 3, 0.9, 0.2), id=np.arange(N)).sample(frac=1, random_state=0)
+    data = data.reset_index(drop=True)
+    right, by_id = run(data, PAIRS, unit="id", allocation="p").estimate, data.set_index("id").p.sort_index()
+    from_r = {"(named vector)": {str(name): chance for name, chance in by_id.items()}}
+    for allocation in by_id, from_r, data.p.to_numpy():
+        assert_allclose(run(data, PAIRS, unit="id", allocation=allocation).estimate, right)
+    with pytest.raises(pb.DataError, match="not clearly the units' ids"):
+        run(data, PAIRS, unit="id", allocation=data.p)
