@@ -138,6 +138,12 @@ def second_round(rng):
     )
 
 
+def told_by_the_first_round(rng):
+    ties, later = unequal(2 * N, 4), rng.random(2 * N) < 0.5
+    case = study(rng, ties, lambda own, a, c: 0.5 * own + c + share(ties, a * ~later), population="later")
+    return case._replace(data=case.data.assign(Y=case.data.Y.where(later), later=later))
+
+
 def share_with_unequal_degrees(rng):
     ties = unequal(N, 6)
     return study(rng, ties, lambda own, a, c: own + c + 2 * share(ties, a))
@@ -255,6 +261,7 @@ DESIGNS = {
     "overdispersed_counts": overdispersed_counts,
     "many_sites": many_sites,
     "small_network": small_network,
+    "told_by_the_first_round": told_by_the_first_round,
     "majority": majority,
     "at_least_three": at_least_three,
     "mean_of_a_confounder": mean_of_a_confounder,

@@ -12,6 +12,7 @@ from pybridge.estimators.network.exposures import KINDS, Column, Exposure, Frame
 from pybridge.estimators.network.fitting import weighted_products
 from pybridge.estimators.network.model_inputs import MANY_LEVELS, Inputs
 from pybridge.estimators.network.regressors import Regressors, constant_term, reach_terms
+from pybridge.estimators.network.spillover_terms import sent
 from pybridge.estimators.network.unit_graph import Input, Model
 
 UNITS_PER_TERM = 8
@@ -38,19 +39,22 @@ def default_terms(inputs: Inputs, model: Model) -> list[Term]:
             degree = constant_term(ties.reach_name, ties.reach - ties.reach.mean())
             limits = {"support": ties.reach.var(), "prior": 2.5 / ties.reach.mean()}
             shapes += [times(term, degree)._replace(**limits) for term in effects if term.own]
-    modified = []
+    modified, by_sender = [], list[Term]()
     for groups in inputs.study.modifiers:
         own = Input(model.of._replace(name=groups.name, scope=0), False)
         listed = own in model.fixed and not inputs.study.variables[groups.name].continuous
         for level, label in list(enumerate(groups.labels))[1:]:
             indicator = constant_term(f"{groups.name} = {label}", (groups.member == level) * 1.0, group=groups.name)
             terms += [] if listed else [indicator._replace(support=1e-3)]
+            inside = groups.member == level
+            if np.ptp((inside == inputs.study.population) * 1) == 0:  # the rounds of a trial may not pass on alike
+                passed = (sent(term, indicator, inside - inside.mean()) for term in effects if term.others)
+                by_sender += [term._replace(support=0.5) for term in passed]
             modified += [
                 (times(term, indicator)._replace(support=term.support or 1e-3), term) for term in effects + shapes
             ]
-    return (
-        terms + [new for new, old in modified if old in effects] + shapes + [n for n, old in modified if old in shapes]
-    )
+    plain, curved = ([new for new, old in modified if old in some] for some in (effects, shapes))
+    return terms + plain + by_sender + shapes + curved
 
 
 def _shared_by_neighbors(inputs: Inputs, model: Model, x: Input) -> bool:

@@ -76,8 +76,8 @@ class Exposure(NamedTuple):
     def total(self, values: Array) -> Array:
         """The neighbours' sum that this kind summarises."""
         assert self.ties is not None
-        matrix = self.ties.pattern if KINDS[self.kind].counted else self.ties.matrix
-        return np.asarray(matrix @ (np.minimum(values, self.cap) if self.cap < np.inf else values))
+        values = np.minimum(values, self.cap) if self.cap < np.inf else values
+        return np.asarray(self.ties.pattern @ values) if KINDS[self.kind].counted else self.ties.sums(values)
 
     def summary(self, total: Array, rows: Any = slice(None)) -> Array:
         assert self.ties is not None

@@ -61,19 +61,13 @@ class Ties:
         """The distinct numbers of neighbours, a unit that has each, and the place of each unit's among them."""
         return np.unique(self.count.astype(np.intp), return_index=True, return_inverse=True)
 
+    def sums(self, values: Array) -> Array:
+        return np.asarray(self.matrix @ values)
+
     def gather(self, values: Array) -> Array:
         """Each unit's sum or mean of `values` over its neighbours."""
-        sums = np.asarray(self.matrix @ values)
+        sums = self.sums(values)
         return (sums.T * self.weight).T if self.by_mean or self.most_reach else sums
-
-    def scaled(self, factors: Array) -> Ties:
-        """With what each unit passes on multiplied by its factor."""
-        matrix = self.matrix
-        found = Ties(
-            sparse.csr_array((matrix.data * factors[matrix.indices], matrix.indices, matrix.indptr), matrix.shape)
-        )
-        found.weight, found.by_mean, found.most_reach = self.weight, self.by_mean, self.most_reach
-        return found
 
     @cached_property
     def damped(self) -> Ties:
@@ -108,6 +102,23 @@ class Ties:
             found = eigsh(matrix, 1, which="LA", v0=start, tol=1e-3, return_eigenvectors=False)
             self._extremes[largest] = float(found[0])
         return self._extremes[largest]
+
+
+class ScaledTies(Ties):
+    """Ties along which what each unit passes on is multiplied by its factor. The matrix is built only if needed."""
+
+    def __init__(self, ties: Ties, factors: Array) -> None:
+        kept = "by_mean", "name", "reach_name", "size", "count", "to_share", "weight", "reach", "most_reach"
+        vars(self).update({name: getattr(ties, name) for name in kept}, weighted=True)
+        self._plain, self._factors = ties.matrix, factors
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:  # type: ignore[override]
+        plain = self._plain
+        return sparse.csr_array((plain.data * self._factors[plain.indices], plain.indices, plain.indptr), plain.shape)
+
+    def sums(self, values: Array) -> Array:
+        return np.asarray(self._plain @ (values.T * self._factors).T)
 
 
 class Network:

@@ -124,6 +124,19 @@ def model_notes(inputs: Inputs, models: Sequence[Modelled], simulator: Simulator
             + f"; it leaves out {left_out}" * bool(left_out)
         )
         notes += remarks
+        known, echo = inputs.coded[name].known, fit.regressors.echo
+        lost = int((known & ~echo.ties.all_neighbors(known)).sum()) if echo and echo.ties else 0
+        if 2 * lost > known.sum():
+            notes.append(
+                say(
+                    f"That fit leaves out {lost:,} units because a neighbour lacks {name}. To keep them, name the "
+                    "units that have it with ",
+                    Option("population"),
+                    f", or write a formula without nb({name}) in ",
+                    Option("models"),
+                    ".",
+                )
+            )
         if separated := int((fit.rows & ~fit.informative).sum()):
             notes.append(f"A rare category or degree predicts {name} perfectly in {separated:,} units.")
     averaging, subgroups = simulator.averaging, inputs.study.subgroups

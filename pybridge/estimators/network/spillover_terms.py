@@ -9,6 +9,7 @@ import numpy as np
 from pybridge.arrays import Array
 from pybridge.estimators.network.exposures import Exposure, Term
 from pybridge.estimators.network.model_inputs import Inputs
+from pybridge.estimators.network.neighbourhoods import ScaledTies
 
 _KNOTS = np.array([0.1, 0.35, 0.65, 0.85, 0.97])
 _KNOT_UNITS = 4_000
@@ -42,5 +43,5 @@ def sent(spill: Term, factor: Term, column: Array) -> Term:
     assert summed.ties is not None
     label = f"{spill.label[:-1]}:{factor.label})"
     group = f"{(spill.group or spill.label)[:-1]}:{factor.group or factor.label})"
-    exposure = summed._replace(ties=summed.ties.scaled(column))
+    exposure = summed._replace(ties=ScaledTies(summed.ties, column))
     return Term(label, others=exposure, scale=factor.scale, group=group, prior=2.5)

@@ -52,7 +52,8 @@ count or continuous.}
 \item{unit}{The column of ids. By default, the row names.}
 
 \item{allocation, baseline}{The policies to compare: a probability of treatment, the name of a column with each
-unit's own, or a share for each arm, as in \code{list(cash = 0.3, food = 0.3)}. Several allocations give a \code{curve}.}
+unit's own (or a vector, matched by its names if these are the ids), or a share for each arm,
+as in \code{list(cash = 0.3, food = 0.3)}. Several allocations give a \code{curve}.}
 
 \item{method}{\code{"pseudolikelihood"} or \code{"coding"}.}
 

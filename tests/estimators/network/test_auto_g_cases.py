@@ -49,6 +49,22 @@ def test_neighbours_who_are_only_alike_do_not_multiply_the_spillover():
     assert abs(e.estimate["overall"] - 2) < 3 * e.std_error["overall"] < 0.5
 
 
+def test_a_policy_for_the_first_round_counts_only_what_that_round_passes_on():
+    case = make(cases.told_by_the_first_round)
+    first, inside = ~case.data.later.to_numpy() * 1.0, case.data.later
+    e = case.analyse(allocation=inside * 1.0, seed=0)
+    assert "nb(A:later)" in e.diagnostics["models"]["Y"]
+    assert abs(e.estimate["spillover"]) < 3 * e.std_error["spillover"]
+    e, truth = case.analyse(allocation=first, seed=0), (case.expected(first) - case.expected(0 * first))[inside].mean()
+    assert abs(e.estimate["overall"] - truth) < 3 * e.std_error["overall"]
+
+
+def test_neighbours_without_an_outcome_that_cost_most_of_the_fit_are_named():
+    case = make(cases.saturating)
+    gaps = case._replace(data=case.data.assign(Y=case.data.Y.mask(case.data.index % 4 == 0)))
+    assert "because a neighbour lacks Y" in str(gaps.analyse(missing="drop"))
+
+
 def test_isolates_do_not_silence_the_warning_of_extrapolation():
     ties = sparse.block_diag([random_network(900, 12, seed=0), sparse.csr_array((300, 300))], "csr")
     with pytest.warns(pb.PybridgeWarning, match="allocation 1 and 0 lies far outside"):
