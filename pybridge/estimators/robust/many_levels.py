@@ -32,34 +32,42 @@ def coded_categories(learning: Learning, names: Iterable[str], treatment: str, o
     """
     first, found = treated_clusters(learning, treatment), dict[str, int]()
     units = slice(None) if first is None else first
+    counted = first is None and learning.sample.counted and learning.whole
+    copies = learning.observations if counted else np.ones(learning.rows.size)[units]
     small = too_many_levels(learning.sample.n if first is None else len(first))
     fewest = min(small, MAX_CODES + 1)
     for name in (name for name in names if learning.sample.variables[name].continuous):
         values = learning.column(name)[units]
         if np.ptp(values) >= fewest and (values == values.round()).all():
             distinct, levels = np.unique(values, return_inverse=True)
-            if fewest <= len(distinct) <= len(values) / 1.5:
-                (a, varies), (y, _) = (_jumps(levels, learning.column(v)[units]) for v in (treatment, outcome))
-                suspect = len(distinct) >= small and a + y > _proof_needed(values, np.bincount(levels))
+            if fewest <= len(distinct) <= copies.sum() / 1.5:
+                (a, varies), (y, _) = (_jumps(levels, learning.column(v)[units], copies) for v in (treatment, outcome))
+                suspect = len(distinct) >= small and a + y > _proof_needed(distinct, np.bincount(levels, copies).astype(float))
                 if varies > 0.15 and (suspect or (min(a, y) > 1.5 and a + y > 6)):
                     found[name] = len(distinct)
     return found
 
 
-def _proof_needed(values: Array, counts: Index) -> float:
+def _proof_needed(values: Array, counts: Array) -> float:
     """Small levels hide their jumps. But ids, unlike most measurements, fill their range evenly, or come in sets."""
     dispersion = counts.var() / counts.mean()
     if dispersion < 0.1:
         return 0.0
-    return 3.0 if dispersion < 1.5 and np.ptp(values) < 1.1 * np.sqrt(12) * values.std() else np.inf
+    even = np.ptp(values) < 1.1 * np.sqrt(12 * _variance(values, counts))
+    return 3.0 if dispersion < 1.5 and even else np.inf
 
 
-def _jumps(levels: Index, values: Array) -> tuple[float, float]:
+def _variance(values: Array, weights: Array) -> float:
+    return float(np.average((values - np.average(values, weights=weights)) ** 2, weights=weights))
+
+
+def _jumps(levels: Index, values: Array, copies: Array) -> tuple[float, float]:
     """The z statistic for means that differ from their neighbours', and the share of the variance within levels."""
-    counts = np.bincount(levels)
-    means = np.bincount(levels, values) / counts
-    within = np.sum((values - means[levels]) ** 2) / (len(values) - len(counts))
-    if not within:
+    counts = np.bincount(levels, copies).astype(float)
+    means = np.bincount(levels, values * copies) / counts
+    within = copies @ (values - means[levels]) ** 2 / (copies.sum() - len(counts))
+    if not (within and np.ptp(values)):
         return 0.0, 0.0
     squares = np.minimum(np.diff(means, 2) ** 2 / np.convolve(within / counts, [1, 4, 1], "valid"), 4)
-    return float((squares.mean() - _NULL_MEAN) * np.sqrt(len(squares)) / _NULL_SPREAD), float(within / values.var())
+    z = (squares.mean() - _NULL_MEAN) * np.sqrt(len(squares)) / _NULL_SPREAD
+    return float(z), float(within / _variance(values, copies))

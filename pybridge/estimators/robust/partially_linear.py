@@ -137,7 +137,7 @@ def _for_population(analysis: Analysis, model: PartiallyLinear, within: Within) 
     name, others = analysis.task.acting[0], tuple(v for v in analysis.task.adjusted if v not in within.names)
     treated, modifiers = np.asarray(fits.column(name) > 0, float), []
     member = np.sum([got(fits, arm) for arm in whom.arms] or [np.ones(len(treated))], axis=0)
-    if whom.arms and within.can_reach(chance := within.level_chance(treated), treated, member):
+    if whom.arms and within.can_reach(chance := within.level_chance(treated, fits.observations), treated, member):
         modifiers.append(chance)
     all_levels = bool(modifiers)
     if others and within.can_reach(chance := row_chance(fits, name, treated, others), treated, member):

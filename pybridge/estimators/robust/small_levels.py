@@ -85,11 +85,12 @@ class Within:
         levels = self.codes[0]
         return np.asarray(np.bincount(levels, self.weights * treated) / np.bincount(levels, self.weights))[levels]
 
-    def level_chance(self, treated: Array) -> Array:
+    def level_chance(self, treated: Array, copies: Array) -> Array:
         """The chance of treatment at each row's level: its share, drawn towards the overall one as its size demands."""
-        shares, sizes, mean = self.shares(treated), np.bincount(self.codes[0])[self.codes[0]], treated.mean()
-        within = np.mean((treated - shares) ** 2) / max(1 - np.mean(1 / sizes), 1e-9)
-        between = max(treated.var() - within, 0.01 * treated.var())
+        shares, sizes = self.shares(treated), np.bincount(self.codes[0], copies)[self.codes[0]]
+        mean = float(np.average(treated, weights=copies))
+        within = float(copies @ (treated - shares) ** 2) / max(float(copies @ (1 - 1 / sizes)), 1e-9)
+        between = max(mean * (1 - mean) - within, 0.01 * mean * (1 - mean))
         return np.asarray(mean + (shares - mean) * between / (between + within / sizes))
 
     def can_reach(self, modifier: Array, treated: Array, member: Array) -> bool:
