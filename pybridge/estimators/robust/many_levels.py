@@ -12,6 +12,7 @@ from pybridge.estimators.robust.nuisances import Learning
 from pybridge.models.learners.covariates import MAX_CODES
 
 MANY_LEVELS = 20
+_LEAST_VARIATION = 0.15  # of the treatment, within levels; with less, the number is a measure of the unit treated
 _NULL_MEAN, _NULL_SPREAD = 0.92, 1.5  # of a squared normal capped at 4; the spread allows for shared neighbours
 
 
@@ -26,10 +27,7 @@ def too_many_levels(units: float) -> float:
 
 
 def coded_categories(learning: Learning, names: Iterable[str], treatment: str, outcome: str) -> dict[str, int]:
-    """Count the levels of each number with many whole values, between which treatment and outcome both jump about.
-
-    A number within whose values the treatment hardly varies is a measurement of the unit that was treated.
-    """
+    """Count the levels of each number with many whole values, between which treatment and outcome both jump about."""
     first, found = treated_clusters(learning, treatment), dict[str, int]()
     units = slice(None) if first is None else first
     counted = first is None and learning.sample.counted and learning.whole
@@ -38,13 +36,16 @@ def coded_categories(learning: Learning, names: Iterable[str], treatment: str, o
     fewest = min(small, MAX_CODES + 1)
     for name in (name for name in names if learning.sample.variables[name].continuous):
         values = learning.column(name)[units]
-        if np.ptp(values) >= fewest and (values == values.round()).all():
-            distinct, levels = np.unique(values, return_inverse=True)
-            if fewest <= len(distinct) <= copies.sum() / 1.5:
-                (a, varies), (y, _) = (_jumps(levels, learning.column(v)[units], copies) for v in (treatment, outcome))
-                suspect = len(distinct) >= small and a + y > _proof_needed(distinct, np.bincount(levels, copies).astype(float))
-                if varies > 0.15 and (suspect or (min(a, y) > 1.5 and a + y > 6)):
-                    found[name] = len(distinct)
+        if np.ptp(values) < fewest - 1 or (values != values.round()).any():
+            continue
+        distinct, levels = np.unique(values, return_inverse=True)
+        if not fewest <= len(distinct) <= copies.sum() / 1.5:
+            continue
+        (a, varies), (y, _) = (_jumps(levels, learning.column(v)[units], copies) for v in (treatment, outcome))
+        sizes = np.bincount(levels, copies).astype(float)
+        suspect = len(distinct) >= small and a + y > _proof_needed(distinct, sizes)
+        if varies > _LEAST_VARIATION and (suspect or (min(a, y) > 1.5 and a + y > 6)):
+            found[name] = len(distinct)
     return found
 
 

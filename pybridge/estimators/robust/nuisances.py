@@ -111,6 +111,8 @@ class Learning(Fits):
         learned = learning_rows(sample, treatments)
         super().__init__(learned.rows, Columns(sample.column, sample.variables.copy()), {}, learned)
         self.sample, self.learners = sample, learners
+        self.sparse: str | None = None
+        """A confounder with small levels, each of which gets its own mean in every regression."""
         self.descriptions: dict[str, str] = {}
         self.classifiers: dict[tuple[str, tuple[str, ...]], Probabilities] = {}
         """Those that were learned, with what was clipped."""
@@ -169,7 +171,8 @@ class Learning(Fits):
         adjusted = learner is not None or len(names) > 1 or names != tuple(treatments)
         if self._has_full_cells(names, train, self.learners.full_cell if adjusted else 1, learner):
             return self._by_cells(regression, regression.of, names, target, train)
-        variables, within = [self.columns.variables[name] for name in names], regression.within
+        variables = [self.columns.variables[name] for name in names]
+        within = regression.within or (self.sparse if self.sparse in names else None)
         values, folds = self.table(names), self._folds(names, within)
         fit = regress(
             values, variables, target, folds, treatments=treatments, learner=learner, train=train, within=within

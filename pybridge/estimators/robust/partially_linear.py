@@ -125,6 +125,7 @@ def partially_linear(analysis: Analysis, within: str | None = None) -> Partially
     each = analysis.sample.n / 4 / len(analysis.groups.labels)
     curves = {name: CurveBasis.of(fits.column(name), fits.rows.full_weights, each) for name in bent}
     has_formula = analysis.outcome in task.learners.formulas
+    fits.sparse = None  # outcomes that are filled in from their level's own mean would hide the slope's error
     levels = Within.of(fits, within, task.adjusted) if within else None
     found = PartiallyLinear(model, treatments, centres, analysis.groups, levels, has_formula, curves)
     one_arm_each = len(treatments) == 1 and not centres and task.question.population.whom != "overlap"

@@ -67,6 +67,7 @@ class Analysis:
             self.sample = Sample(self.sample.source, self.sample.names, rows)
             self.task = replace(task, columns=self.sample, variables={**task.variables, **self.sample.variables})
             self.learning = Learning(self.sample, task.acting, task.learners, task.seed)
+        self.learning.sparse = self.sparse
 
     def comparison(self) -> Comparison:
         treatment = [self.variables[name] for name in self.task.query.treatment]

@@ -20,7 +20,6 @@ from pybridge.estimators.robust.plans import Chance, Plan, chances, observes
 from pybridge.estimators.robust.robust_analysis import Analysis
 from pybridge.estimators.robust.weight_checks import arm_label
 from pybridge.estimators.task import RobustTask
-from pybridge.remedies import Option, say
 
 _MANY = 0.05
 
@@ -69,17 +68,15 @@ def check_draws(analysis: Analysis, plans: Sequence[Plan], draft: Draft) -> None
 
 
 def note_losses(analysis: Analysis, gaps: Mapping[str, int], draft: Draft) -> None:
-    """Say what is assumed of the rows that were lost, and warn of a confounder that the models cannot remove."""
+    """Say what is assumed of the rows that were lost, and of a confounder with small levels."""
     if gaps:
         draft.facts = {**draft.facts, "lost": dict(gaps)}
         draft.notes.append(
             f"Rows with no {listing(sorted(gaps, key=gaps.__getitem__))} are counted in, up to their first gap. "
             "Assumed: only what was measured before it and chance decide who is lost."
         )
-    if not gaps and (name := analysis.sparse):
-        draft.warnings.append(
-            say(
-                f"{name!r} has so few rows for each level that flexible models leave some of its confounding behind. ",
-                say("Merge levels, or give each level its own intercept with ", Option("method", "parametric"), "."),
-            )
+    if analysis.sparse:
+        draft.notes.append(
+            f"{analysis.sparse} has few rows for each level, so every regression gives each level its own intercept. "
+            "Assumed: the effects do not differ between levels."
         )

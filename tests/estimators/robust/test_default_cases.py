@@ -322,3 +322,15 @@ def test_many_treated_clusters_are():
     site = np.arange(2000) // 20
     data = {"C": site / 10, "A": (site > 30) * (site % 2), "Y": np.sin(np.arange(2000)), "site": site}
     assert "Poor overlap" in fit(data, cluster="site").diagnostics["warnings"][0]
+
+
+def test_lost_outcomes_in_pairs_keep_their_error():
+    def miss(seed):
+        rng = np.random.default_rng(seed)
+        level = rng.normal(size=200).repeat(2)
+        A = coin(rng, expit(level))
+        Y = np.where(rng.random(400) < 0.3, np.nan, A + level + rng.normal(size=400))
+        found = fit({"C": (np.arange(400) // 2).astype(str), "A": A, "Y": Y}, missing="adjust")
+        return (found.values[0] - 1) / found.std_error.iloc[0]
+
+    assert np.sqrt(np.mean([miss(seed) ** 2 for seed in range(100)])) < 1.25

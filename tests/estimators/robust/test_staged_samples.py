@@ -206,3 +206,17 @@ def test_a_small_studys_errors_count_the_noise_of_its_models():
 
     misses, errors = np.array([miss(seed) for seed in range(80)]).T
     assert np.mean(np.abs(misses) < 2 * errors) > 0.9
+
+
+@pytest.mark.parametrize("question", ["door", "visits"])
+def test_pairs_that_confound_leave_no_bias(question):
+    rng = np.random.default_rng(0)
+    level, (u, e, m, y) = rng.normal(size=4000).repeat(2), rng.normal(size=(4, 8000))
+    a = 1 * (level + u > 0) if question == "door" else level + e
+    data = pd.DataFrame({"C": (np.arange(8000) // 2).astype(str), "A": a, "M": a + level + m, "B": 1 * (m + u > 0)})
+    if question == "door":
+        found = pb.estimate(data.assign(Y=data.M + level + u + y), DOOR, "A", "Y")
+    else:
+        found = pb.estimate(data.assign(Y=data.M + data.B + level + y), VISITS, TREATMENTS, "Y")
+    assert found.values[0] == pytest.approx(1, abs=0.1)
+    assert "its own intercept" in found.text()
