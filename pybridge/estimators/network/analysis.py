@@ -126,10 +126,14 @@ class Analysis:
     def _from_one_pair(self, root: Array, steps: Array) -> tuple[Array, Array]:
         """In linear models only the probes are random, and a short step on the same probes is all but exact."""
         self.simulator.runner.phase = "auto-g: standard errors"
-        theta = np.tile(self.simulator.theta, (_whole_batches(len(steps)), 1))
-        seeds, moved = self._seeds(theta), theta + np.resize(root.T * steps[:, None], theta.shape)
+        theta, tasks = np.tile(self.simulator.theta, (self._task, 1)), ceil(len(steps) / self._task)
+        seeds, moved = (
+            self._seeds(theta),
+            theta[0] + np.resize(root.T * steps[:, None], (tasks * self._task, len(root))),
+        )
         self._runs.append(still := self._run(theta, seeds, 3))
-        slopes = self._terms(self._run(moved, seeds, 3) - still)[: len(steps)] / steps[:, None]
+        change = self._run(moved, seeds * tasks, 3) - np.concatenate([still] * tasks, axis=1)
+        slopes = self._terms(change)[: len(steps)] / steps[:, None]
         return slopes.T @ slopes, slopes
 
     def bootstrap_covariance(self, refits: Array) -> Array:

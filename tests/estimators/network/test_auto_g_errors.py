@@ -187,3 +187,15 @@ works(False)
 """
     settings = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": str(Path(pb.__file__).parents[1])}
     subprocess.run([sys.executable, "-B", "-c", script], check=True, cwd=tmp_path, env=os.environ | settings)
+
+
+def test_errors_from_one_pair_of_runs_are_those_of_central_differences(monkeypatch):
+    rng, ties = np.random.default_rng(0), random_network(20_000, 4, hubs=True, seed=0)
+    a, c = rng.integers(2, size=20_000), rng.integers(12, size=20_000)
+    y = a + np.sqrt(ties @ a) + rng.normal(size=20_000)
+    data = {"A": a, "C": c, "Y": y + 0.02 * ties @ rng.normal(size=20_000)}
+    short = pb.auto_g(data, ties, "A", "Y", "C", discrete="C", allocation=0.5, seed=0)
+    monkeypatch.setattr("pybridge.estimators.network.analysis._PROBED_UNITS", np.inf)
+    central = pb.auto_g(data, ties, "A", "Y", "C", discrete="C", allocation=0.5, seed=0)
+    assert len(short.coefficients) > 32
+    assert_allclose(short.std_error, central.std_error, rtol=0.02)
