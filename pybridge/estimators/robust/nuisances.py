@@ -22,7 +22,7 @@ from pybridge.estimators.task import Learners
 from pybridge.inference.bootstrap import seed_sequence
 from pybridge.models.learners.crossfit import Fit, Probabilities, classify, regress
 from pybridge.models.learners.folds import Folds
-from pybridge.models.learners.problem import Predictor
+from pybridge.models.learners.problem import Described, Predictor
 from pybridge.models.learners.supplied import Formula
 
 Setting = Mapping[str, float | Array]
@@ -116,6 +116,7 @@ class Learning(Fits):
         self.descriptions: dict[str, str] = {}
         self.classifiers: dict[tuple[str, tuple[str, ...]], Probabilities] = {}
         """Those that were learned, with what was clipped."""
+        self._described: Described = {}
         self._regressions: dict[Regression, Fit] = {}
         self._discrete = [name for name in treatments if not sample.variables[name].continuous]
         self._seed = None if seed is None else int(seed_sequence(seed).generate_state(1)[0])
@@ -175,7 +176,15 @@ class Learning(Fits):
         within = regression.within or (self.sparse if self.sparse in names else None)
         values, folds = self.table(names), self._folds(names, within)
         fit = regress(
-            values, variables, target, folds, treatments=treatments, learner=learner, train=train, within=within
+            values,
+            variables,
+            target,
+            folds,
+            treatments=treatments,
+            learner=learner,
+            train=train,
+            within=within,
+            described=self._described,
         )
         self._regressions[regression] = fit
         self._keep(regression, regression.of, names, fit.model, fit.held_out, fit.description)
@@ -187,7 +196,16 @@ class Learning(Fits):
         if self._has_full_cells(names, train, self.learners.full_cell * classes if names else 1, learner):
             return self._by_cells((name, given), name, names, labels, train, classes)
         variables, folds = [self.columns.variables[name] for name in names], self._folds(names)
-        fit = classify(self.table(names), variables, labels, classes, folds, learner=learner, train=train)
+        fit = classify(
+            self.table(names),
+            variables,
+            labels,
+            classes,
+            folds,
+            learner=learner,
+            train=train,
+            described=self._described,
+        )
         self.classifiers[name, given] = fit
         self._keep((name, given), name, names, fit.model, fit.held_out, fit.description)
 

@@ -14,7 +14,7 @@ from pybridge.arrays import Array, Mask
 from pybridge.data.variables import Variable
 from pybridge.errors import DataError
 from pybridge.models.learners.folds import Folds
-from pybridge.models.learners.problem import Learned, Predictor, Problem
+from pybridge.models.learners.problem import Described, Learned, Predictor, Problem
 from pybridge.models.learners.stack import learn_stack
 from pybridge.models.learners.supplied import Formula, learn_estimator, learn_formula
 from pybridge.models.learners.threads import one_thread
@@ -85,6 +85,7 @@ def regress(
     learner: Any = None,
     train: Mask | None = None,
     within: str | None = None,
+    described: Described | None = None,
 ) -> Fit:
     """Regress `target` on `values`, which has a column for each of the `variables`.
 
@@ -96,7 +97,7 @@ def regress(
     problem = _problem(values, variables, target, folds, train)._replace(
         treatments=tuple(map(names.index, treatments)), within=None if within is None else names.index(within)
     )
-    return Fit(problem, _learn(problem, learner))
+    return Fit(problem, _learn(problem._replace(described=described), learner))
 
 
 def classify(
@@ -108,9 +109,10 @@ def classify(
     *,
     learner: Any = None,
     train: Mask | None = None,
+    described: Described | None = None,
 ) -> Probabilities:
     """Learn the probabilities of the `labels` 0, 1, ..., `classes` - 1. `learner` is a classifier or a `Formula`."""
-    problem = _problem(values, variables, labels, folds, train)._replace(classes=classes)
+    problem = _problem(values, variables, labels, folds, train)._replace(classes=classes, described=described)
     return Probabilities(problem, _learn(problem, learner))
 
 

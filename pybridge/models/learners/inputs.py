@@ -22,7 +22,9 @@ class Inputs:
     """A problem's variables: `covariates` with their features, and `groupings` of many levels, the largest last."""
 
     def __init__(self, problem: Problem) -> None:
-        seen = {i: Tabulation.of(x, problem.folds.copies) for i, x in enumerate(problem.values.T)}
+        known, keys = {} if problem.described is None else problem.described, list(enumerate(problem.variables))
+        tabulated = {variable: covariate.seen for (_, variable), covariate in known.items()}
+        seen = {i: tabulated.get(v) or Tabulation.of(problem.values[:, i], problem.folds.copies) for i, v in keys}
         seen = {i: found for i, found in seen.items() if len(found.values) > 1}
         factors = [i for i in seen if not problem.variables[i].continuous and i not in problem.treatments]
         factors.sort(key=lambda i: (len(seen[i].values), seen[i].counts @ seen[i].counts))
@@ -30,7 +32,8 @@ class Inputs:
         if problem.within in seen:
             wide = [*(i for i in wide if i != problem.within), problem.within]
         self.groupings = [Grouping(i, seen[i].values) for i in wide]
-        self.covariates = [describe(i, problem.variables[i], seen[i]) for i in seen if i not in wide]
+        known |= {keys[i]: describe(*keys[i], seen[i]) for i in seen if i not in wide and keys[i] not in known}
+        self.covariates = [known[keys[i]] for i in seen if i not in wide]
         self.treatments = [c for c in self.covariates if c.column in problem.treatments]
         self.others = [c for c in self.covariates if c.column not in problem.treatments]
 

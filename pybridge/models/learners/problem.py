@@ -7,7 +7,11 @@ from typing import NamedTuple, Protocol
 
 from pybridge.arrays import Array
 from pybridge.data.variables import Variable
+from pybridge.models.learners.covariates import Covariate
 from pybridge.models.learners.folds import Folds
+
+Described = dict[tuple[int, Variable], Covariate]
+"""The features of variables, by position, for all the problems on the same rows to share."""
 
 
 class Problem(NamedTuple):
@@ -24,6 +28,7 @@ class Problem(NamedTuple):
     classes: int = 0
     treatments: tuple[int, ...] = ()
     within: int | None = None
+    described: Described | None = None
 
 
 class Predictor(Protocol):
