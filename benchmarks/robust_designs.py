@@ -205,17 +205,70 @@ def smooth(random: Generator, rows: int = N) -> Case:
     return Case(table(x, a, y + a * (1 + 0.5 * x[0] + 0.5 * (x[1] ** 2 - 1)) + random.normal(size=rows)), 1)
 
 
+# Hard forms, on which the default was tuned
+
+
+def _rules(random: Generator, count: int, rows: int) -> Case:
+    x, f = random.normal(size=(8, rows)), np.zeros(rows)
+    for _ in range(count):
+        sides = (x[random.choice(6, 3, replace=False)] - random.normal(0, 0.5, (3, 1))) * random.choice([-1, 1], (3, 1))
+        f += 2 * random.normal() * (sides > 0).all(axis=0)
+    a = coin(random, expit(0.8 * (f - f.mean()) / f.std()))
+    return Case(table(x, a, a + f + random.normal(size=rows)), 1)
+
+
+def _sums(random: Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Six confounders, and some weighted sums of them with a variance of 1."""
+    x, weights = random.normal(size=(6, N)), random.normal(size=(count, 6))
+    return x, weights @ x / np.linalg.norm(weights, axis=1)[:, None]
+
+
+@design("hard")
+def twelve_rules_on_three_variables(random: Generator) -> Case:
+    return _rules(random, 12, 4000)
+
+
+@design("hard")
+def two_sharp_sigmoids(random: Generator) -> Case:
+    x, sums = _sums(random, 2)
+    f = expit(8 * (sums[0] - 0.3)) + expit(8 * (sums[1] + 0.5))
+    a = coin(random, expit(1.5 * (f - 1.1)))
+    return Case(table(x, a, a + 3 * f + random.normal(size=N)), 1)
+
+
+@design("hard")
+def steep_dose(random: Generator) -> Case:
+    x, (d, e) = random.normal(size=(5, 300)), random.normal(size=(2, 300))
+    a = np.sin(2 * x[0]) + 0.3 * x[1] ** 2 + 0.3 * x[2] * x[3] + d
+    return Case(table(x, a, 5 * a + 2 * np.sin(2 * x[0]) + x[1] ** 2 + x[2] * x[3] + x[4] + e), 5)
+
+
+@design("hard")
+def effect_differs_by_postcode(random: Generator) -> Case:
+    place, level = random.integers(150, size=N), random.normal(size=150)
+    a, codes = coin(random, expit(level[place] - 1)), random.choice(90_000, 150, replace=False)
+    y = (1 + 1.5 * a) * level[place] + random.normal(size=N)
+    return Case(table([codes[place]], a, y), 1.5 * level.mean())
+
+
+@design("hard")
+def the_treated_in_sites_of_four(random: Generator) -> Case:
+    return _sites(random, 500, 4, population="treated")
+
+
 # Beyond the learner: what it cannot fit confounds strongly, so that its intervals are too short
 
 
 @design("limits")
-def twelve_rules_on_three_variables(random: Generator) -> Case:
-    x, f = random.normal(size=(8, 4000)), np.zeros(4000)
-    for _ in range(12):
-        sides = (x[random.choice(6, 3, replace=False)] - random.normal(0, 0.5, (3, 1))) * random.choice([-1, 1], (3, 1))
-        f += 2 * random.normal() * (sides > 0).all(axis=0)
-    a = coin(random, expit(0.8 * (f - f.mean()) / f.std()))
-    return Case(table(x, a, a + f + random.normal(size=4000)), 1)
+def twelve_rules_in_600_rows(random: Generator) -> Case:
+    return _rules(random, 12, 600)
+
+
+@design("limits")
+def fast_wave_in_a_sum(random: Generator) -> Case:
+    x, (index,) = _sums(random, 1)
+    a = coin(random, expit(np.sin(3 * index)))
+    return Case(table(x, a, a + 2 * np.sin(3 * index) + random.normal(size=N)), 1)
 
 
 # Designs that were fixed before the learner first ran, and on which it was not tuned
