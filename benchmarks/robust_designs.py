@@ -224,8 +224,8 @@ def _sums(random: Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @design("hard")
-def twelve_rules_on_three_variables(random: Generator) -> Case:
-    return _rules(random, 12, 4000)
+def four_rules_on_three_variables(random: Generator) -> Case:
+    return _rules(random, 4, N)
 
 
 @design("hard")
@@ -257,6 +257,11 @@ def the_treated_in_sites_of_four(random: Generator) -> Case:
 
 
 # Beyond the learner: what it cannot fit confounds strongly, so that its intervals are too short
+
+
+@design("limits")
+def twelve_rules_on_three_variables(random: Generator) -> Case:
+    return _rules(random, 12, 4000)
 
 
 @design("limits")

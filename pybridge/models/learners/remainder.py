@@ -37,9 +37,9 @@ class Remainder:
         self._plain = fit.solution.centred(fit.x, rows.levels)
         self._goal = goal / fit.misfit * float(self.weights @ self._target**2)
 
-    def is_hopeless(self, before: Fitted, after: Fitted) -> bool:
-        """Whether several more gains like this one would still leave a misfit above the goal."""
-        return after.misfit - 4 * (before.misfit - after.misfit) > self._goal
+    def is_hopeless(self, before: Fitted, after: Fitted, more: int) -> bool:
+        """Whether so many `more` gains like this one would still leave a misfit above the goal."""
+        return after.misfit - more * (before.misfit - after.misfit) > self._goal
 
     def left(self, x: Array) -> Array:
         """The columns, less their fit by the plain terms."""

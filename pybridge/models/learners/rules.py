@@ -55,7 +55,7 @@ def find_rules(table: Table, covariates: Sequence[Covariate], remainder: Remaind
         wider = remainder.fit(np.array([_inside(x, each) for each in (*rules, rule)], float).T)
         if fitted.misfit - wider.misfit < least * len(rule):
             break
-        if not rules and remainder.is_hopeless(fitted, wider):
+        if not rules and remainder.is_hopeless(fitted, wider, _MAX_RULES // 2):
             break
         rules, fitted = [*rules, rule], wider
     for _ in range(2 if rules else 0):

@@ -38,7 +38,7 @@ def find_sigmoids(table: Table, covariates: Sequence[Covariate], remainder: Rema
         better = remainder.fit(np.tanh(x @ wider))
         if fitted.misfit - better.misfit < (3 * x.shape[1] + 10) * better.dispersion:
             break
-        if remainder.is_hopeless(fitted, better):
+        if remainder.is_hopeless(fitted, better, 4):
             return Found([], 0)
         weights, fitted = wider, better
     return Found([Sigmoid(lines, column) for column in weights.T], weights.size)
