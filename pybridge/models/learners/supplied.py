@@ -13,10 +13,11 @@ import numpy as np
 from pybridge.arrays import Array, Index
 from pybridge.data.rows import take_rows
 from pybridge.errors import QueryError
+from pybridge.models.absorbing import level_means, with_many_levels
 from pybridge.models.design import Design
 from pybridge.models.families import BINOMIAL, NORMAL, Family, Multinomial
-from pybridge.models.glm import GLM
-from pybridge.models.learners.problem import Learned, Problem
+from pybridge.models.glm import GLM, fit_glm
+from pybridge.models.learners.problem import Learned, Predictor, Problem
 from pybridge.models.learners.threads import safe_after_fork
 from pybridge.progress import steps
 from pybridge.remedies import Option
@@ -57,12 +58,14 @@ def learn_formula(problem: Problem, formula: Formula) -> Learned:
 
     used = problem.weights > 0
     values, target = take_rows(problem.values, used), problem.target[used]
-    terms = FormulaTerms(problem.variables, formula.response, formula.text, problem.values)
     family: Family = NORMAL
     if problem.classes or np.isin(target, (0, 1)).all():
         family = Multinomial(problem.classes) if problem.classes else BINOMIAL
-    fitted = GLM(family, terms.labels, formula.response).fit(terms(values), target, problem.weights[used])
-    model = _FormulaModel(terms, fitted, problem.classes)
+    model: Predictor | None = _absorbing(problem, formula, family)
+    if model is None:
+        terms = FormulaTerms(problem.variables, formula.response, formula.text, problem.values)
+        fitted = GLM(family, terms.labels, formula.response).fit(terms(values), target, problem.weights[used])
+        model = _FormulaModel(terms, fitted, problem.classes)
     return Learned(model.predict, model, f"{formula.response} ~ {formula.text} ({family.name})")
 
 
@@ -76,6 +79,52 @@ class _FormulaModel:
         if self.fitted.family == NORMAL:
             return self.fitted.predict(self.terms(values))
         probabilities = self.fitted.predict_proba(self.terms(values))
+        return probabilities if self.classes else probabilities[:, 1]
+
+
+def _absorbing(problem: Problem, formula: Formula, family: Family) -> _AbsorbingModel | None:
+    """The same fit without a column for each of a confounder's many levels, or None if it needs those."""
+    from pybridge.models.predictors import FormulaTerms, stands_alone
+
+    names, used = [variable.name for variable in problem.variables], problem.weights > 0
+    many = with_many_levels(v for i, v in enumerate(problem.variables) if i not in problem.treatments)
+    if problem.classes > 2 or not (
+        name := next((v.name for v in many if stands_alone(formula.text, v.name, names)), "")
+    ):
+        return None
+    column, others = names.index(name), [i for i, other in enumerate(names) if other != name]
+    variables, weights = [problem.variables[i] for i in others], problem.weights[used]
+    terms = FormulaTerms(variables, formula.response, formula.text, problem.values[:, others], name)
+    x, levels = terms(problem.values[used][:, others])[:, 1:], problem.values[used, column].astype(np.intp)
+    if not np.bincount(levels, minlength=len(problem.variables[column].levels)).all():
+        return None
+    means = level_means(x, levels, weights) if x.shape[1] else np.zeros((levels.max() + 1, 0))
+    x = x - means[levels]
+    scale = np.sqrt(np.average(x**2, 0, weights)) + 1e-300
+    sizes, rotation = np.linalg.eigh((x.T * (weights / weights.sum())) @ x / scale / scale[:, None])
+    if (sizes < 1e-8).any():  # the plain fit names the collinear columns
+        return None
+    whiten = rotation / np.sqrt(sizes) / scale[:, None]
+    fit = fit_glm(x @ whiten, problem.target[used], family, weights, levels=levels)
+    slopes = whiten @ fit.coefficients
+    return _AbsorbingModel(terms, column, slopes, fit.intercepts - means @ slopes, family, problem.classes)
+
+
+@dataclass(frozen=True)
+class _AbsorbingModel:
+    terms: Any
+    column: int
+    slopes: Array
+    intercepts: Array
+    family: Family
+    classes: int
+
+    def predict(self, values: Array) -> Array:
+        x, levels = self.terms(np.delete(values, self.column, axis=1))[:, 1:], values[:, self.column].astype(np.intp)
+        eta = x @ self.slopes + self.intercepts[levels]
+        if not isinstance(self.family, Multinomial):
+            return np.asarray(eta[:, 0])
+        probabilities = self.family.probabilities(eta)
         return probabilities if self.classes else probabilities[:, 1]
 
 

@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import ExtraTreeRegressor
 
 from pybridge.errors import QueryError
+from pybridge.models.learners import supplied
 from pybridge.models.learners.supplied import Formula, read_learner
 
 X, E = np.random.default_rng(0).normal(size=(2, 300))
@@ -59,3 +60,17 @@ def test_formulas_give_the_textbook_fits():
 def test_what_is_no_learner_is_refused(learner):
     with pytest.raises(QueryError, match="learner"):
         read_learner(learner)
+
+
+@pytest.mark.parametrize("text", ["x0 + I(x0^2) + x1", "x1"])
+@pytest.mark.parametrize("kind", ["number", "event", "class"])
+def test_many_levels_of_a_formula_need_no_columns(kind, text, monkeypatch):
+    random = np.random.default_rng(0)
+    site, (x, e), weights = random.integers(60, size=3000), random.normal(size=(2, 3000)), random.uniform(1, 3, 3000)
+    y = np.where(site == 0, -9, x + 0.5 * random.normal(size=60)[site] + e)  # one site has no event
+    call, target = (classification, 1 * (y > 0)) if kind == "class" else (regression, y if kind == "number" else y > 0)
+    fit = call([x, site], target, weights, learner=Formula("y", text))
+    assert isinstance(getattr(fit.model, "model", fit.model), supplied._AbsorbingModel)
+    monkeypatch.setattr(supplied, "with_many_levels", lambda variables: [])
+    plain = call([x, site], target, weights, learner=Formula("y", text))
+    np.testing.assert_allclose(fit.held_out({"x0": 1}), plain.held_out({"x0": 1}), atol=1e-5)
