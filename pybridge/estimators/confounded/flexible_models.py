@@ -12,9 +12,10 @@ from pybridge.estimators.confounded.partialling import Residuals, Units
 from pybridge.estimators.robust.engine import Regression, product, score
 from pybridge.estimators.robust.nuisances import Fits, Learning
 from pybridge.estimators.robust.plans import drawn_at
+from pybridge.estimators.robust.residuals import residual_beside
 from pybridge.estimators.robust.small_levels import lost_freedom, small_levels
 from pybridge.estimators.task import Learners
-from pybridge.models.design import Design
+from pybridge.models.design import Design, side_by_side
 
 
 class Models:
@@ -34,10 +35,13 @@ class Models:
         history, within = tuple(given), self.sparse(given)
 
         def left(fits: Fits) -> Array:
-            columns = [*fits.table([self._outcome, self._treatment]).T, *design.expand(fits.table(instruments)).T]
-            models = [Regression(name, history, within=within) for name in (self._outcome, self._treatment)]
+            outcome, treatment = fits.column(self._outcome), fits.table([self._treatment])
+            columns = [*treatment.T, *design.expand(fits.table(instruments)).T]
+            models = [Regression(self._treatment, history, within=within)]
             models += [Regression(name, history, after=i + 1, within=within) for i, name in enumerate(design.labels)]
-            return np.array([column - fits.mean(model, column, {}) for model, column in zip(models, columns)]).T
+            rests = np.array([column - fits.mean(model, column, {}) for model, column in zip(models, columns)]).T
+            of_outcome = Regression(self._outcome, history, within=within)
+            return side_by_side(residual_beside(fits, of_outcome, outcome, treatment, rests[:, :1])[:, None], rests)
 
         values = self._everywhere(left)
         widening = lost_freedom(self._learning, within) if within else 1.0

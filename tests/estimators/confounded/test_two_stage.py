@@ -154,3 +154,15 @@ def test_a_spare_instrument_with_gaps_costs_no_rows():
     fit = pb.instrumental(data, "Z1 -> A -> Y; Z2 -> A; A <-> Y", "A", "Y", missing="drop")
     assert (fit.n, fit.diagnostics["instruments"]) == (4000, ["Z1"])
     assert fit.estimate["A"] == pytest.approx(np.cov(first, y)[0, 1] / np.cov(first, a)[0, 1])
+
+
+def test_a_steeper_line_moves_flexible_fits_by_just_that_much():
+    c, d, u, e, f, g = np.random.default_rng(0).normal(size=(6, 300))
+    z = np.sin(2 * c) + 0.3 * c * d + g
+    x = z + np.cos(2 * d) + u + e
+    flat, steep = (pd.DataFrame({"C": c, "D": d, "Z": z, "X": x, "Y": k * x + c * d + u + f}) for k in (0, 20))
+    graph = "Z -> X -> Y; Z <- C -> Y; Z <- D -> Y; X <- C; X <- D"
+    fits = [pb.instrumental(data, f"{graph}; X <-> Y", "X", "Y") for data in (flat, steep)]
+    assert fits[1].conf_int().to_numpy() - 20 == pytest.approx(fits[0].conf_int().to_numpy(), abs=1e-4)
+    expected = pb.estimate(flat, graph, "X", "Y").estimate.item() + 20
+    assert pb.sensitivity(steep, graph, "X", "Y").estimate == pytest.approx(expected, abs=1e-3)
