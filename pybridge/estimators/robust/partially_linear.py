@@ -17,10 +17,10 @@ from pybridge.errors import DataError, listing
 from pybridge.estimators.finish import Draft
 from pybridge.estimators.remarks import remarked
 from pybridge.estimators.robust.arms import whom_asked
+from pybridge.estimators.robust.coded_levels import treated_clusters
 from pybridge.estimators.robust.curve_basis import CurveBasis, crossed, kronecker
 from pybridge.estimators.robust.engine import Regression, got
 from pybridge.estimators.robust.equations import Equation, Solved
-from pybridge.estimators.robust.many_levels import treated_clusters
 from pybridge.estimators.robust.nuisances import Fits, Learning
 from pybridge.estimators.robust.residuals import filled_outcome, outcome_model, residual_beside
 from pybridge.estimators.robust.robust_analysis import Analysis, FittedMeans

@@ -15,8 +15,8 @@ from pybridge.data.variables import Variable
 from pybridge.errors import DataError
 from pybridge.estimators.finish import Draft, MeansDraft
 from pybridge.estimators.remarks import remarked
+from pybridge.estimators.robust.coded_levels import coded_categories
 from pybridge.estimators.robust.equations import Solved
-from pybridge.estimators.robust.many_levels import coded_categories
 from pybridge.estimators.robust.nuisances import Learning
 from pybridge.estimators.robust.small_levels import most_if_small
 from pybridge.estimators.robust.subgroups import subgroups_of

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pybridge.arrays import Array, Index
+from pybridge.estimators.robust.coded_levels import MANY_LEVELS, coded_categories, too_many_levels, treated_clusters
 from pybridge.estimators.robust.engine import Regression
-from pybridge.estimators.robust.many_levels import MANY_LEVELS, coded_categories, too_many_levels, treated_clusters
 from pybridge.estimators.robust.nuisances import Learning
 
 _FARTHEST = 3  # standard deviations of the rows compared, over which an effect's trend is followed
