@@ -108,7 +108,8 @@ def paper(draws, kinds):
 
 
 def hubs(draws, kinds):
-    table = pd.DataFrame(row for study in STUDIES for row in summarise(study, HUB_UNITS, True, draws, kinds))
+    """Twice as many draws, since each of the 16 coverages is judged alone."""
+    table = pd.DataFrame(row for study in STUDIES for row in summarise(study, HUB_UNITS, True, 2 * draws, kinds))
     largest = network(HUB_UNITS, True).sum(axis=1).max()
     return table, {
         f"coverage is at least 93% with hubs of up to {largest:.0f} ties": (table.coverage >= 0.93).all(),

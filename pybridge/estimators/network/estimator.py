@@ -32,7 +32,7 @@ from pybridge.inference.uncertainty import LARGE_SAMPLE, Uncertainty
 from pybridge.progress import silence
 
 _IMPUTATIONS = 12
-_STRAIGHT_UNITS = 20_000  # from here on, an interval is too short for a log link to bend it
+_STRAIGHT_UNITS = 20_000  # from here on, an interval is too short for a log link or a hub to bend it
 
 
 class NetworkTask(NamedTuple):
@@ -92,8 +92,9 @@ class FittedStudy:
             notes.append(f"Bootstrap: {len(thetas):,} of {sampling.draws:,} draws could be fitted.")
         else:
             covariance, slopes = analysis.delta_covariance(self.sandwich.root)
-            counted = COUNT in self.inputs.responses.values() and simulator.averaging.sizes.min() < _STRAIGHT_UNITS
-            if (study.method == "coding" or counted) and not simulator.linear:  # there terms bend the most
+            bent = COUNT in self.inputs.responses.values() or self.inputs.network.mutual.has_hubs
+            bent &= simulator.averaging.sizes.min() < _STRAIGHT_UNITS
+            if (study.method == "coding" or bent) and not simulator.linear:  # there terms bend the most
                 with suppress(DataError):
                     covariance = analysis.widened(covariance, self.sandwich.root, slopes)
             of_parameters = self.sandwich.root @ self.sandwich.root.T

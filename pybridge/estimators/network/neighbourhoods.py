@@ -14,6 +14,7 @@ from pybridge.estimators.network import _sweeps
 
 _HUB_SHARE = 0.4
 _HUB_REACH = 3
+_HUB_DEGREE = 5  # times the usual degree
 DIRECTIONS = {"both": ("both",), "out": ("out",), "in": ("in",), "separate": ("out", "in")}
 
 
@@ -82,6 +83,11 @@ class Ties:
             most,
         )
         return found
+
+    @property
+    def has_hubs(self) -> bool:
+        """Whether some unit has far more neighbours than chance would give it."""
+        return bool(self.count.max() * np.count_nonzero(self.count) > _HUB_DEGREE * self.count.sum())
 
     def all_neighbors(self, mask: Mask) -> Mask:
         """The units all of whose neighbours are in `mask`."""

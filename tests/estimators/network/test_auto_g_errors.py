@@ -199,3 +199,18 @@ def test_errors_from_one_pair_of_runs_are_those_of_central_differences(monkeypat
     central = pb.auto_g(data, ties, "A", "Y", "C", discrete="C", allocation=0.5, seed=0)
     assert len(short.coefficients) > 32
     assert_allclose(short.std_error, central.std_error, rtol=0.02)
+
+
+def test_errors_on_hubs_reach_the_steeper_end_of_the_interval(monkeypatch):
+    ties = random_network(600, 4, hubs=True, seed=1)
+
+    def errors():
+        fits = [
+            pb.auto_g(mediator_study(ties, seed=seed), ties, "A", "Y", graph=MEDIATOR_GRAPH, allocation=0.5, seed=1)
+            for seed in range(4)
+        ]
+        return np.array([fit.std_error["spillover"] for fit in fits])
+
+    reaching = errors()
+    monkeypatch.setattr("pybridge.estimators.network.neighbourhoods._HUB_DEGREE", np.inf)
+    assert 1.02 < np.mean(reaching / errors()) <= 1.25
