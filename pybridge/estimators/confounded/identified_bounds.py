@@ -36,9 +36,9 @@ def as_mean(task: BoundsTask) -> Mean | None:
     graph, name = task.query.graph, task.query.only_outcome
     if task.outcome_level is None:
         return Mean(task.data, graph, name, [])
-    sample = sample_of(replace(task, rows=replace(task.rows, missing="drop")), [name])
     if not isinstance(task.data, MemorySource):
         return None
+    sample = sample_of(replace(task, rows=replace(task.rows, missing="drop")), [name])
     known = ~np.isnan(column := sample.with_gaps(name))
     variable, values = as_levels(sample.variables[name], column[known])
     codes = np.full(len(column), -1)

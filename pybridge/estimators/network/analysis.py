@@ -127,10 +127,8 @@ class Analysis:
         """In linear models only the probes are random, and a short step on the same probes is all but exact."""
         self.simulator.runner.phase = "auto-g: standard errors"
         theta, tasks = np.tile(self.simulator.theta, (self._task, 1)), ceil(len(steps) / self._task)
-        seeds, moved = (
-            self._seeds(theta),
-            theta[0] + np.resize(root.T * steps[:, None], (tasks * self._task, len(root))),
-        )
+        seeds = self._seeds(theta)
+        moved = theta[0] + np.resize(root.T * steps[:, None], (tasks * self._task, len(root)))
         self._runs.append(still := self._run(theta, seeds, 3))
         change = self._run(moved, seeds * tasks, 3) - np.concatenate([still] * tasks, axis=1)
         slopes = self._terms(change)[: len(steps)] / steps[:, None]

@@ -18,14 +18,13 @@ from pybridge.estimators.network.model_inputs import Inputs
 from pybridge.estimators.network.neighbourhoods import Ties
 from pybridge.estimators.network.regressors import constant_term
 from pybridge.estimators.network.responses import BINARY
-from pybridge.estimators.network.spillover_terms import broken_lines, sent, with_own
+from pybridge.estimators.network.spillover_terms import KNOT_UNITS, broken_lines, sent, with_own
 from pybridge.estimators.network.unit_graph import Model
 
 _SHAPE, _LIKELY, _UNLIKELY = 0.05, 0.01, 0.001  # the p-values under which a candidate joins
 _FEW_VALUES = 8
 _MOST_PAIRED = 12
 _TESTED_UNITS = 100_000
-_KNOT_UNITS = 4_000
 _KNOTS = [0.05, 0.275, 0.5, 0.725, 0.95], [0.01, 0.15, 0.38, 0.62, 0.85, 0.99]
 
 
@@ -159,7 +158,7 @@ def _gathered(term: Term, ties: Ties, frame: Frame) -> Array:
 def _curves(inputs: Inputs, term: Term) -> list[_Curve]:
     """A rough curve and a fine one."""
     assert term.fixed is not None
-    sample = np.sort(term.fixed(inputs.frame)[:: -(-inputs.frame.size // _KNOT_UNITS)])
+    sample = np.sort(term.fixed(inputs.frame)[:: -(-inputs.frame.size // KNOT_UNITS)])
     return [_Curve(term.fixed, sample, quantiles) for quantiles in _KNOTS]
 
 

@@ -77,11 +77,8 @@ class Ties:
         if self.reach.max() <= most:
             return self
         found = Ties(self.matrix, False, self.name, self.reach_name)
-        found.weight, found.reach, found.most_reach = (
-            np.minimum(most * self.to_share, 1),
-            np.minimum(self.reach, most),
-            most,
-        )
+        found.weight = np.minimum(most * self.to_share, 1)
+        found.reach, found.most_reach = np.minimum(self.reach, most), most
         return found
 
     @property

@@ -12,14 +12,14 @@ from pybridge.estimators.network.model_inputs import Inputs
 from pybridge.estimators.network.neighbourhoods import ScaledTies
 
 _KNOTS = np.array([0.1, 0.35, 0.65, 0.85, 0.97])
-_KNOT_UNITS = 4_000
+KNOT_UNITS = 4_000
 _STEPS = {">=0.5": (0.4998, 0.4999), ">0.5": (0.5001, 0.5002), "=1": (0.9998, 0.9999)}
 
 
 def broken_lines(inputs: Inputs, summed: Exposure) -> list[list[Term]]:
     """A broken line in the number of treated neighbours and one in their share, and steps at half and at all."""
     assert summed.ties is not None
-    tied, lines = np.flatnonzero(summed.ties.count)[:: -(-inputs.frame.size // _KNOT_UNITS)], []
+    tied, lines = np.flatnonzero(summed.ties.count)[:: -(-inputs.frame.size // KNOT_UNITS)], []
     total = summed.total(inputs.frame.source(summed.source))[tied]
     for kind in ["nb"] * bool(np.ptp(summed.ties.reach[tied]) > 0) + ["share"]:
         straight = summed._replace(kind=kind)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from pybridge.models.learners.covariates import Covariate
-from pybridge.models.learners.features import Combined, Pairs, Step, Table, Term
+from pybridge.models.learners.features import Combined, Feature, Pairs, Step, Table
 from pybridge.models.learners.proposals import Proposer
 from pybridge.models.learners.remainder import Remainder
 from pybridge.models.learners.ridge import Penalised, Ridge
@@ -39,9 +39,9 @@ def _fresh_starts(
     """Fits with rules or sigmoids in place of the products, and the degrees of freedom that their penalties miss."""
     treated = {feature for c in treatments for feature in (*c.sides, *c.shapes)}
     chosen = {term: tuple(f for f in term.term if f not in treated) for term in fit.terms if term.optional}
-    joint = {term: own for term, own in chosen.items() if len(own) > 1 or _is_sum(own) or _is_all_pairs(own)}
+    joint = {term: own for term, own in chosen.items() if len(own) > 1 or any(map(_is_sum, own))}
     steps = [len(own) for own in chosen.values() if any(isinstance(feature, Step) for feature in own)]
-    sums = any(_is_sum(own) or _is_all_pairs(own) for own in joint.values())
+    sums = any(_is_sum(feature) for own in joint.values() for feature in own)
     searches = [find_rules] * (sum(steps) >= 5 and max(steps) > 1) + [find_sigmoids] * (sums and len(joint) > 1)
     if not searches or len(numbers := [c for c in strongest if c.line.width == 1 and c not in treatments]) < 3:
         return
@@ -54,9 +54,6 @@ def _fresh_starts(
             yield plain.extended(added, table).extended([], table), freedom
 
 
-def _is_sum(term: Term) -> bool:
-    return any(isinstance(feature, Spline) and isinstance(feature.source, Combined) for feature in term)
-
-
-def _is_all_pairs(term: Term) -> bool:
-    return any(isinstance(feature, Pairs) for feature in term)
+def _is_sum(feature: Feature) -> bool:
+    """Whether it is a curve in a weighted sum, or all the products of pairs, which can stand for one."""
+    return isinstance(feature, Pairs) or (isinstance(feature, Spline) and isinstance(feature.source, Combined))

@@ -50,9 +50,9 @@ def find_rules(table: Table, covariates: Sequence[Covariate], remainder: Remaind
     while len(rules) < _MAX_RULES:
         least = price * fitted.dispersion
         rule = coarse.best_rule(halves, fitted.residuals, least)
-        wider = remainder.fit(np.array([_inside(x, each) for each in (*rules, rule)], float).T)
+        wider = remainder.fit(_indicators(x, [*rules, rule]))
         rule = exact.placed_again(rule, wider.residuals, wider.coefficients[-1], least)
-        wider = remainder.fit(np.array([_inside(x, each) for each in (*rules, rule)], float).T)
+        wider = remainder.fit(_indicators(x, [*rules, rule]))
         if fitted.misfit - wider.misfit < least * len(rule):
             break
         if not rules and remainder.is_hopeless(fitted, wider, _MAX_RULES // 2):
@@ -63,7 +63,7 @@ def find_rules(table: Table, covariates: Sequence[Covariate], remainder: Remaind
         for k, size in enumerate(fitted.coefficients):
             old, rules[k] = rules[k], exact.placed_again(rules[k], residuals, size, price * fitted.dispersion)
             residuals = residuals + size * (1.0 * _inside(x, old) - _inside(x, rules[k]))
-        fitted = remainder.fit(np.array([_inside(x, each) for each in rules], float).T)
+        fitted = remainder.fit(_indicators(x, rules))
     return Found([Rule(columns, rule) for rule in rules], 2 * sum(map(len, rules)))
 
 
@@ -72,6 +72,10 @@ def _inside(x: Array, conditions: Sequence[_Condition]) -> Mask:
     for variable, cut, above in conditions:
         inside &= (x[variable] > cut) == above
     return inside
+
+
+def _indicators(x: Array, rules: Sequence[Sequence[_Condition]]) -> Array:
+    return np.array([_inside(x, rule) for rule in rules], float).T
 
 
 class _Cuts:

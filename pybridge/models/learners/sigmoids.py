@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pybridge.arrays import Array
+from pybridge.models.basis import span
 from pybridge.models.learners.covariates import Covariate
 from pybridge.models.learners.features import Feature, Joined, Table
 from pybridge.models.learners.remainder import Found, Remainder
@@ -47,9 +48,7 @@ def find_sigmoids(table: Table, covariates: Sequence[Covariate], remainder: Rema
 def _start(x: Array, residuals: Array, remainder: Remainder) -> Array:
     """The best of a few cuts along the directions in which the residuals bend, or in which the plain terms rise."""
     lines, scores = x[:, 1:], remainder.weights * residuals
-    spread = (lines.T * remainder.weights) @ lines / remainder.weights.sum()
-    sizes, rotation = np.linalg.eigh(spread)
-    whiten = rotation[:, sizes > 1e-6] / np.sqrt(sizes[sizes > 1e-6])
+    whiten = span(lines, remainder.weights, 1e-3).whiten
     white = lines @ whiten
     bends = np.linalg.eigh((white.T * scores) @ white)[1]
     twist = (scores * np.einsum("ij,ij->i", white, white)) @ white  # a sigmoid through the middle has no net bend

@@ -14,6 +14,7 @@ from pybridge.arrays import Array, Index
 from pybridge.data.rows import take_rows
 from pybridge.errors import QueryError
 from pybridge.models.absorbing import level_means, with_many_levels
+from pybridge.models.basis import span
 from pybridge.models.design import Design
 from pybridge.models.families import BINOMIAL, NORMAL, Family, Multinomial
 from pybridge.models.glm import GLM, fit_glm
@@ -88,9 +89,8 @@ def _absorbing(problem: Problem, formula: Formula, family: Family) -> _Absorbing
 
     names, used = [variable.name for variable in problem.variables], problem.weights > 0
     many = with_many_levels(v for i, v in enumerate(problem.variables) if i not in problem.treatments)
-    if problem.classes > 2 or not (
-        name := next((v.name for v in many if stands_alone(formula.text, v.name, names)), "")
-    ):
+    name = next((v.name for v in many if stands_alone(formula.text, v.name, names)), None)
+    if name is None or problem.classes > 2:
         return None
     column, others = names.index(name), [i for i, other in enumerate(names) if other != name]
     variables, weights = [problem.variables[i] for i in others], problem.weights[used]
@@ -100,11 +100,10 @@ def _absorbing(problem: Problem, formula: Formula, family: Family) -> _Absorbing
         return None
     means = level_means(x, levels, weights) if x.shape[1] else np.zeros((levels.max() + 1, 0))
     x = x - means[levels]
-    scale = np.sqrt(np.average(x**2, 0, weights)) + 1e-300
-    sizes, rotation = np.linalg.eigh((x.T * (weights / weights.sum())) @ x / scale / scale[:, None])
-    if (sizes < 1e-8).any():  # the plain fit names the collinear columns
+    scale = np.sqrt(np.average(x**2, 0, weights))
+    whiten, vanishing = span(x, weights, 1e-4, np.where(scale > 0, scale, 1))
+    if vanishing.size:  # the plain fit names the collinear columns
         return None
-    whiten = rotation / np.sqrt(sizes) / scale[:, None]
     fit = fit_glm(x @ whiten, problem.target[used], family, weights, levels=levels)
     slopes = whiten @ fit.coefficients
     return _AbsorbingModel(terms, column, slopes, fit.intercepts - means @ slopes, family, problem.classes)
